@@ -1,0 +1,12 @@
+//! Drives the built binary against a real etcd and kube-apiserver.
+
+mod addons;
+mod commands;
+mod edits;
+mod faults;
+mod files;
+mod import;
+mod model;
+mod service;
+mod stories;
+mod support;

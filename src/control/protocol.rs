@@ -1,0 +1,104 @@
+//! What a command asks, and what it is told.
+
+use serde::{Deserialize, Serialize};
+
+use crate::report::{Captured, Diff, History, Plan, Status};
+use crate::source::catalogue::Facts;
+
+/// An empty list of addons means all of them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Request {
+    /// Compares what is on disk now with the cluster, so an unapplied change is `pending`.
+    Status {
+        addons: Vec<String>,
+    },
+    Diff {
+        addons: Vec<String>,
+    },
+    Capture {
+        addon: String,
+    },
+    History {
+        addon: String,
+        revision: Option<u32>,
+        show_secrets: bool,
+    },
+    /// Answered with the stored or default facts when the cluster is away.
+    Facts,
+    /// Answered with a [`Plan`]. Without `write` it changes nothing.
+    Change {
+        operation: Operation,
+        write: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Operation {
+    /// `plan` and `apply`. `insist` is `apply --yes`.
+    Apply {
+        addons: Vec<String>,
+        insist: bool,
+        kubernetes_version: Option<semver::Version>,
+    },
+    /// `object` is `KIND/NAME`.
+    Reset {
+        addon: String,
+        object: Option<String>,
+    },
+    Adopt {
+        addons: Vec<String>,
+    },
+    Prune {
+        addons: Vec<String>,
+    },
+    Upgrade {
+        addons: Vec<String>,
+    },
+    /// Without a revision, to the one before the newest.
+    Rollback {
+        addon: String,
+        revision: Option<u32>,
+    },
+    Forget {
+        node: String,
+    },
+}
+
+impl Request {
+    pub(crate) fn writes(&self) -> bool {
+        matches!(self, Self::Change { write: true, .. })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Reply {
+    Status(Status),
+    Diff(Diff),
+    Captured(Captured),
+    History(History),
+    Facts(Facts),
+    Plan(Plan),
+}
+
+/// How far a pass has come, in objects.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    pub(crate) done: usize,
+    pub(crate) total: usize,
+}
+
+/// Why a command could not run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("there is no addon named {name:?}")]
+    UnknownAddon { name: String, known: Vec<String> },
+    #[error("no permission to use {path}; run this with sudo")]
+    Permission { path: String },
+    /// Another manifestd holds the lock of the state directory.
+    #[error("another manifestd is using {path}")]
+    Locked { path: String },
+    #[error("cannot reach the cluster: {0}")]
+    Unreachable(String),
+    #[error("{0}")]
+    Refused(String),
+}

@@ -1,0 +1,189 @@
+//! A desired object, cleaned, hashed and held as compact bytes.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Digest, Hash, ObjectId};
+
+/// Metadata that the server writes, as found in the output of `kubectl get -o yaml`.
+const SERVER_METADATA: [&str; 8] = [
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];
+
+/// Labels and annotations that tools write about an object, ours among them.
+pub(crate) const BOOKKEEPING: [&str; 6] = [
+    "deployment.kubernetes.io/revision",
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "manifestd.io/fields",
+    "manifestd.io/hash",
+    "manifestd.io/managed",
+    "manifestd.io/owner",
+];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Manifest {
+    /// As the file spells it: see [`ObjectId::scoped`].
+    pub(crate) id: ObjectId,
+    pub(crate) api_version: Arc<str>,
+    /// Of the cleaned object without its namespace, which is identity and not content.
+    pub(crate) hash: Hash,
+    pub(crate) origin: Origin,
+    pub(crate) provenance: Provenance,
+    /// The annotations under `manifestd.io/`, without that prefix.
+    directives: Box<[(String, String)]>,
+    json: Arc<[u8]>,
+}
+
+/// Where an object is written, for messages.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Origin {
+    /// As people know it: `apps/db.yaml`.
+    pub(crate) file: Arc<str>,
+    /// The file on disk, where `line` refers to one.
+    pub(crate) path: Option<Arc<Path>>,
+    /// The object's first line, from 1; 0 if it has none.
+    pub(crate) line: u32,
+}
+
+/// A digest of each input of one object, so that a plan can name the one that changed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Provenance {
+    /// The object as its file or template gives it, before `vars` and drop-ins.
+    pub(crate) source: Digest,
+    /// The drop-ins that matched it.
+    pub(crate) drop_ins: Digest,
+    /// The `vars` that it uses.
+    pub(crate) vars: Digest,
+}
+
+impl Manifest {
+    /// `None` if `object` lacks `apiVersion`, `kind` or a name.
+    pub(crate) fn new(mut object: Value, origin: Origin, provenance: Provenance) -> Option<Self> {
+        let id = ObjectId::of(&object)?;
+        clean(&mut object, id.is_secret());
+        let annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
+        let directives = annotations
+            .filter_map(|(key, value)| {
+                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                Some((key.strip_prefix("manifestd.io/")?.to_owned(), text))
+            })
+            .collect();
+        let json = serde_json::to_vec(&object).ok()?;
+        Some(Self {
+            id,
+            api_version: object["apiVersion"].as_str()?.into(),
+            hash: Hash::of(&json),
+            origin,
+            provenance,
+            directives,
+            json: json.into(),
+        })
+    }
+
+    /// The object, with the namespace that its file gave it.
+    pub(crate) fn value(&self) -> Value {
+        let mut object: Value = serde_json::from_slice(&self.json).unwrap_or_default();
+        if let (namespace @ [_, ..], Some(metadata)) =
+            (self.id.namespace().as_bytes(), object["metadata"].as_object_mut())
+        {
+            metadata.insert("namespace".into(), String::from_utf8_lossy(namespace).into());
+        }
+        object
+    }
+
+    /// The bytes that `hash` is the hash of.
+    pub(crate) fn json(&self) -> &Arc<[u8]> {
+        &self.json
+    }
+
+    /// The value of the annotation `manifestd.io/NAME`.
+    pub(crate) fn directive(&self, name: &str) -> Option<&str> {
+        self.directives.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+}
+
+fn clean(object: &mut Value, secret: bool) {
+    let Some(top) = object.as_object_mut() else { return };
+    top.remove("status");
+    if secret {
+        fold_string_data(top);
+    }
+    drop_nulls(object);
+    let Some(metadata) = object["metadata"].as_object_mut() else { return };
+    metadata.retain(|key, _| key != "namespace" && !SERVER_METADATA.contains(&key.as_str()));
+    for section in ["labels", "annotations"] {
+        let Some(entries) = metadata.get_mut(section).and_then(Value::as_object_mut) else { continue };
+        entries.retain(|key, _| !BOOKKEEPING.contains(&key.as_str()));
+        if entries.is_empty() {
+            metadata.remove(section);
+        }
+    }
+}
+
+/// The server moves `stringData` into `data` without moving its owner, so a removed key would
+/// never go and an edited one would be reverted. Values that are not text stay, to be refused.
+fn fold_string_data(secret: &mut Map<String, Value>) {
+    let Some(plain) = secret.get("stringData").and_then(Value::as_object) else { return };
+    let encoded: Option<Map<String, Value>> = plain
+        .iter()
+        .map(|(key, value)| {
+            let text = if value.is_null() { "" } else { value.as_str()? };
+            Some((key.clone(), BASE64_STANDARD.encode(text).into()))
+        })
+        .collect();
+    let Some(encoded) = encoded else { return };
+    match secret.get_mut("data") {
+        Some(Value::Object(data)) => data.extend(encoded),
+        None | Some(Value::Null) => drop(secret.insert("data".into(), encoded.into())),
+        Some(_) => return,
+    }
+    secret.remove("stringData");
+}
+
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(map) => {
+            map.retain(|_, child| !child.is_null());
+            map.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn hash(object: Value) -> Hash {
+        Manifest::new(object, Origin::default(), Provenance::default()).unwrap().hash
+    }
+
+    #[test]
+    fn spelling_does_not_change_the_hash() {
+        let written =
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"k": "v"}});
+        let exported = json!({"apiVersion": "v1", "kind": "Secret", "data": {"k": "dg=="}, "status": {}, "type": null,
+            "metadata": {"name": "a", "namespace": "default", "uid": "1", "labels": {"manifestd.io/managed": "true"}}});
+        assert_eq!(hash(written), hash(exported));
+    }
+
+    #[test]
+    fn the_hash_is_of_sorted_compact_json() {
+        let object = json!({"metadata": {"name": "a"}, "kind": "ConfigMap", "apiVersion": "v1"});
+        assert_eq!(hash(object), Hash::of(br#"{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a"}}"#));
+    }
+}

@@ -1,0 +1,1 @@
+//! Which node's copy of an addon counts.

@@ -1,0 +1,41 @@
+//! The answer of `history`.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Cause, Edit, ObjectName};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct History {
+    pub(crate) addon: String,
+    /// Oldest first. Only the one asked for, if one was.
+    pub(crate) revisions: Vec<Revision>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Revision {
+    pub(crate) revision: u32,
+    /// RFC 3339.
+    pub(crate) time: String,
+    pub(crate) version: String,
+    pub(crate) causes: Vec<Cause>,
+    pub(crate) description: String,
+    /// What was overwritten or deleted while this revision was the newest.
+    pub(crate) saved: Vec<Saved>,
+    /// The objects that it declared, when one revision was asked for.
+    pub(crate) objects: Vec<Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Saved {
+    #[serde(flatten)]
+    pub(crate) object: ObjectName,
+    /// RFC 3339.
+    pub(crate) time: String,
+    /// Such as `reset` or `pruned`.
+    pub(crate) reason: String,
+    /// `live` is the value that went, `declared` the one that took its place.
+    pub(crate) values: Vec<Edit>,
+    /// The whole object, if it was deleted.
+    pub(crate) body: Option<Value>,
+}

@@ -1,0 +1,98 @@
+//! What one scan of the directories finds.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::object::{Hash, Manifest};
+use crate::report::Ignored;
+
+use super::catalogue::Bundle;
+use super::{DropIns, Sealed, Skips};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Inputs {
+    /// By name: a file's relative path, a kustomization's directory, or a bundled addon's name.
+    pub(crate) addons: BTreeMap<String, Input>,
+    pub(crate) skips: Skips,
+    pub(crate) ignored: Vec<Ignored>,
+    /// Relative directories that could not be listed (`""` is everything), with the cause.
+    /// Addons below one are unknown, not removed.
+    pub(crate) unlisted: Vec<(String, Problem)>,
+    /// Why `bundleDir` could not be read. Bundled addons are then unknown, not removed.
+    pub(crate) catalogue_problem: Option<Problem>,
+    /// `dir` and each of `baseDirs`.
+    pub(crate) roots: Vec<Root>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Input {
+    /// A file or kustomization, with its drop-ins applied.
+    File(Arc<Rendered>),
+    /// Rendered later, because templates need facts of the cluster.
+    Bundle { bundle: Arc<Bundle>, drop_ins: Arc<DropIns> },
+    /// Present, but what it declares is not known.
+    Unknown(Arc<Unknown>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Rendered {
+    pub(crate) objects: Vec<Manifest>,
+    /// Of every object's identity and hash, in any order.
+    pub(crate) hash: Hash,
+    pub(crate) warnings: Vec<String>,
+    /// Present if any input was encrypted: this is stored, and the objects are not.
+    pub(crate) sealed: Option<Sealed>,
+}
+
+impl Rendered {
+    pub(crate) fn new(objects: Vec<Manifest>) -> Self {
+        let content: BTreeSet<_> = objects.iter().map(|object| (object.id.scoped(true), object.hash)).collect();
+        Self { hash: Hash::of_json(&content), objects, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Unknown {
+    /// Empty while the file is still being written: the addon is then pending, not failed.
+    pub(crate) problems: Vec<Problem>,
+    /// Whether this is a bundled addon, whose drop-ins or templates are at fault.
+    pub(crate) bundled: bool,
+    /// What could be read of it. An object that this names may have moved here, and is not pruned.
+    pub(crate) text: String,
+}
+
+/// One of the top directories, as far as is needed to tell a failed mount from a removal.
+#[derive(Clone, Debug)]
+pub(crate) struct Root {
+    pub(crate) path: PathBuf,
+    /// Device and inode, or `None` if it is missing.
+    pub(crate) identity: Option<(u64, u64)>,
+    /// Its own entries, without those that are always ignored (dotfiles, `lost+found`).
+    pub(crate) entries: BTreeSet<String>,
+}
+
+/// A fault in the input: where, what, and how to mend it. Never quotes a Secret.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub(crate) struct Problem {
+    pub(crate) file: String,
+    pub(crate) line: Option<u32>,
+    /// Such as `Deployment default/web`.
+    pub(crate) object: Option<String>,
+    /// The cause, then the mend.
+    pub(crate) message: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.file)?;
+        if let Some(line) = self.line {
+            write!(f, ":{line}")?;
+        }
+        if let Some(object) = &self.object {
+            write!(f, ": {object}")?;
+        }
+        write!(f, ": {}", self.message)
+    }
+}
