@@ -1,1 +1,61 @@
-//! The `yaml` module.
+//! YAML and JSON as kubectl reads them: [`read`], [`documents`] and [`write()`]. No I/O.
+
+mod build;
+mod json;
+mod limits;
+mod locate;
+mod scalar;
+mod stream;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+pub(crate) use locate::{Step, line_of};
+pub(crate) use stream::documents;
+pub(crate) use write::write;
+
+/// One document that is not empty.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Document {
+    pub(crate) value: Value,
+    /// Its first line of content, from 1.
+    pub(crate) line: u32,
+}
+
+/// Never quotes the input, which may be a Secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {message}")]
+pub(crate) struct Error {
+    pub(crate) line: u32,
+    pub(crate) message: String,
+}
+
+impl Error {
+    fn new(line: u32, message: impl Into<String>) -> Self {
+        Self { line, message: message.into() }
+    }
+}
+
+/// Every document of a file, or its first error.
+pub(crate) fn read(bytes: &[u8]) -> Result<Vec<Document>, Error> {
+    documents(&decode(bytes)?).collect()
+}
+
+/// The text of a file: UTF-8, or what its byte order mark says.
+pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    let Some(at) = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) else {
+        return Ok(text);
+    };
+    let line = 1 + line_breaks(text.split_at(at).0);
+    Err(Error::new(line, "this is not UTF-8 text; save the file as UTF-8"))
+}
+
+fn line_breaks(text: &str) -> u32 {
+    u32::try_from(text.bytes().filter(|&byte| byte == b'\n').count()).unwrap_or(u32::MAX / 2)
+}

@@ -1,0 +1,81 @@
+//! Finds the line of a field, for messages. Lines are not kept while reading, because only faults need them.
+
+use granit_parser::Event;
+
+use super::{stream, syntax};
+
+/// One step from a value to a child.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    Key(String),
+    Index(usize),
+}
+
+/// An open collection, and the child that the parser is in.
+enum Place {
+    List { next: usize },
+    Map { key: Option<String> },
+}
+
+/// The line of `path` in the value that starts on line `start` of `text`, or of as much of the path as is there.
+/// That value may be an item of a list.
+pub(crate) fn line_of(text: &str, start: u32, path: &[Step]) -> u32 {
+    let skipped: usize = text.split_inclusive('\n').take(start.saturating_sub(1) as usize).map(str::len).sum();
+    let (document, _) = stream::split_document(text.split_at(skipped).1);
+    let document = document
+        .trim_start_matches(' ')
+        .strip_prefix("- ")
+        .map_or_else(|| document.to_owned(), |item| " ".repeat(document.len() - item.len()) + item);
+    let mut nodes = Nodes::default();
+    let mut best = (0, 1);
+    for (event, span) in syntax::events(&document).map_while(Result::ok) {
+        if nodes.advance(&event) && nodes.path.len() > best.0 && path.starts_with(&nodes.path) {
+            best = (nodes.path.len(), span.start.line());
+        }
+        if best.0 == path.len() || nodes.finished {
+            break;
+        }
+    }
+    start + best.1 as u32 - 1
+}
+
+/// Follows the parser's events with the path of the node that they are at.
+#[derive(Default)]
+struct Nodes {
+    open: Vec<Place>,
+    path: Vec<Step>,
+    finished: bool,
+}
+
+impl Nodes {
+    /// Whether `event` is the key or the list item that `path` now names.
+    fn advance(&mut self, event: &Event<'_>) -> bool {
+        if matches!(event, Event::SequenceEnd | Event::MappingEnd) {
+            self.open.pop();
+            self.finished = self.open.is_empty();
+        }
+        if !event.is_node() {
+            return false;
+        }
+        let step = match self.open.last_mut() {
+            Some(Place::List { next }) => Some(Step::Index(std::mem::replace(next, *next + 1))),
+            Some(Place::Map { key }) if key.is_none() => {
+                *key = Some(event.scalar().map(|(text, _)| text.to_owned()).unwrap_or_default());
+                key.clone().map(Step::Key)
+            }
+            Some(Place::Map { key }) => key.take().and(None),
+            None => None,
+        };
+        let named = step.is_some();
+        if named {
+            self.path.truncate(self.open.len() - 1);
+            self.path.extend(step);
+        }
+        match event {
+            Event::SequenceStart(..) => self.open.push(Place::List { next: 0 }),
+            Event::MappingStart(..) => self.open.push(Place::Map { key: None }),
+            _ => {}
+        }
+        named
+    }
+}
