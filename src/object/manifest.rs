@@ -94,10 +94,10 @@ impl Manifest {
     /// The object, with the namespace that its file gave it.
     pub(crate) fn value(&self) -> Value {
         let mut object: Value = serde_json::from_slice(&self.json).unwrap_or_default();
-        if let (namespace @ [_, ..], Some(metadata)) =
-            (self.id.namespace().as_bytes(), object["metadata"].as_object_mut())
+        if !self.id.namespace().is_empty()
+            && let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut)
         {
-            metadata.insert("namespace".into(), String::from_utf8_lossy(namespace).into());
+            metadata.insert("namespace".into(), self.id.namespace().into());
         }
         object
     }
@@ -113,14 +113,15 @@ impl Manifest {
     }
 }
 
-fn clean(object: &mut Value, secret: bool) {
+/// Leaves only what a person could have declared.
+pub(crate) fn clean(object: &mut Value, secret: bool) {
     let Some(top) = object.as_object_mut() else { return };
     top.remove("status");
     if secret {
         fold_string_data(top);
     }
     drop_nulls(object);
-    let Some(metadata) = object["metadata"].as_object_mut() else { return };
+    let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return };
     metadata.retain(|key, _| key != "namespace" && !SERVER_METADATA.contains(&key.as_str()));
     for section in ["labels", "annotations"] {
         let Some(entries) = metadata.get_mut(section).and_then(Value::as_object_mut) else { continue };
