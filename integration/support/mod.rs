@@ -1,1 +1,27 @@
-//! Tests of support.
+//! What every test stands on: a [`Cluster`] to talk to, a [`Node`] to run manifestd on, and [`eventually`].
+
+// Each helper serves some tests, and a build for one of them must not warn of the rest.
+#![allow(dead_code, unused_imports)]
+
+mod api;
+mod audit;
+mod cluster;
+mod control_plane;
+mod daemon;
+mod etcd;
+pub(crate) mod fixtures;
+mod node;
+mod objects;
+mod pki;
+mod process;
+mod self_test;
+mod wait;
+
+pub(crate) use audit::{Audit, Request};
+pub(crate) use cluster::Cluster;
+pub(crate) use control_plane::{Options, TOKEN, Version};
+pub(crate) use daemon::Daemon;
+pub(crate) use node::Node;
+pub(crate) use pki::{Pki, pki};
+pub(crate) use process::{Output, Process, corpus, free_port, run, run_with_input, scratch, tool, words};
+pub(crate) use wait::{eventually, eventually_some, throughout};

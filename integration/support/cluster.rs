@@ -1,0 +1,183 @@
+//! A cluster that one test has to itself.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::control_plane::{ControlPlane, copy_tree};
+use super::etcd::Keys;
+use super::objects::Resource;
+use super::{Audit, Options, Output, TOKEN, pki, run, run_with_input, scratch, tool, words};
+
+/// Control planes between two tests. There are never more than were in use at once.
+static IDLE: Mutex<Vec<(Arc<ControlPlane>, Pristine)>> = Mutex::new(Vec::new());
+
+/// What a control plane held when it was new.
+struct Pristine {
+    keys: Keys,
+    groups: Value,
+}
+
+struct Lease {
+    plane: Arc<ControlPlane>,
+    /// Present if the control plane goes back to the pool.
+    pristine: Option<Pristine>,
+    rewound: AtomicBool,
+    resources: Mutex<Vec<Resource>>,
+    dir: TempDir,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(pristine) = self.pristine.take()
+            && self.plane.is_running()
+            && !*self.rewound.get_mut()
+        {
+            IDLE.lock().unwrap().push((self.plane.clone(), pristine));
+        }
+    }
+}
+
+/// Clones are the same cluster. The methods on objects are in `objects.rs`.
+#[derive(Clone)]
+pub(crate) struct Cluster(Arc<Lease>);
+
+impl Cluster {
+    /// An empty cluster from the pool, which is cheap.
+    pub(crate) fn lease() -> Self {
+        let idle = IDLE.lock().unwrap().pop();
+        if let Some((plane, pristine)) = idle {
+            plane.reset_to(&pristine.keys, &pristine.groups);
+            return Self::of(plane, Some(pristine));
+        }
+        let plane = ControlPlane::new(Options::default());
+        let pristine = Pristine { keys: plane.keys(), groups: plane.groups() };
+        Self::of(Arc::new(plane), Some(pristine))
+    }
+
+    /// A control plane of its own, which takes seconds to start.
+    pub(crate) fn fresh(options: Options) -> Self {
+        Self::of(Arc::new(ControlPlane::new(options)), None)
+    }
+
+    fn of(plane: Arc<ControlPlane>, pristine: Option<Pristine>) -> Self {
+        let lease = Lease { plane, pristine, rewound: false.into(), resources: Mutex::default(), dir: scratch() };
+        let cluster = Self(Arc::new(lease));
+        fs::write(cluster.kubeconfig(), Self::kubeconfig_text(&cluster.url(), TOKEN)).unwrap();
+        cluster
+    }
+
+    pub(super) fn plane(&self) -> &ControlPlane {
+        &self.0.plane
+    }
+
+    pub(super) fn resources(&self) -> &Mutex<Vec<Resource>> {
+        &self.0.resources
+    }
+
+    pub(crate) fn port(&self) -> u16 {
+        self.plane().port
+    }
+
+    pub(crate) fn url(&self) -> String {
+        format!("https://127.0.0.1:{}", self.port())
+    }
+
+    /// The administrator's. Its context is named `test`.
+    pub(crate) fn kubeconfig(&self) -> PathBuf {
+        self.0.dir.path().join("kubeconfig")
+    }
+
+    /// For a proxy, or for `limited-token`, whose user `limited` may do only what a test grants.
+    pub(crate) fn kubeconfig_text(url: &str, token: &str) -> String {
+        let kubeconfig = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "test",
+            "clusters": [{"name": "test", "cluster": {"server": url, "certificate-authority-data": pki().ca_base64()}}],
+            "users": [{"name": "test", "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        });
+        serde_yaml::to_string(&kubeconfig).unwrap()
+    }
+
+    /// Starts counting manifestd's requests.
+    pub(crate) fn audit(&self) -> Audit {
+        Audit::from_now(self.plane().path("audit.log"))
+    }
+
+    /// Kills etcd and the API server. Their data and ports stay.
+    pub(crate) fn stop_server(&self) {
+        self.plane().stop();
+    }
+
+    pub(crate) fn start_server(&self) {
+        self.plane().start();
+    }
+
+    /// A copy of etcd's data. The server restarts for it.
+    pub(crate) fn snapshot(&self) -> TempDir {
+        let snapshot = scratch();
+        self.stop_server();
+        copy_tree(&self.plane().path("etcd"), &snapshot.path().join("etcd"));
+        self.start_server();
+        snapshot
+    }
+
+    /// Restarts from a snapshot, so that resource versions go back too.
+    pub(crate) fn restore(&self, snapshot: &TempDir) {
+        self.restart_with(Some(&snapshot.path().join("etcd")));
+    }
+
+    /// Restarts as another, empty cluster at the same address.
+    pub(crate) fn replace_with_new_cluster(&self) {
+        self.restart_with(None);
+    }
+
+    fn restart_with(&self, data: Option<&Path>) {
+        self.0.rewound.store(true, Ordering::Relaxed);
+        self.stop_server();
+        fs::remove_dir_all(self.plane().path("etcd")).unwrap();
+        if let Some(data) = data {
+            copy_tree(data, &self.plane().path("etcd"));
+        }
+        self.start_server();
+    }
+
+    /// kubectl, aimed at this cluster and at nothing of the user's.
+    pub(crate) fn kubectl_command(&self) -> Command {
+        let mut command = Command::new(tool("kubectl"));
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
+        command.env("HOME", self.0.dir.path()).env("KUBECONFIG", self.kubeconfig()).env("GOGC", "off");
+        command
+    }
+
+    /// Runs kubectl, which must succeed, and gives what it printed. Single quotes group words.
+    #[track_caller]
+    pub(crate) fn kubectl(&self, arguments: &str) -> String {
+        self.try_kubectl(arguments).ok().stdout
+    }
+
+    pub(crate) fn try_kubectl(&self, arguments: &str) -> Output {
+        run(self.kubectl_command().args(words(arguments)))
+    }
+
+    /// As in `kubectl_with("apply -f -", yaml)`.
+    #[track_caller]
+    pub(crate) fn kubectl_with(&self, arguments: &str, input: impl AsRef<[u8]>) -> String {
+        run_with_input(self.kubectl_command().args(words(arguments)), input).ok().stdout
+    }
+
+    /// `kubectl edit ARGUMENTS`, with a sed script for the person at the editor.
+    #[track_caller]
+    pub(crate) fn kubectl_edit(&self, arguments: &str, sed_script: &str) {
+        let dir = scratch();
+        fs::write(dir.path().join("script"), sed_script).unwrap();
+        let mut command = self.kubectl_command();
+        command.current_dir(dir.path()).env("KUBE_EDITOR", "sed -i -f script").arg("edit").args(words(arguments));
+        run(&mut command).ok().says(" edited");
+    }
+}
