@@ -1,4 +1,15 @@
-//! Typed settings.
+//! Typed settings. [`Loader::load`] reads them from files, variables and flags, in that order.
+
+mod keys;
+mod loader;
+mod suggest;
+mod values;
+
+#[cfg(test)]
+mod tests;
+
+pub(crate) use loader::{Error, Flags, Loader};
+pub(crate) use suggest::{did_you_mean, nearest};
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};

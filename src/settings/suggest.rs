@@ -1,0 +1,14 @@
+//! Finds the word that someone meant to type.
+
+/// The candidate closest to `typed`, if any is close enough to have been meant.
+pub(crate) fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let letters = |word: &str| word.to_lowercase().replace(['-', '_'], "");
+    let typed = letters(typed);
+    let scored = candidates.into_iter().map(|word| (strsim::jaro_winkler(&typed, &letters(word)), word));
+    scored.filter(|(score, _)| *score >= 0.82).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, word)| word)
+}
+
+/// ` (did you mean "word"?)`, or nothing.
+pub(crate) fn did_you_mean<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(typed, candidates).map(|word| format!(" (did you mean {word:?}?)")).unwrap_or_default()
+}
