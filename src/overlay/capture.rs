@@ -1,0 +1,154 @@
+//! The reverse of a drop-in: from an object and its edited self, the smallest drop-in that makes the edit.
+
+use json_patch::jsonptr::PointerBuf;
+use serde_json::{Map, Value, json};
+
+use super::kinds::{ListMerge, list_merge};
+use super::select::{COREFILE, has_corefile};
+use super::strategic::{DIRECTIVE, position};
+use super::{DropIn, Target, apply};
+use crate::object::{ObjectId, Origin, Provenance};
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Capture {
+    /// For one YAML file.
+    pub(crate) documents: Vec<Value>,
+    /// For a `.corefile`.
+    pub(crate) fragment: Option<String>,
+}
+
+/// `edits` pairs each object as declared with the same as edited; `addon` is all objects of their addon.
+pub(crate) fn capture(edits: &[(Value, Value)], addon: &[Value]) -> Capture {
+    let one_corefile = addon.iter().filter(|object| has_corefile(object)).count() == 1;
+    let mut capture = Capture::default();
+    for (declared, edited) in edits {
+        let mut declared = declared.clone();
+        if one_corefile && has_corefile(&declared) {
+            capture.fragment = take_corefile_edit(&mut declared, edited);
+        }
+        if declared != *edited {
+            let partial = partial_object(&declared, edited).filter(|partial| gives(&declared, partial, edited));
+            capture.documents.push(partial.unwrap_or_else(|| operations(&declared, edited)));
+        }
+    }
+    capture
+}
+
+/// Moves `declared` on to the edited Corefile, if a fragment can do that.
+fn take_corefile_edit(declared: &mut Value, edited: &Value) -> Option<String> {
+    let (from, to) = (declared.pointer_mut(COREFILE)?, edited.pointer(COREFILE)?);
+    if from == to {
+        return None;
+    }
+    let fragment = None?;
+    *from = to.clone();
+    Some(fragment)
+}
+
+fn gives(declared: &Value, document: &Value, edited: &Value) -> bool {
+    let mut objects =
+        vec![Target { value: declared.clone(), origin: Origin::default(), provenance: Provenance::default() }];
+    DropIn::from_document(document.clone(), Origin::default())
+        .is_ok_and(|drop_in| apply(&mut objects, &[drop_in]).is_ok())
+        && objects.pop().is_some_and(|object| without_empty_maps(object.value) == without_empty_maps(edited.clone()))
+}
+
+/// An empty map of labels or annotations is the same as none.
+fn without_empty_maps(mut object: Value) -> Value {
+    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.retain(|_, entries| !entries.as_object().is_some_and(Map::is_empty));
+    }
+    object
+}
+
+fn partial_object(declared: &Value, edited: &Value) -> Option<Value> {
+    let id = ObjectId::of(declared)?;
+    // Where the last label went, the drop-in names that label: one that the addon gains later should still arrive.
+    let mut edited = edited.clone();
+    for section in ["labels", "annotations"].into_iter().filter(|section| declared["metadata"][section].is_object()) {
+        edited.get_mut("metadata")?.as_object_mut()?.entry(section).or_insert(json!({}));
+    }
+    let mut partial = map_between(declared.as_object()?, edited.as_object()?, id.group(), "");
+    partial.extend(["apiVersion", "kind"].map(|key| (key.to_owned(), declared[key].clone())));
+    partial.entry("metadata").or_insert(json!({})).as_object_mut()?.extend(name_of(declared));
+    Some(partial.into())
+}
+
+fn name_of(object: &Value) -> impl Iterator<Item = (String, Value)> {
+    ["name", "namespace"].into_iter().filter_map(|key| Some((key.to_owned(), object["metadata"].get(key)?.clone())))
+}
+
+fn map_between(from: &Map<String, Value>, to: &Map<String, Value>, group: &str, field: &str) -> Map<String, Value> {
+    let gone = from.keys().filter(|key| !to.contains_key(*key));
+    let mut patch: Map<_, _> = gone.map(|key| (key.clone(), Value::Null)).collect();
+    for (key, new) in to.iter().filter(|(key, new)| from.get(*key) != Some(new)) {
+        let change = match (from.get(key), new) {
+            (Some(Value::Object(old)), Value::Object(new)) => map_between(old, new, group, key).into(),
+            (Some(Value::Array(old)), Value::Array(new)) => list_between(old, new, group, field, key).into(),
+            _ => new.clone(),
+        };
+        patch.insert(key.clone(), change);
+    }
+    patch
+}
+
+fn list_between(from: &[Value], to: &[Value], group: &str, parent: &str, list: &str) -> Vec<Value> {
+    let changes = match list_merge(group, parent, list) {
+        ListMerge::Replace => Some(to.to_vec()),
+        ListMerge::Union => to.strip_prefix(from).map(<[_]>::to_vec),
+        ListMerge::ByKey { key, second } => items_between(from, to, key, second, |a, b| map_between(a, b, group, list)),
+    };
+    changes.unwrap_or_else(|| [json!({DIRECTIVE: "replace"})].into_iter().chain(to.iter().cloned()).collect())
+}
+
+/// `None` if items changed places, which a merge by key cannot say.
+fn items_between(
+    from: &[Value],
+    to: &[Value],
+    key: &str,
+    second: Option<(&str, &str)>,
+    between: impl Fn(&Map<String, Value>, &Map<String, Value>) -> Map<String, Value>,
+) -> Option<Vec<Value>> {
+    let keys_of = |item: &Value| -> Map<String, Value> {
+        let keys = [Some(key), second.map(|(field, _)| field)].into_iter().flatten();
+        keys.filter_map(|key| Some((key.to_owned(), item.get(key)?.clone()))).collect()
+    };
+    let sources: Vec<_> = to.iter().map(|item| position(from, item, key, second)).collect();
+    if !sources.is_sorted_by(|a, b| b.is_none() || (a.is_some() && a < b)) {
+        return None;
+    }
+    let mut changes = Vec::new();
+    for (_, gone) in from.iter().enumerate().filter(|(index, _)| !sources.contains(&Some(*index))) {
+        changes.push(keys_of(gone).into_iter().chain([(DIRECTIVE.to_owned(), "delete".into())]).collect());
+    }
+    for (new, source) in to.iter().zip(sources) {
+        match source.and_then(|index| from.get(index)) {
+            Some(old) if old == new => {}
+            Some(old) => {
+                changes.push(keys_of(old).into_iter().chain(between(old.as_object()?, new.as_object()?)).collect())
+            }
+            None => changes.push(new.clone()),
+        }
+    }
+    Some(changes)
+}
+
+/// RFC 6902 says anything, such as a key that is itself named `$patch`.
+fn operations(declared: &Value, edited: &Value) -> Value {
+    let mut target: Map<_, _> = name_of(declared).collect();
+    target.extend(["apiVersion", "kind"].map(|key| (key.to_owned(), declared[key].clone())));
+    json!({"target": target, "patch": operations_between(declared, edited, &PointerBuf::new())})
+}
+
+fn operations_between(from: &Value, to: &Value, path: &PointerBuf) -> Vec<Value> {
+    let (Value::Object(from), Value::Object(to)) = (from, to) else {
+        return if from == to { Vec::new() } else { vec![json!({"op": "replace", "path": path, "value": to})] };
+    };
+    let below = |key: &String| path.with_trailing_token(key.as_str());
+    let gone = from.keys().filter(|key| !to.contains_key(*key)).map(|key| json!({"op": "remove", "path": below(key)}));
+    let set = to.iter().flat_map(|(key, new)| match from.get(key) {
+        Some(old) => operations_between(old, new, &below(key)),
+        None => vec![json!({"op": "add", "path": below(key), "value": new})],
+    });
+    gone.chain(set).collect()
+}

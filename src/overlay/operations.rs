@@ -1,0 +1,76 @@
+//! RFC 6902 operations, with errors that name the path and never a value.
+
+use json_patch::jsonptr::Pointer;
+use json_patch::{PatchErrorKind, PatchOperation};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::settings::did_you_mean;
+
+const OPERATIONS: [&str; 6] = ["add", "remove", "replace", "move", "copy", "test"];
+
+/// `copy` can double an object with each operation.
+const MAX_BYTES: usize = 8 << 20;
+
+pub(super) fn read(patch: Option<&Value>) -> Result<Vec<PatchOperation>, String> {
+    let items = match patch {
+        Some(Value::Array(items)) => items,
+        Some(Value::String(_)) => return Err("patch is text, but must be a list; remove the | after `patch:`".into()),
+        _ => return Err("patch must be a list of operations, such as {op: remove, path: /spec/replicas}".into()),
+    };
+    let read_one = |(item, number): (&Value, u32)| {
+        PatchOperation::deserialize(item).map_err(|_| format!("operation {number} {}", fault(item)))
+    };
+    items.iter().zip(1..).map(read_one).collect()
+}
+
+fn fault(item: &Value) -> String {
+    let is_pointer = |key: &str| item[key].as_str().is_some_and(|path| Pointer::parse(path).is_ok());
+    match item["op"].as_str().unwrap_or_default() {
+        op if !OPERATIONS.contains(&op) => {
+            format!("needs an op, one of {}{}", OPERATIONS.join(", "), did_you_mean(op, OPERATIONS))
+        }
+        _ if !is_pointer("path") => "needs a path such as /spec/replicas, with ~1 for a / inside a key".into(),
+        "move" | "copy" => "needs a from, such as /spec/replicas".into(),
+        _ => "needs a value".into(),
+    }
+}
+
+pub(super) fn apply(object: &Value, operations: &[PatchOperation]) -> Result<Value, String> {
+    let mut object = object.clone();
+    for (operation, number) in operations.iter().zip(1..) {
+        json_patch::patch(&mut object, std::slice::from_ref(operation)).map_err(|error| {
+            let cause = match (error.kind, operation) {
+                (PatchErrorKind::TestFailed, _) => format!("the test of {} fails", error.path),
+                (PatchErrorKind::InvalidFromPointer, PatchOperation::Move(op)) => missing(&object, &op.from),
+                (PatchErrorKind::InvalidFromPointer, PatchOperation::Copy(op)) => missing(&object, &op.from),
+                (PatchErrorKind::InvalidPointer, _) => missing(&object, &error.path),
+                (kind, _) => format!("{}: {kind}", error.path),
+            };
+            format!("operation {number}: {cause}")
+        })?;
+        if matches!(operation, PatchOperation::Copy(_)) && object.to_string().len() > MAX_BYTES {
+            return Err(format!("operation {number}: the object grows past {} MiB", MAX_BYTES >> 20));
+        }
+    }
+    Ok(object)
+}
+
+/// Names the first step of `path` that leads nowhere.
+fn missing(object: &Value, path: &Pointer) -> String {
+    let (mut value, mut walked) = (object, String::new());
+    for token in path.tokens() {
+        let step = format!("/{}", token.encoded());
+        walked.push_str(&step);
+        let Some(child) = value.pointer(&step) else {
+            let hint = match value {
+                Value::Object(map) => did_you_mean(&token.decoded(), map.keys().map(String::as_str)),
+                Value::Array(items) => format!(" (the list has {}, counted from 0)", items.len()),
+                _ => String::new(),
+            };
+            return format!("there is no {walked}{hint}");
+        };
+        value = child;
+    }
+    format!("{path} cannot be changed")
+}
