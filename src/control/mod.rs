@@ -1,5 +1,13 @@
-//! Requests and replies, over the socket or in process.
+//! Requests and replies, over the socket or in process. Commands start at [`call`], the daemon at [`Server`].
 
+mod client;
+mod fingerprint;
 mod protocol;
+mod server;
+mod socket;
+mod wire;
 
+pub(crate) use client::{LOCK_PATIENCE, LOCK_RETRY, call, runtime};
 pub(crate) use protocol::*;
+pub(crate) use server::{Job, Server};
+pub(crate) use socket::daemon_listens;
