@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::object::{Hash, Manifest};
+use crate::object::{Hash, Manifest, Origin};
 use crate::report::Ignored;
 
 use super::catalogue::Bundle;
@@ -63,6 +63,12 @@ pub(crate) struct Unknown {
     pub(crate) text: String,
 }
 
+impl From<Problem> for Unknown {
+    fn from(problem: Problem) -> Self {
+        Self { problems: vec![problem], ..Self::default() }
+    }
+}
+
 /// One of the top directories, as far as is needed to tell a failed mount from a removal.
 #[derive(Clone, Debug)]
 pub(crate) struct Root {
@@ -82,6 +88,18 @@ pub(crate) struct Problem {
     pub(crate) object: Option<String>,
     /// The cause, then the mend.
     pub(crate) message: String,
+}
+
+impl Problem {
+    /// A fault of a whole file or directory.
+    pub(crate) fn of_file(file: &str, message: impl Into<String>) -> Self {
+        Self { file: file.into(), message: message.into(), ..Self::default() }
+    }
+
+    /// A fault of the document at `origin`.
+    pub(crate) fn at(origin: &Origin, message: impl Into<String>) -> Self {
+        Self { line: Some(origin.line).filter(|line| *line > 0), ..Self::of_file(&origin.file, message) }
+    }
 }
 
 impl fmt::Display for Problem {

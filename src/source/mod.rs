@@ -1,18 +1,33 @@
-//! The directory and the catalogue, read into addons of objects.
+//! The directories and the catalogue, read into addons of objects: start at [`Source::scan`].
 
 pub(crate) mod catalogue;
+mod check;
+mod drop_ins;
+mod explain;
+mod fault;
+mod file;
 mod inputs;
+mod kustomize;
+mod layout;
+mod limits;
+mod names;
+mod objects;
+mod program;
+mod render;
+mod scan;
+mod skips;
+mod sops;
+#[cfg(test)]
+mod tests;
+mod validate;
+mod vars;
+mod walk;
 
+pub(crate) use check::check;
+pub(crate) use drop_ins::DropIns;
+pub(crate) use explain::explain;
 pub(crate) use inputs::*;
-
-/// An addon's drop-ins, parsed, in the order in which they apply.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct DropIns;
-
-/// The encrypted inputs of an addon, from which its objects can be rendered again.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Sealed;
-
-/// The `.skip` markers.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Skips;
+pub(crate) use names::{drop_in_directory, is_always_ignored};
+pub(crate) use render::{Sealed, render_bundle};
+pub(crate) use scan::Source;
+pub(crate) use skips::Skips;

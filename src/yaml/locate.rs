@@ -1,6 +1,7 @@
 //! Finds the line of a field, for messages. Lines are not kept while reading, because only faults need them.
 
 use granit_parser::Event;
+use serde_json::Value;
 
 use super::{stream, syntax};
 
@@ -37,6 +38,19 @@ pub(crate) fn line_of(text: &str, start: u32, path: &[Step]) -> u32 {
         }
     }
     start + best.1 as u32 - 1
+}
+
+/// The line of each of the `items` of `value`, whose `text` has `above` lines above it.
+pub(super) fn item_lines(value: &Value, text: &str, above: u32) -> Vec<u32> {
+    if !value["items"].is_array() {
+        return Vec::new();
+    }
+    let mut nodes = Nodes::default();
+    let mut at_item = |event: &Event<'_>| {
+        nodes.advance(event) && matches!(&*nodes.path, [Step::Key(key), Step::Index(_)] if key == "items")
+    };
+    let items = syntax::events(text).map_while(Result::ok).filter(|(event, _)| at_item(event));
+    items.map(|(_, span)| above + span.start.line() as u32).collect()
 }
 
 /// Follows the parser's events with the path of the node that they are at.

@@ -25,6 +25,8 @@ pub(crate) struct Document {
     pub(crate) value: Value,
     /// Its first line of content, from 1.
     pub(crate) line: u32,
+    /// The first line of each of its `items`, if it has such a list.
+    pub(crate) item_lines: Vec<u32>,
 }
 
 /// Never quotes the input, which may be a Secret.
@@ -49,9 +51,8 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Vec<Document>, Error> {
 /// The text of a file: UTF-8, or what its byte order mark says.
 pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    let Some(at) = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) else {
-        return Ok(text);
-    };
+    let fault = if malformed { char::REPLACEMENT_CHARACTER } else { '\0' };
+    let Some(at) = text.find(fault) else { return Ok(text) };
     let line = 1 + line_breaks(text.split_at(at).0);
     Err(Error::new(line, "this is not UTF-8 text; save the file as UTF-8"))
 }

@@ -1,6 +1,7 @@
 //! Splits a file into documents as kubectl does: JSON values in a row, then at each line that starts with `---`.
 
 use super::limits::Budget;
+use super::locate::item_lines;
 use super::{Document, Error, json, line_breaks, syntax};
 
 /// The documents of `text`, each parsed when it is asked for. Empty ones are left out, and a bad one does not hide the next.
@@ -30,7 +31,8 @@ impl Stream<'_> {
         match json::split_first(content, line) {
             Ok((text, rest)) => {
                 (self.rest, self.above) = (rest, line - 1 + line_breaks(text));
-                Ok(Document { value: json::parse(text, line, &mut self.budget)?, line })
+                let value = json::parse(text, line, &mut self.budget)?;
+Ok(Document { item_lines: item_lines(&value, text, line - 1), value, line })
             }
             Err(as_json) => {
                 self.json = false;

@@ -6,6 +6,7 @@ use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, StrI
 
 use super::build::Builder;
 use super::limits::{self, Budget};
+use super::locate::item_lines;
 use super::{Document, Error, line_breaks};
 
 /// Each costs another parse of the document.
@@ -70,7 +71,8 @@ fn build(text: &str, above: u32, budget: &mut Budget) -> Result<Document, Fault>
         }
         builder.take(event).map_err(refuse)?;
     }
-    Ok(Document { value: builder.finish(), line: first_line.unwrap_or(above + 1) })
+    let value = builder.finish();
+    Ok(Document { item_lines: item_lines(&value, text, above), value, line: first_line.unwrap_or(above + 1) })
 }
 
 /// YAML 1.1 reads `[a:]` as a string and `[?a]` as a map; YAML 1.2 the other way round.

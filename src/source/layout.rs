@@ -1,0 +1,183 @@
+//! Decides, from names alone, which files make up which addon, and why the others are not used.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::walk::Tree;
+use super::{Skips, names};
+use crate::report::Ignored;
+
+/// A relative name, and the file that has it.
+pub(super) type Entry<'a> = (&'a str, &'a Path);
+
+#[derive(Debug, Default)]
+pub(super) struct Layout<'a> {
+    /// Manifests, by addon name.
+    pub(super) files: BTreeMap<&'a str, &'a Path>,
+    /// By addon name, nested ones and bases included.
+    pub(super) kustomizations: BTreeMap<String, Kustomization<'a>>,
+    /// By addon name, in name order. A directory that fits two addons is under both.
+    pub(super) drop_ins: BTreeMap<String, Vec<Entry<'a>>>,
+    /// Files inside kustomizations, which only these can put to use.
+    pub(super) kustomized: Vec<Entry<'a>>,
+    pub(super) unused: Vec<Ignored>,
+    /// Unused, though plainly meant to have an effect.
+    pub(super) misnamed: Vec<Ignored>,
+}
+
+#[derive(Debug)]
+pub(super) struct Kustomization<'a> {
+    pub(super) directory: &'a str,
+    pub(super) file: Entry<'a>,
+    /// Inside another, and so no addon of its own.
+    pub(super) nested: bool,
+}
+
+impl<'a> Layout<'a> {
+    pub(super) fn new(tree: &'a Tree, bundles: &[&str]) -> Self {
+        let mut layout = Self::default();
+        let kustomizations = kustomizations(tree);
+        let inside = |name: &str| names::ancestors(name).any(|above| kustomizations.contains_key(above));
+        for (&directory, &file) in &kustomizations {
+            let name = match directory {
+                "" => names::TOP.into(),
+                _ if bundles.contains(&directory) => format!("{directory}/"),
+                _ => directory.into(),
+            };
+            let nested = !directory.is_empty() && inside(directory);
+            layout.kustomizations.insert(name, Kustomization { directory, file, nested });
+        }
+        let mut drop_ins: BTreeMap<&str, Vec<Entry<'a>>> = BTreeMap::new();
+        for entry @ (name, path) in entries(&tree.files) {
+            match names::ancestors(name).find(|above| names::drop_in_owner(above).is_some()) {
+                Some(directory) if !directory.contains('/') || !inside(directory) => {
+                    drop_ins.entry(directory).or_default().push(entry);
+                }
+                _ if inside(name) => layout.kustomized.push(entry),
+                _ if names::manifest_stem(name).is_some() => drop(layout.files.insert(name, path)),
+                _ => layout.leave_file(name),
+            }
+        }
+        layout.set_aside_near_misses(bundles);
+        for (directory, entries) in drop_ins {
+            layout.assign(directory, entries, bundles);
+        }
+        layout.doubt_markers(tree, bundles);
+        layout
+    }
+
+    fn addons<'s>(&'s self, bundles: &'s [&str]) -> impl Iterator<Item = &'s str> {
+        let built = self.kustomizations.iter().filter(|(_, it)| !it.nested).map(|(name, _)| name.as_str());
+        bundles.iter().copied().chain(built).chain(self.files.keys().copied())
+    }
+
+    fn leave_file(&mut self, name: &str) {
+        let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+        let extension = extension.to_lowercase();
+        if names::is_corefile(name) {
+            self.misnamed.push(ignored(name, "a Corefile fragment is a drop-in; move it into coredns.yaml.d/"));
+        } else if extension.starts_with("skip") || names::nearest(&extension, ["skip"]).is_some() {
+            self.misnamed.push(ignored(name, format!("this is no marker; to skip, name it {stem}.skip")));
+        } else {
+            self.unused.push(ignored(name, "its name does not end in .yaml, .yml or .json"));
+        }
+    }
+
+    /// `web.d/` beside `web.yaml` holds partial objects, which must not be applied as whole ones.
+    fn set_aside_near_misses(&mut self, bundles: &[&str]) {
+        let by_stem: BTreeMap<_, _> =
+            self.addons(bundles).map(|addon| (format!("{}.d", stem(addon)), names::drop_in_directory(addon))).collect();
+        let mut found = BTreeSet::new();
+        let mut keep = |name: &str| {
+            let near_miss = names::ancestors(name).find_map(|above| by_stem.get_key_value(above));
+            found.extend(near_miss);
+            near_miss.is_none()
+        };
+        self.files.retain(|name, _| keep(name));
+        self.misnamed.retain(|file| keep(&file.path));
+        for (wrong, right) in found {
+            self.misnamed.push(ignored(wrong, format!("this is not applied; for drop-ins, rename it to {right}")));
+        }
+    }
+
+    fn assign(&mut self, directory: &str, entries: Vec<Entry<'a>>, bundles: &[&str]) {
+        let owners = self.owners(directory, bundles);
+        if owners.is_empty() {
+            let meant = names::drop_in_owner(directory).and_then(|owner| self.meant(owner, bundles));
+            let mend = meant.map(|addon| format!("; did you mean {}?", names::drop_in_directory(addon)));
+            let report = ignored(directory, format!("these drop-ins have no addon{}", mend.as_deref().unwrap_or_default()));
+            return self.misnamed.push(report);
+        }
+        for entry @ (name, _) in entries {
+            if names::split(name).0 != directory {
+                self.misnamed.push(ignored(name, format!("drop-ins lie directly in {directory}; move it up")));
+            } else if names::manifest_stem(name).is_none() && !names::is_corefile(name) {
+                self.unused.push(ignored(name, "its name does not end in .yaml, .yml, .json or .corefile"));
+            } else {
+                owners.iter().for_each(|owner| self.drop_ins.entry(owner.clone()).or_default().push(entry));
+            }
+        }
+    }
+
+    fn owners(&self, directory: &str, bundles: &[&str]) -> Vec<String> {
+        let Some(owner) = names::drop_in_owner(directory) else { return Vec::new() };
+        let bare = if owner == "kustomization.yaml" { names::TOP } else { stem(owner) };
+        let named = [owner.to_owned(), bare.to_owned(), format!("{bare}/")];
+        let exists = |name: &String| {
+            self.files.contains_key(name.as_str()) || self.kustomizations.contains_key(name) || bundles.contains(&name.as_str())
+        };
+        named.into_iter().filter(exists).collect()
+    }
+
+    /// An empty marker that holds nothing is a slip, or guards objects whose file is gone. Only a near miss tells.
+    fn doubt_markers(&mut self, tree: &Tree, bundles: &[&str]) {
+        for marker in tree.markers.keys() {
+            let skips = Skips::new([marker.as_str()]);
+            if self.addons(bundles).any(|addon| skips.marker(addon).is_some()) {
+                continue;
+            }
+            let marked = names::marked(marker).unwrap_or_default();
+            let whole = names::ancestors(marker).find_map(|above| {
+                names::drop_in_owner(above).or_else(|| self.kustomizations.contains_key(above).then_some(above))
+            });
+            let elsewhere = || bundles.iter().copied().find(|bundle| *bundle == stem(names::split(marked).1));
+            match (whole, self.meant(marked, bundles).or_else(elsewhere)) {
+                (Some(addon), _) => {
+                    self.misnamed.push(ignored(marker, format!("a marker holds a whole addon; name it {addon}.skip")));
+                }
+                (None, Some(addon)) => {
+                    let report = ignored(marker, format!("no addon has this name; did you mean {addon}.skip?"));
+                    self.unused.push(report);
+                }
+                (None, None) => {}
+            }
+        }
+    }
+
+    /// The addon that `typed` is probably a slip for.
+    fn meant<'s>(&'s self, typed: &str, bundles: &'s [&str]) -> Option<&'s str> {
+        let nearest = names::nearest(stem(typed), self.addons(bundles).map(stem))?;
+        self.addons(bundles).find(|addon| stem(addon) == nearest)
+    }
+}
+
+/// By directory. One whose file was renamed to a marker still counts, or its parts would each be applied.
+fn kustomizations(tree: &Tree) -> BTreeMap<&str, Entry<'_>> {
+    let named = entries(&tree.markers).chain(entries(&tree.files)).filter_map(|entry @ (name, _)| {
+        let (directory, file_name) = names::split(names::marked(name).unwrap_or(name));
+        names::KUSTOMIZATIONS.contains(&file_name).then_some((directory, entry))
+    });
+    named.collect()
+}
+
+fn entries(paths: &BTreeMap<String, PathBuf>) -> impl Iterator<Item = Entry<'_>> {
+    paths.iter().map(|(name, path)| (name.as_str(), path.as_path()))
+}
+
+fn stem(addon: &str) -> &str {
+    names::manifest_stem(addon).unwrap_or(addon.trim_end_matches('/'))
+}
+
+pub(super) fn ignored(path: &str, reason: impl Into<String>) -> Ignored {
+    Ignored { path: path.into(), reason: reason.into() }
+}

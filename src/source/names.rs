@@ -1,0 +1,85 @@
+//! What a name in the directory means. Names are relative paths with `/` between their parts.
+
+/// In kustomize's own spelling, which is the only one that it finds.
+pub(super) const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+/// The addon of a kustomization at the top of the directory.
+pub(super) const TOP: &str = ".";
+
+const MANIFEST_ENDINGS: [&str; 3] = [".yaml", ".yml", ".json"];
+const LEFTOVER_ENDINGS: [&str; 13] = [
+    "~", ".swp", ".swo", ".swx", ".tmp", ".bak", ".orig", ".rej", ".rpmnew", ".rpmsave", ".rpmorig", ".pacnew",
+    ".pacsave",
+];
+
+/// Dotfiles, and what editors, package managers and file systems leave. `status` does not even list these.
+pub(crate) fn is_always_ignored(file_name: &str) -> bool {
+    let extension = file_name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    (file_name.starts_with('.') && !file_name.eq_ignore_ascii_case(".skip"))
+        || (file_name.starts_with('#') && file_name.ends_with('#'))
+        || LEFTOVER_ENDINGS.iter().any(|ending| without(file_name, ending).is_some())
+        || extension.starts_with("dpkg-")
+        || extension.starts_with("ucf-")
+        // vim makes the file 4913 to test that it can write.
+        || matches!(file_name, "lost+found" | "4913")
+}
+
+/// Where the drop-ins of `addon` go, relative to the directory.
+pub(crate) fn drop_in_directory(addon: &str) -> String {
+    match addon {
+        TOP => "kustomization.yaml.d".into(),
+        _ if manifest_stem(addon).is_some() => format!("{addon}.d"),
+        _ => format!("{}.yaml.d", addon.trim_end_matches('/')),
+    }
+}
+
+/// `apps/db` of `apps/db.yaml`.
+pub(super) fn manifest_stem(name: &str) -> Option<&str> {
+    MANIFEST_ENDINGS.iter().find_map(|ending| without(name, ending))
+}
+
+/// `web.yaml` of `web.yaml.d`.
+pub(super) fn drop_in_owner(directory: &str) -> Option<&str> {
+    directory.strip_suffix(".d").filter(|owner| manifest_stem(owner).is_some())
+}
+
+/// `web.yaml` of `web.yaml.skip`, and `apps` of `apps/.skip`.
+pub(super) fn marked(name: &str) -> Option<&str> {
+    without(name, ".skip").map(|marked| marked.trim_end_matches('/'))
+}
+
+pub(super) fn is_corefile(name: &str) -> bool {
+    without(name, ".corefile").is_some()
+}
+
+/// The directory and the last part.
+pub(super) fn split(name: &str) -> (&str, &str) {
+    name.rsplit_once('/').unwrap_or(("", name))
+}
+
+pub(super) fn join(directory: &str, name: &str) -> String {
+    if directory.is_empty() { name.into() } else { format!("{directory}/{name}") }
+}
+
+/// The directories above `name`, from the top (`""`) down.
+pub(super) fn ancestors(name: &str) -> impl Iterator<Item = &str> {
+    std::iter::once("").chain(name.match_indices('/').map(|(at, _)| name.split_at(at).0))
+}
+
+/// The candidate that `typed` is probably a slip for.
+pub(super) fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let allowed = (typed.len() / 4).clamp(1, 3);
+    candidates
+        .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(typed.len()) <= allowed)
+        .map(|candidate| (strsim::osa_distance(&typed, &candidate.to_lowercase()), candidate))
+        .filter(|(distance, _)| *distance <= allowed)
+        .min()
+        .map(|(_, candidate)| candidate)
+}
+
+/// `name` without `ending`, in any letter case.
+fn without<'a>(name: &'a str, ending: &str) -> Option<&'a str> {
+    let (stem, end) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
+    end.eq_ignore_ascii_case(ending).then_some(stem)
+}

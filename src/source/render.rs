@@ -1,0 +1,147 @@
+//! One addon's objects: its file or bundle, then `vars`, then drop-ins, then the checks that need no cluster.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::catalogue::{Bundle, Facts};
+use super::fault::{self, Fault};
+use super::file::Text;
+use super::vars::{self, Vars};
+use super::{DropIns, Problem, Rendered, limits, objects, sops, validate};
+use crate::object::{Hash, Manifest, ObjectId, Origin, Provenance};
+use crate::overlay::{self, Target};
+use crate::settings::Settings;
+
+/// The inputs of an addon of which some are encrypted, from which its objects can be rendered again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Sealed {
+    file: Text,
+    drop_ins: Vec<Text>,
+    vars: Vars,
+}
+
+impl Sealed {
+    /// Runs sops.
+    pub(crate) fn open(&self, settings: &Settings) -> Result<Rendered, Vec<Problem>> {
+        render_file(&self.file, &self.drop_ins, &Settings { vars: self.vars.clone(), ..settings.clone() })
+    }
+}
+
+/// A `file` without a path is a program's output, whose lines mean nothing to people.
+pub(super) fn render_file(file: &Text, drop_in_files: &[Text], settings: &Settings) -> Result<Rendered, Vec<Problem>> {
+    let (drop_ins, bad_drop_ins) = match DropIns::parse(drop_in_files, settings) {
+        Ok(drop_ins) => (drop_ins, Vec::new()),
+        Err(problems) => (DropIns::default(), problems),
+    };
+    let clear = sops::decrypt(file, settings).map_err(|problem| [&[problem], &bad_drop_ins[..]].concat())?;
+    let mut addon = Assembly::new(&drop_ins, Some(file));
+    for (count, object) in objects::objects(file, clear.as_deref()).enumerate() {
+        if count == limits::OBJECTS_IN_A_FILE {
+            let message = format!("it is past the limit of {count} objects a file; split it");
+            return Err(vec![Problem::of_file(&file.name, message)]);
+        }
+        match object {
+            _ if addon.problems.len() >= limits::PROBLEMS_IN_A_FILE => break,
+            Ok((value, line)) => addon.add(value, file.origin(file.path.as_ref().map_or(0, |_| line)), &settings.vars),
+            Err(problem) => addon.problems.push(problem),
+        }
+    }
+    let objects = match addon.finish() {
+        Ok(objects) if bad_drop_ins.is_empty() => objects,
+        Ok(_) => return Err(bad_drop_ins),
+        Err(own) => return Err([objects::diagnose(file, &own).map_or(own, |better| vec![better]), bad_drop_ins].concat()),
+    };
+    let sealed = (clear.is_some() || drop_ins.sealed.is_some())
+        .then(|| Sealed { file: file.clone(), drop_ins: drop_in_files.to_vec(), vars: settings.vars.clone() });
+    Ok(Rendered { sealed, ..Rendered::new(objects) })
+}
+
+pub(crate) fn render_bundle(bundle: &Bundle, drop_ins: &DropIns, settings: &Settings, facts: &Facts) -> Result<Rendered, Vec<Problem>> {
+    let objects = bundle.render(settings, facts).map_err(|problem| vec![problem])?;
+    let sealed = drop_ins.sealed.clone().map(|drop_ins| {
+        let text = objects.iter().map(|(object, _)| format!("{object}\n")).collect();
+        Sealed { file: Text { name: bundle.name.as_str().into(), path: None, text }, drop_ins, vars: settings.vars.clone() }
+    });
+    let mut addon = Assembly::new(drop_ins, None);
+    for (object, origin) in objects {
+        addon.add(object, origin, &Vars::new());
+    }
+    Ok(Rendered { sealed, ..Rendered::new(addon.finish()?) })
+}
+
+/// Objects become compact as they come, except those that wait for a drop-in.
+struct Assembly<'a> {
+    drop_ins: &'a DropIns,
+    file: Option<&'a Text>,
+    waiting: Vec<Target>,
+    done: Vec<Manifest>,
+    /// The place of each object in the order in which they came, and its line.
+    seen: BTreeMap<ObjectId, (usize, u32)>,
+    problems: Vec<Problem>,
+}
+
+impl<'a> Assembly<'a> {
+    fn new(drop_ins: &'a DropIns, file: Option<&'a Text>) -> Self {
+        Self { drop_ins, file, waiting: Vec::new(), done: Vec::new(), seen: BTreeMap::new(), problems: Vec::new() }
+    }
+
+    fn add(&mut self, mut value: Value, origin: Origin, vars: &Vars) {
+        let source = Hash::of_json(&value).short();
+        let provenance = Provenance { source, vars: vars::substitute(&mut value, vars), ..Provenance::default() };
+        let id = match validate::identity(&value) {
+            Ok(id) => fault::scoped(&id),
+            Err(fault) => return self.report(fault, None, &origin),
+        };
+        if let Some((_, first)) = self.seen.insert(id.clone(), (self.seen.len(), origin.line)) {
+            let message = format!("it is declared twice in this file, first on line {first}; remove or rename one");
+            return self.problems.push(Problem { object: Some(id.to_string()), ..Problem::at(&origin, message) });
+        }
+        let target = Target { value, origin, provenance };
+        if self.drop_ins.may_change(&target.value) { self.waiting.push(target) } else { self.complete(target, &id) }
+    }
+
+    fn complete(&mut self, Target { value, origin, provenance }: Target, id: &ObjectId) {
+        for fault in validate::content(&value, id) {
+            self.report(fault, Some(id), &origin);
+            if let Some(problem) = self.problems.last_mut().filter(|_| provenance.drop_ins != Default::default()) {
+                problem.message.push_str(" (a drop-in changes this object, so look there too)");
+            }
+        }
+        self.done.extend(Manifest::new(value, origin, provenance));
+    }
+
+    fn report(&mut self, fault: Fault, id: Option<&ObjectId>, origin: &Origin) {
+        self.problems.push(fault.into_problem(id, origin, self.file.map(|file| file.text.as_str())));
+    }
+
+    fn finish(mut self) -> Result<Vec<Manifest>, Vec<Problem>> {
+        let mut patched = self.waiting.clone();
+        if overlay::apply(&mut patched, &self.drop_ins.patches).is_err() {
+            // What a drop-in is for may be in a part that could not be read.
+            return Err(if self.problems.is_empty() { self.drop_in_problems() } else { self.problems });
+        }
+        for target in patched {
+            match validate::identity(&target.value) {
+                Ok(id) => self.complete(target, &id),
+                Err(fault) => self.report(fault, None, &target.origin),
+            }
+        }
+        self.done.sort_by_cached_key(|object| self.seen.get(&fault::scoped(&object.id)).map(|(place, _)| *place));
+        if self.problems.is_empty() { Ok(self.done) } else { Err(self.problems) }
+    }
+
+    /// Tries again with the name of every object, so that the message can offer the nearest.
+    fn drop_in_problems(mut self) -> Vec<Problem> {
+        self.waiting.extend(self.done.into_iter().map(|object| {
+            let metadata = json!({"name": object.id.name(), "namespace": object.id.namespace()});
+            let value = json!({"apiVersion": object.api_version, "kind": object.id.kind(), "metadata": metadata});
+            Target { value, origin: object.origin, provenance: object.provenance }
+        }));
+        overlay::apply(&mut self.waiting, &self.drop_ins.patches).err().unwrap_or_else(|| {
+            let file = self.file.map_or("", |file| &file.name);
+            vec![Problem::of_file(file, "a drop-in does not spell its object's kind and name exactly; correct it")]
+        })
+    }
+}

@@ -1,0 +1,126 @@
+//! Lists the top directories into one tree of relative names, in which a later file replaces an earlier one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::{Problem, Root, file, limits, names};
+use crate::report::Ignored;
+
+#[derive(Debug, Default)]
+pub(super) struct Tree {
+    /// Whatever may be read, though reading may still fail.
+    pub(super) files: BTreeMap<String, PathBuf>,
+    pub(super) markers: BTreeMap<String, PathBuf>,
+    pub(super) ignored: Vec<Ignored>,
+    pub(super) unlisted: Vec<(String, Problem)>,
+    pub(super) roots: Vec<Root>,
+    entries: usize,
+}
+
+/// Lowest first.
+pub(super) fn walk<'a>(roots: impl IntoIterator<Item = &'a PathBuf>) -> Tree {
+    let mut tree = Tree::default();
+    for root in roots {
+        tree.add_root(root);
+    }
+    tree
+}
+
+impl Tree {
+    fn add_root(&mut self, root: &Path) {
+        let metadata = fs::metadata(root);
+        let identity = metadata.as_ref().ok().map(|directory| (directory.dev(), directory.ino()));
+        if identity.is_some() && self.roots.iter().any(|earlier| earlier.identity == identity) {
+            return;
+        }
+        self.roots.push(Root { path: root.into(), identity, entries: BTreeSet::new() });
+        match metadata {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Ok(metadata) if !metadata.is_dir() => self.unlist("", root, "this is not a directory; name one".into()),
+            _ => self.add_below(root),
+        }
+    }
+
+    fn add_below(&mut self, root: &Path) {
+        let mut entries = WalkDir::new(root).follow_links(true).into_iter();
+        while let Some(entry) = entries.next() {
+            self.entries += 1;
+            if self.entries > limits::ENTRIES {
+                self.files.clear();
+                let message = format!("this is past the limit of {} files; move out those that are no manifests", limits::ENTRIES);
+                return self.unlist("", root, message);
+            }
+            let path = entry.as_ref().map_or_else(|error| error.path().unwrap_or(root), walkdir::DirEntry::path);
+            let descend = self.name_of(root, path).is_some_and(|name| match &entry {
+                Ok(entry) if entry.file_type().is_dir() => self.add_directory(&name, path),
+                Ok(_) => self.add_file(name, path),
+                Err(error) => self.add_failure(name, path, error),
+            });
+            if !descend && entry.is_ok_and(|entry| entry.file_type().is_dir()) {
+                entries.skip_current_dir();
+            }
+        }
+    }
+
+    /// The relative name, unless there is no more to do with this entry.
+    fn name_of(&mut self, root: &Path, path: &Path) -> Option<String> {
+        let relative = path.strip_prefix(root).ok()?;
+        let name = relative.to_string_lossy();
+        let (directory, file_name) = names::split(&name);
+        if names::is_always_ignored(file_name) {
+            return None;
+        }
+        if let (Some(root), "", false) = (self.roots.last_mut(), directory, file_name.is_empty() || file_name == ".skip") {
+            root.entries.insert(file_name.into());
+        }
+        if relative.to_str().is_none() || name.contains(char::is_control) {
+            let escaped = relative.as_os_str().as_encoded_bytes().escape_ascii().to_string();
+            self.ignore(escaped, "its name is not printable UTF-8; rename it");
+        } else if names::marked(&name).is_some() {
+            self.markers.insert(name.into(), path.into());
+        } else {
+            return Some(name.into());
+        }
+        None
+    }
+
+    // Each of these says whether to look inside.
+
+    fn add_directory(&mut self, name: &str, path: &Path) -> bool {
+        let refusal = fs::metadata(path).ok().and_then(|metadata| file::world_writable(path, &metadata));
+        refusal.map(|refusal| self.unlist(name, path, refusal)).is_none()
+    }
+
+    fn add_file(&mut self, name: String, path: &Path) -> bool {
+        if let Some(replaced) = self.files.insert(name, path.into()) {
+            self.ignore(replaced.display().to_string(), &format!("{} replaces it", path.display()));
+        }
+        false
+    }
+
+    fn add_failure(&mut self, name: String, path: &Path, error: &walkdir::Error) -> bool {
+        match error.io_error() {
+            None => self.ignore(name, "this symlink leads to a directory above it, which is read only once"),
+            Some(_) if !path.is_dir() && (names::manifest_stem(&name).is_some() || names::is_corefile(&name)) => {
+                return self.add_file(name, path);
+            }
+            // A dangling link may stand for a directory that is not mounted.
+            Some(error) => self.unlist(&name, path, file::unreadable(path, error)),
+        }
+        false
+    }
+
+    fn ignore(&mut self, path: String, reason: &str) {
+        self.ignored.push(Ignored { path, reason: reason.into() });
+    }
+
+    fn unlist(&mut self, name: &str, path: &Path, message: String) {
+        let shown = if name.is_empty() { &path.to_string_lossy() } else { name };
+        self.unlisted.push((name.into(), Problem::of_file(shown, message)));
+    }
+}
