@@ -19,7 +19,10 @@ pub(crate) fn check(paths: &[PathBuf], settings: &Settings) -> Vec<Problem> {
         Subject::File(path) => lone_file(&path, settings),
         Subject::Directory(dir, only) => {
             let place = |problem: Problem| match dir.join(&problem.file) {
-                path if path.symlink_metadata().is_ok() && dir != Path::new(".") && !Path::new(&problem.file).starts_with(&dir) => {
+                path if path.symlink_metadata().is_ok()
+                    && dir != Path::new(".")
+                    && !Path::new(&problem.file).starts_with(&dir) =>
+                {
                     Problem { file: path.display().to_string(), ..problem }
                 }
                 _ => problem,
@@ -61,8 +64,11 @@ fn lone_file(path: &Path, settings: &Settings) -> Vec<Problem> {
     }
     let reader = Reader::new(&BTreeSet::new());
     let siblings = PathBuf::from(format!("{name}.d")).read_dir().into_iter().flatten().flatten();
-    let is_drop_in = |name: &str| !names::is_always_ignored(name) && (names::manifest_stem(name).is_some() || names::is_corefile(name));
-    let drop_ins: BTreeSet<_> = siblings.filter(|it| is_drop_in(&it.file_name().to_string_lossy())).map(|it| it.path()).collect();
+    let is_drop_in = |name: &str| {
+        !names::is_always_ignored(name) && (names::manifest_stem(name).is_some() || names::is_corefile(name))
+    };
+    let drop_ins: BTreeSet<_> =
+        siblings.filter(|it| is_drop_in(&it.file_name().to_string_lossy())).map(|it| it.path()).collect();
     let read = |path: &Path| reader.text(&path.to_string_lossy(), path).map_err(|unknown| unknown.problems);
     let rendered = read(path).and_then(|file| {
         render::render_file(&file, &drop_ins.iter().map(|path| read(path)).collect::<Result<Vec<_>, _>>()?, settings)
@@ -89,7 +95,8 @@ fn directories(settings: &Settings, only: Option<&str>) -> Vec<Problem> {
         };
         problems.extend(found);
     }
-    problems.extend(misnamed.into_iter().filter(|it| matters(&it.path)).map(|it| Problem::of_file(&it.path, it.reason)));
+    problems
+        .extend(misnamed.into_iter().filter(|it| matters(&it.path)).map(|it| Problem::of_file(&it.path, it.reason)));
     // One directory's fault is that of each addon in it.
     let mut seen = BTreeSet::new();
     problems.retain(|problem| seen.insert(problem.to_string()));

@@ -21,7 +21,19 @@ const MOVED: [(&str, &str); 5] = [
 
 /// Common built-in kinds, to catch a slip in the kind or a forgotten group.
 const BUILT_IN: [(&str, &[&str]); 7] = [
-    ("v1", &["ConfigMap", "Namespace", "PersistentVolume", "PersistentVolumeClaim", "Pod", "Secret", "Service", "ServiceAccount"]),
+    (
+        "v1",
+        &[
+            "ConfigMap",
+            "Namespace",
+            "PersistentVolume",
+            "PersistentVolumeClaim",
+            "Pod",
+            "Secret",
+            "Service",
+            "ServiceAccount",
+        ],
+    ),
     ("apps/v1", &["DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"]),
     ("batch/v1", &["CronJob", "Job"]),
     ("networking.k8s.io/v1", &["Ingress", "IngressClass", "NetworkPolicy"]),
@@ -59,8 +71,12 @@ fn not_served(object: &Manifest, served: &[String]) -> Fault {
     let (api_version, kind, group) = (&*object.api_version, object.id.kind(), object.id.group());
     let moved = MOVED.iter().find(|(old, _)| *old == object.id.group_kind()).map(|(_, new)| *new);
     let built_in = names::nearest(kind, BUILT_IN.iter().flat_map(|(_, kinds)| kinds.iter().copied()))
-        .filter(|_| !group.contains('.') || group.ends_with(".k8s.io") && BUILT_IN.iter().any(|(it, _)| *it == api_version))
-        .and_then(|meant| BUILT_IN.iter().find(|(_, kinds)| kinds.contains(&meant)).map(|(version, _)| (*version, meant)));
+        .filter(|_| {
+            !group.contains('.') || group.ends_with(".k8s.io") && BUILT_IN.iter().any(|(it, _)| *it == api_version)
+        })
+        .and_then(|meant| {
+            BUILT_IN.iter().find(|(_, kinds)| kinds.contains(&meant)).map(|(version, _)| (*version, meant))
+        });
     let mend = match (served.first().map(String::as_str).or(moved), built_in) {
         (Some(successor), _) => format!("use apiVersion: {successor}, and check the fields that changed with it"),
         (_, Some((version, meant))) => format!("did you mean apiVersion: {version}, kind: {meant}?"),
@@ -108,7 +124,8 @@ fn refused(message: &str, object: &Value, secret: bool) -> Fault {
     let causes = message.split_once(" is invalid: ").map(|(_, causes)| causes);
     let path = causes.and_then(|causes| causes.trim_start_matches('[').split_once(": ")).map_or("", |(path, _)| path);
     let steps = path.split(['.', '[', ']']).filter(|step| !step.is_empty());
-    let field = steps.fold(Field::default(), |field, step| step.parse().map_or_else(|_| field.key(step), |at| field.index(at)));
+    let field =
+        steps.fold(Field::default(), |field, step| step.parse().map_or_else(|_| field.key(step), |at| field.index(at)));
     let words = causes.unwrap_or(message);
     let words = if secret { without_values(words, object) } else { words.into() };
     field.fault(format!("the server refuses it: {}", words.split_whitespace().collect::<Vec<_>>().join(" ")))
@@ -119,15 +136,24 @@ fn without_values(words: &str, object: &Value) -> String {
     use base64::prelude::{BASE64_STANDARD, Engine as _};
     let mut values = Vec::new();
     let content = object.as_object().into_iter().flatten();
-    content.filter(|(key, _)| !["apiVersion", "kind", "metadata", "type"].contains(&key.as_str())).for_each(|(_, it)| texts(it, &mut values));
-    let decoded: Vec<_> = values.iter().filter_map(|it| String::from_utf8(BASE64_STANDARD.decode(it).ok()?).ok()).collect();
+    content
+        .filter(|(key, _)| !["apiVersion", "kind", "metadata", "type"].contains(&key.as_str()))
+        .for_each(|(_, it)| texts(it, &mut values));
+    let decoded: Vec<_> =
+        values.iter().filter_map(|it| String::from_utf8(BASE64_STANDARD.decode(it).ok()?).ok()).collect();
     values.extend(decoded);
     values.sort_by_key(|value| std::cmp::Reverse(value.len()));
     let words = match (words.find(['"', '{', '\'']), words.rfind(['"', '}', '\''])) {
-        (Some(first), Some(last)) if first < last => [words.split_at(first).0, HIDDEN, words.split_at(last + 1).1].concat(),
+        (Some(first), Some(last)) if first < last => {
+            [words.split_at(first).0, HIDDEN, words.split_at(last + 1).1].concat()
+        }
         _ => words.into(),
     };
-    values.iter().map(|value| value.trim()).filter(|value| value.len() > 2).fold(words, |words, value| words.replace(value, HIDDEN))
+    values
+        .iter()
+        .map(|value| value.trim())
+        .filter(|value| value.len() > 2)
+        .fold(words, |words, value| words.replace(value, HIDDEN))
 }
 
 fn texts(value: &Value, found: &mut Vec<String>) {

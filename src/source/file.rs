@@ -81,9 +81,8 @@ impl Reader {
 
 /// Opens nothing but a regular file: a FIFO would block, and a device may never end.
 pub(super) fn read_regular(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
-    let too_large = || {
-        io::Error::other(format!("it is past the limit of {} MiB a file; split it", limits::FILE_BYTES >> 20))
-    };
+    let too_large =
+        || io::Error::other(format!("it is past the limit of {} MiB a file; split it", limits::FILE_BYTES >> 20));
     let listed = fs::metadata(path)?;
     if !listed.is_file() {
         return Err(io::Error::other("it is not a regular file; remove or rename it"));

@@ -97,10 +97,15 @@ impl Survey {
     /// Notes each file that `value`, the value of `key`, names.
     fn named_files(&mut self, by: &Text, directory: &Path, key: &str, value: &Value, reader: &Reader) {
         match value {
-            Value::Object(entries) => entries.iter().for_each(|(key, it)| self.named_files(by, directory, key, it, reader)),
+            Value::Object(entries) => {
+                entries.iter().for_each(|(key, it)| self.named_files(by, directory, key, it, reader))
+            }
             Value::Array(items) => items.iter().for_each(|it| self.named_files(by, directory, key, it, reader)),
-            Value::String(entry) if FILE_KEYS.iter().any(|it| it.eq_ignore_ascii_case(key)) && !entry.contains('\n') => {
-                let entry = entry.split_once('=').filter(|_| !is_remote(entry)).map_or(entry.as_str(), |(_, file)| file);
+            Value::String(entry)
+                if FILE_KEYS.iter().any(|it| it.eq_ignore_ascii_case(key)) && !entry.contains('\n') =>
+            {
+                let entry =
+                    entry.split_once('=').filter(|_| !is_remote(entry)).map_or(entry.as_str(), |(_, file)| file);
                 let (name, path) = (names::join(names::split(&by.name).0, entry), directory.join(entry));
                 if is_remote(entry) {
                     self.refuse(by, entry);
@@ -121,7 +126,8 @@ impl Survey {
 
     fn read(&mut self, name: &str, path: &Path, reader: &Reader) -> Option<Text> {
         let file = reader.text(name, path).map_err(|unknown| self.fail(unknown)).ok();
-        self.files.insert(canonical(path), file.as_ref().map(|file| Hash::of(file.text.as_bytes())).unwrap_or_default());
+        self.files
+            .insert(canonical(path), file.as_ref().map(|file| Hash::of(file.text.as_bytes())).unwrap_or_default());
         self.text.extend(file.as_ref().map(|file| file.text.as_str()));
         file
     }
@@ -163,7 +169,12 @@ pub(super) fn build(name: &str, path: &Path) -> Result<Text, Problem> {
 /// kustomize's error up to where it starts to print content, which may be a Secret's.
 fn discreet(said: &str) -> String {
     let error = said.split_once("Error: ").or_else(|| said.split_once("error: ")).map_or(said, |(_, error)| error);
-    match error.find(['{', '[', '`']).into_iter().chain(["apiVersion:", "kind:", "literal", "invalid utf8"].iter().filter_map(|it| error.find(it))).min() {
+    match error
+        .find(['{', '[', '`'])
+        .into_iter()
+        .chain(["apiVersion:", "kind:", "literal", "invalid utf8"].iter().filter_map(|it| error.find(it)))
+        .min()
+    {
         Some(at) => format!("{}…; run `kustomize build` on it for the rest", error.split_at(at).0),
         None => error.into(),
     }

@@ -105,7 +105,8 @@ impl<'a> Layout<'a> {
         if owners.is_empty() {
             let meant = names::drop_in_owner(directory).and_then(|owner| self.meant(owner, bundles));
             let mend = meant.map(|addon| format!("; did you mean {}?", names::drop_in_directory(addon)));
-            let report = ignored(directory, format!("these drop-ins have no addon{}", mend.as_deref().unwrap_or_default()));
+            let report =
+                ignored(directory, format!("these drop-ins have no addon{}", mend.as_deref().unwrap_or_default()));
             return self.misnamed.push(report);
         }
         for entry @ (name, _) in entries {
@@ -124,7 +125,9 @@ impl<'a> Layout<'a> {
         let bare = if owner == "kustomization.yaml" { names::TOP } else { stem(owner) };
         let named = [owner.to_owned(), bare.to_owned(), format!("{bare}/")];
         let exists = |name: &String| {
-            self.files.contains_key(name.as_str()) || self.kustomizations.contains_key(name) || bundles.contains(&name.as_str())
+            self.files.contains_key(name.as_str())
+                || self.kustomizations.contains_key(name)
+                || bundles.contains(&name.as_str())
         };
         named.into_iter().filter(exists).collect()
     }

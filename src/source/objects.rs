@@ -7,7 +7,10 @@ use super::{Problem, limits};
 use crate::yaml::{self, Document};
 
 /// Each object of `file` with its line, parsed when it is asked for. `clear` stands in for an encrypted text.
-pub(super) fn objects<'a>(file: &'a Text, clear: Option<&'a str>) -> impl Iterator<Item = Result<(Value, u32), Problem>> {
+pub(super) fn objects<'a>(
+    file: &'a Text,
+    clear: Option<&'a str>,
+) -> impl Iterator<Item = Result<(Value, u32), Problem>> {
     documents(file, clear).flat_map(|document| {
         let mut found = Vec::new();
         match document {
@@ -44,8 +47,13 @@ fn open(mut value: Value, line: u32, item_lines: &[u32], file: &Text, found: &mu
     let items = if let Some(Value::Array(items)) = value.get_mut("items") { std::mem::take(items) } else { Vec::new() };
     for (index, mut item) in items.into_iter().enumerate() {
         // The server leaves the kind out of the items of a ConfigMapList.
-        if let Some(item) = item.as_object_mut().filter(|item| !item.contains_key("kind") && !item.contains_key("apiVersion")) {
-            item.extend([("kind".into(), item_kind.clone().into()), ("apiVersion".into(), value["apiVersion"].clone())]);
+        if let Some(item) =
+            item.as_object_mut().filter(|item| !item.contains_key("kind") && !item.contains_key("apiVersion"))
+        {
+            item.extend([
+                ("kind".into(), item_kind.clone().into()),
+                ("apiVersion".into(), value["apiVersion"].clone()),
+            ]);
         }
         open(item, item_lines.get(index).copied().unwrap_or(line), &[], file, found);
     }
@@ -55,8 +63,12 @@ fn why_no_object(value: &Value) -> Option<&'static str> {
     let has = |key: &str| value.get(key).is_some();
     let is_list = value["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
     Some(match value {
-        Value::Array(_) => "this is a bare list; put `---` between the objects, or make them the items of a `kind: List`",
-        _ if !value.is_object() => "this is plain text, not a Kubernetes object; check how the file was made or downloaded",
+        Value::Array(_) => {
+            "this is a bare list; put `---` between the objects, or make them the items of a `kind: List`"
+        }
+        _ if !value.is_object() => {
+            "this is plain text, not a Kubernetes object; check how the file was made or downloaded"
+        }
         _ if value["sops"]["mac"].is_string() => {
             "this is encrypted by sops, but sops can only decrypt a whole file as it wrote it; keep it in a file of its own, outside any kustomization"
         }
@@ -87,9 +99,11 @@ pub(super) fn diagnose(file: &Text, problems: &[Problem]) -> Option<Problem> {
     if file.text.trim_start().starts_with('<') && !file.text.trim_start().starts_with("<<") {
         return at(1, "this is an HTML or XML page, not a manifest; download the raw file again, with `curl -fL`");
     }
-    let is_faulty = |line: u32| problems.iter().any(|it| it.file == *file.name && it.line.is_some_and(|at| at.abs_diff(line) <= 1));
+    let is_faulty =
+        |line: u32| problems.iter().any(|it| it.file == *file.name && it.line.is_some_and(|at| at.abs_diff(line) <= 1));
     let is_template = |text: &str| {
-        text.contains("{{") && ["{{-", ".Values", ".Release", ".Chart", "include "].iter().any(|mark| text.contains(mark))
+        text.contains("{{")
+            && ["{{-", ".Values", ".Release", ".Chart", "include "].iter().any(|mark| text.contains(mark))
     };
     let (line, _) = lines().find(|(line, text)| is_template(text) && is_faulty(*line))?;
     at(line, "this is a Helm template that was never rendered; put the output of `helm template` here instead")

@@ -52,11 +52,13 @@ pub(super) fn command(program: &Path, arguments: impl IntoIterator<Item: AsRef<O
 
 /// What `command` prints when given `input`.
 pub(super) fn run(mut command: Command, input: &str, limit: Duration) -> Result<String, Failure> {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn()?;
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn()?;
     let deadline = Instant::now() + limit;
     let (stdin, input) = (child.stdin.take(), input.to_owned());
     thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
-    let (stdout, stderr) = (collect(child.stdout.take(), limits::FILE_BYTES), collect(child.stderr.take(), ERROR_BYTES));
+    let (stdout, stderr) =
+        (collect(child.stdout.take(), limits::FILE_BYTES), collect(child.stderr.take(), ERROR_BYTES));
     let wait_for = |pipe: &mpsc::Receiver<Vec<u8>>| {
         pipe.recv_timeout(deadline.saturating_duration_since(Instant::now())).map_err(|_| Failure::Deadline(limit))
     };
@@ -68,7 +70,8 @@ pub(super) fn run(mut command: Command, input: &str, limit: Duration) -> Result<
             match child.try_wait()? {
                 Some(status) if status.success() => return Ok(String::from_utf8_lossy(&output).into_owned()),
                 Some(status) => {
-                    let said = String::from_utf8_lossy(&wait_for(&stderr)?).split_whitespace().collect::<Vec<_>>().join(" ");
+                    let said =
+                        String::from_utf8_lossy(&wait_for(&stderr)?).split_whitespace().collect::<Vec<_>>().join(" ");
                     return Err(Failure::Exit(if said.is_empty() { status.to_string() } else { said }));
                 }
                 None if Instant::now() > deadline => return Err(Failure::Deadline(limit)),

@@ -51,18 +51,32 @@ pub(super) fn render_file(file: &Text, drop_in_files: &[Text], settings: &Settin
     let objects = match addon.finish() {
         Ok(objects) if bad_drop_ins.is_empty() => objects,
         Ok(_) => return Err(bad_drop_ins),
-        Err(own) => return Err([objects::diagnose(file, &own).map_or(own, |better| vec![better]), bad_drop_ins].concat()),
+        Err(own) => {
+            return Err([objects::diagnose(file, &own).map_or(own, |better| vec![better]), bad_drop_ins].concat());
+        }
     };
-    let sealed = (clear.is_some() || drop_ins.sealed.is_some())
-        .then(|| Sealed { file: file.clone(), drop_ins: drop_in_files.to_vec(), vars: settings.vars.clone() });
+    let sealed = (clear.is_some() || drop_ins.sealed.is_some()).then(|| Sealed {
+        file: file.clone(),
+        drop_ins: drop_in_files.to_vec(),
+        vars: settings.vars.clone(),
+    });
     Ok(Rendered { sealed, ..Rendered::new(objects) })
 }
 
-pub(crate) fn render_bundle(bundle: &Bundle, drop_ins: &DropIns, settings: &Settings, facts: &Facts) -> Result<Rendered, Vec<Problem>> {
+pub(crate) fn render_bundle(
+    bundle: &Bundle,
+    drop_ins: &DropIns,
+    settings: &Settings,
+    facts: &Facts,
+) -> Result<Rendered, Vec<Problem>> {
     let objects = bundle.render(settings, facts).map_err(|problem| vec![problem])?;
     let sealed = drop_ins.sealed.clone().map(|drop_ins| {
         let text = objects.iter().map(|(object, _)| format!("{object}\n")).collect();
-        Sealed { file: Text { name: bundle.name.as_str().into(), path: None, text }, drop_ins, vars: settings.vars.clone() }
+        Sealed {
+            file: Text { name: bundle.name.as_str().into(), path: None, text },
+            drop_ins,
+            vars: settings.vars.clone(),
+        }
     });
     let mut addon = Assembly::new(drop_ins, None);
     for (object, origin) in objects {

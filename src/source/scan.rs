@@ -39,13 +39,18 @@ impl Source {
     }
 
     /// Also returns those of the ignored files that are surely mistakes.
-    pub(super) fn scan_with_misnamed(&mut self, settings: &Settings, being_written: &BTreeSet<PathBuf>) -> (Inputs, Vec<Ignored>) {
+    pub(super) fn scan_with_misnamed(
+        &mut self,
+        settings: &Settings,
+        being_written: &BTreeSet<PathBuf>,
+    ) -> (Inputs, Vec<Ignored>) {
         let reader = Reader::new(being_written);
         let tree = walk::walk(settings.base_dirs.iter().chain([&settings.dir]));
         let catalogue = catalogue::load(settings);
         let bundles = catalogue.as_deref().unwrap_or_default();
         let layout = Layout::new(&tree, &bundles.iter().map(|bundle| bundle.name.as_str()).collect::<Vec<_>>());
-        let age_key = settings.sops_age_key_file.as_ref().map(|key| file::read_regular(key).ok().map(|(key, _)| Hash::of(&key)));
+        let age_key =
+            settings.sops_age_key_file.as_ref().map(|key| file::read_regular(key).ok().map(|(key, _)| Hash::of(&key)));
         let mut scan = Scan {
             earlier: std::mem::take(&mut self.rendered),
             source: self,
@@ -119,7 +124,8 @@ impl Scan<'_> {
 
     fn kustomizations(&mut self) {
         let outermost = self.layout.kustomizations.iter().filter(|(_, it)| !it.nested);
-        let surveys: Vec<_> = outermost.map(|(name, it)| (name, it, Survey::of(it.file.0, it.file.1, &self.reader))).collect();
+        let surveys: Vec<_> =
+            outermost.map(|(name, it)| (name, it, Survey::of(it.file.0, it.file.1, &self.reader))).collect();
         let doubtful: Vec<_> = surveys.iter().filter(|(_, _, survey)| survey.unknown.is_some()).collect();
         if doubtful.is_empty() {
             self.source.bases.clear();
@@ -131,7 +137,10 @@ impl Scan<'_> {
             let mention = format!("../{}", names::split(kustomization.directory).1);
             let maybe_base = doubtful.iter().any(|(other, _, survey)| other != name && survey.text.contains(&mention));
             if survey.is_component || (self.source.bases.contains(&directory) && !survey.bases.contains(&directory)) {
-                self.ignored.push(ignored(kustomization.directory, "it is a base or component, applied through the kustomizations that use it"));
+                self.ignored.push(ignored(
+                    kustomization.directory,
+                    "it is a base or component, applied through the kustomizations that use it",
+                ));
             } else if maybe_base {
                 self.add(name, Err(Unknown { text: survey.text.clone(), ..Unknown::default() }));
             } else if names::marked(file_name).is_none() {
@@ -153,7 +162,9 @@ impl Scan<'_> {
             let output = kustomize::build(file_name, path).map_err(|problem| vec![problem]);
             match Survey::of(file_name, path, &reader) {
                 again if again.unknown.is_some() || again.hash() != survey.hash() => unknown(Unknown::default()),
-                _ => rendered(output.and_then(|output| render::render_file(&output, &drop_ins, settings)), &survey.text),
+                _ => {
+                    rendered(output.and_then(|output| render::render_file(&output, &drop_ins, settings)), &survey.text)
+                }
             }
         };
         self.remember(name, survey.hash(), &drop_ins, build)
@@ -169,7 +180,8 @@ impl Scan<'_> {
         let mut files = Vec::new();
         for (name, path) in self.layout.drop_ins.get(addon).into_iter().flatten() {
             let drop_in = self.reader.text(name, path)?;
-            let namesake = names::drop_in_owner(names::split(name).0).and_then(|it| self.layout.files.get_key_value(it));
+            let namesake =
+                names::drop_in_owner(names::split(name).0).and_then(|it| self.layout.files.get_key_value(it));
             match namesake.filter(|_| bundled) {
                 Some((name, path)) if self.is_for(&drop_in, &self.reader.text(name, path)?) => {}
                 _ => files.push(drop_in),
@@ -184,9 +196,16 @@ impl Scan<'_> {
         parsed.is_ok_and(|parsed| objects::objects(file, None).flatten().any(|(object, _)| parsed.may_change(&object)))
     }
 
-    fn remember(&mut self, name: &str, content: Hash, drop_ins: &[Text], render: impl FnOnce() -> Input) -> Result<Input, Unknown> {
+    fn remember(
+        &mut self,
+        name: &str,
+        content: Hash,
+        drop_ins: &[Text],
+        render: impl FnOnce() -> Input,
+    ) -> Result<Input, Unknown> {
         if self.objects > limits::OBJECTS {
-            let message = format!("the addons before it are past the limit of {} objects in all; remove some", limits::OBJECTS);
+            let message =
+                format!("the addons before it are past the limit of {} objects in all; remove some", limits::OBJECTS);
             return Err(Problem::of_file(name, message).into());
         }
         let key = Hash::of_json(&(self.surroundings, content, drop_ins.iter().map(Text::hash).collect::<Vec<_>>()));

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use super::Problem;
 use super::file::Text;
 use super::program::{self, Failure};
-use super::Problem;
 use crate::settings::Settings;
 use crate::yaml;
 
@@ -24,7 +24,8 @@ pub(super) fn decrypt(file: &Text, settings: &Settings) -> Result<Option<String>
     let sops = program::find("sops")
         .ok_or_else(|| problem("it is encrypted, and sops is not on the PATH; install sops".into()))?;
     let format = if file.text.trim_start().starts_with('{') { "json" } else { "yaml" };
-    let mut command = program::command(&sops, ["--decrypt", "--input-type", format, "--output-type", format, "/dev/stdin"]);
+    let mut command =
+        program::command(&sops, ["--decrypt", "--input-type", format, "--output-type", format, "/dev/stdin"]);
     if let Some(key) = &settings.sops_age_key_file {
         command.env("SOPS_AGE_KEY_FILE", std::path::absolute(key).as_ref().unwrap_or(key));
     }

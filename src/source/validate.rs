@@ -9,9 +9,21 @@ use super::limits;
 use crate::object::ObjectId;
 
 const METADATA_FIELDS: [&str; 15] = [
-    "annotations", "creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "finalizers",
-    "generateName", "generation", "labels", "managedFields", "name", "namespace", "ownerReferences",
-    "resourceVersion", "selfLink", "uid",
+    "annotations",
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "finalizers",
+    "generateName",
+    "generation",
+    "labels",
+    "managedFields",
+    "name",
+    "namespace",
+    "ownerReferences",
+    "resourceVersion",
+    "selfLink",
+    "uid",
 ];
 
 /// Annotations under `manifestd.io/` with the values that each takes; none listed means any text.
@@ -50,21 +62,26 @@ pub(super) fn identity(object: &Value) -> Result<ObjectId, Fault> {
     };
     let made_of = |text: &str, others: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c));
     let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
-    let (keys, rule) = if !made_of(group, ".-") || !made_of(version, "-") || version.is_empty() || group.starts_with('.') {
-        ("apiVersion", "must be VERSION or GROUP/VERSION, such as v1 or apps/v1")
-    } else if !made_of(&kind, "-") {
-        ("kind", "must be one word, such as ConfigMap")
-    } else if name.contains("%{") {
-        ("metadata.name", "has a %{NAME}% that is not set; add it to `vars` in the settings")
-    } else if namespace.contains("%{") {
-        ("metadata.namespace", "has a %{NAME}% that is not set; add it to `vars` in the settings")
-    } else if matches!(&*name, "." | "..") || name.contains(['/', '%']) || name.contains("{{") || name.contains(char::is_control) {
-        ("metadata.name", "may not be . or .., or contain /, %, {{ or a line break; rename the object")
-    } else if !made_of(namespace, "-") {
-        ("metadata.namespace", "may have only letters, digits and dashes; correct it")
-    } else {
-        return Ok(ObjectId::new(group, &kind, namespace, &name));
-    };
+    let (keys, rule) =
+        if !made_of(group, ".-") || !made_of(version, "-") || version.is_empty() || group.starts_with('.') {
+            ("apiVersion", "must be VERSION or GROUP/VERSION, such as v1 or apps/v1")
+        } else if !made_of(&kind, "-") {
+            ("kind", "must be one word, such as ConfigMap")
+        } else if name.contains("%{") {
+            ("metadata.name", "has a %{NAME}% that is not set; add it to `vars` in the settings")
+        } else if namespace.contains("%{") {
+            ("metadata.namespace", "has a %{NAME}% that is not set; add it to `vars` in the settings")
+        } else if matches!(&*name, "." | "..")
+            || name.contains(['/', '%'])
+            || name.contains("{{")
+            || name.contains(char::is_control)
+        {
+            ("metadata.name", "may not be . or .., or contain /, %, {{ or a line break; rename the object")
+        } else if !made_of(namespace, "-") {
+            ("metadata.namespace", "may have only letters, digits and dashes; correct it")
+        } else {
+            return Ok(ObjectId::new(group, &kind, namespace, &name));
+        };
     Err(Field::named(keys).fault(format!("{keys} {rule}")))
 }
 
@@ -80,7 +97,9 @@ pub(super) fn content(object: &Value, id: &ObjectId) -> Vec<Fault> {
         }
         "/Service" => faults.ports(&object["spec"]["ports"], "port", &Field::named("spec.ports")),
         "/Pod" => faults.pod(object, ""),
-        "batch/CronJob" => faults.pod(&object["spec"]["jobTemplate"]["spec"]["template"], "spec.jobTemplate.spec.template."),
+        "batch/CronJob" => {
+            faults.pod(&object["spec"]["jobTemplate"]["spec"]["template"], "spec.jobTemplate.spec.template.")
+        }
         "apps/Deployment" | "apps/DaemonSet" | "apps/StatefulSet" | "apps/ReplicaSet" | "batch/Job" => {
             faults.pod(&object["spec"]["template"], "spec.template.");
         }
@@ -145,7 +164,9 @@ impl Faults {
             let here = || field.key("env").index(index);
             self.string(&variable["value"], || here().key("value"));
             if let Some(name) = variable["name"].as_str().filter(|name| !names.insert(*name)) {
-                self.add(here().fault(format!("the env name {name} is set twice in {field}; remove one (the last counts)")));
+                self.add(
+                    here().fault(format!("the env name {name} is set twice in {field}; remove one (the last counts)")),
+                );
             }
         }
         self.ports(&container["ports"], "containerPort", &field.key("ports"));
@@ -156,7 +177,9 @@ impl Faults {
         for (index, port) in items(ports) {
             let protocol = port["protocol"].as_str().unwrap_or("TCP");
             if let Some(number) = port[number_key].as_i64().filter(|number| !seen.insert((*number, protocol))) {
-                let message = format!("the port {number}/{protocol} is listed twice in {field}; remove one, or change its protocol");
+                let message = format!(
+                    "the port {number}/{protocol} is listed twice in {field}; remove one, or change its protocol"
+                );
                 self.add(field.index(index).fault(message));
             }
         }

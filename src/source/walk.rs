@@ -52,7 +52,10 @@ impl Tree {
             self.entries += 1;
             if self.entries > limits::ENTRIES {
                 self.files.clear();
-                let message = format!("this is past the limit of {} files; move out those that are no manifests", limits::ENTRIES);
+                let message = format!(
+                    "this is past the limit of {} files; move out those that are no manifests",
+                    limits::ENTRIES
+                );
                 return self.unlist("", root, message);
             }
             let path = entry.as_ref().map_or_else(|error| error.path().unwrap_or(root), walkdir::DirEntry::path);
@@ -75,7 +78,9 @@ impl Tree {
         if names::is_always_ignored(file_name) {
             return None;
         }
-        if let (Some(root), "", false) = (self.roots.last_mut(), directory, file_name.is_empty() || file_name == ".skip") {
+        if let (Some(root), "", false) =
+            (self.roots.last_mut(), directory, file_name.is_empty() || file_name == ".skip")
+        {
             root.entries.insert(file_name.into());
         }
         if relative.to_str().is_none() || name.contains(char::is_control) {

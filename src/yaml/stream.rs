@@ -32,7 +32,7 @@ impl Stream<'_> {
             Ok((text, rest)) => {
                 (self.rest, self.above) = (rest, line - 1 + line_breaks(text));
                 let value = json::parse(text, line, &mut self.budget)?;
-Ok(Document { item_lines: item_lines(&value, text, line - 1), value, line })
+                Ok(Document { item_lines: item_lines(&value, text, line - 1), value, line })
             }
             Err(as_json) => {
                 self.json = false;
