@@ -93,7 +93,7 @@ pub(super) fn not_before(name: &str) -> Option<Version> {
 pub(super) fn is_once_a_block(name: &str, version: &Version) -> bool {
     match name {
         "cache" | "errors" | "hosts" | "kubernetes" | "loop" | "prometheus" | "ready" => true,
-        "forward" => *version < Version::new(1, 9, 0),
+        "forward" => *version < Version::new(1, 9, 4),
         _ => false,
     }
 }

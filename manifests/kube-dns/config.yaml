@@ -1,0 +1,13 @@
+# It exists even when empty, so that a setting that is removed reaches the pods.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: kube-dns
+  namespace: kube-system
+data:
+  {% if dns.upstreams %}
+  upstreamNameservers: {{ dns.upstreams | json }}
+  {% endif %}
+  {% if dns.stubDomains %}
+  stubDomains: {{ dns.stubDomains | json }}
+  {% endif %}

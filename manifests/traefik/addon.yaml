@@ -1,0 +1,4 @@
+version: 1.0.0
+description: An Ingress controller, behind a LoadBalancer Service
+enabled: false
+shippedBy: [k3s]
