@@ -6,21 +6,7 @@ mod logging;
 mod metrics;
 mod metrics_server;
 mod systemd;
-/// Stands in until watch.rs is written: it sees no change.
-pub(crate) mod watch {
-    pub(crate) struct Watcher;
-    impl Watcher {
-        pub(crate) fn new(_: &crate::settings::Settings, _: &[std::path::PathBuf]) -> Self {
-            Self
-        }
-        pub(crate) async fn changed(&mut self) {
-            std::future::pending().await
-        }
-        pub(crate) fn being_written(&self) -> std::collections::BTreeSet<std::path::PathBuf> {
-            std::collections::BTreeSet::new()
-        }
-    }
-}
+mod watch;
 mod watchdog;
 
 use std::time::Duration;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::Value;
 
 use super::fault::{self, Fault, Field};
@@ -44,6 +45,15 @@ const BUILT_IN: [(&str, &[&str]); 7] = [
 
 /// Blocks, to read the object's file. Never quotes a Secret, or a file that is encrypted.
 pub(crate) fn explain(object: &Manifest, rejection: &Rejection, schema: Option<&Schema>) -> Problem {
+    problem(object, rejection, schema, object.id.is_secret())
+}
+
+/// The same for an object of an addon with any encrypted input, all of whose values are secret.
+pub(crate) fn explain_sealed(object: &Manifest, rejection: &Rejection, schema: Option<&Schema>) -> Problem {
+    problem(object, rejection, schema, true)
+}
+
+fn problem(object: &Manifest, rejection: &Rejection, schema: Option<&Schema>, secret: bool) -> Problem {
     let bytes = object.origin.path.as_deref().and_then(|path| file::read_regular(path).ok()).map(|(bytes, _)| bytes);
     let text = bytes.as_deref().and_then(|bytes| yaml::decode(bytes).ok());
     let fault = match rejection {
@@ -58,10 +68,9 @@ pub(crate) fn explain(object: &Manifest, rejection: &Rejection, schema: Option<&
         Rejection::Refused { code, message } => {
             let value = object.value();
             let against_schema = schema.filter(|_| matches!(code, 400 | 422 | 500));
-            against_schema.and_then(|schema| misfit(&value, schema.root(), &Field::default())).unwrap_or_else(|| {
-                let secret = object.id.is_secret() || text.as_deref().is_some_and(sops::is_encrypted);
-                refused(message, &value, secret)
-            })
+            against_schema
+                .and_then(|schema| misfit(&value, schema.root(), &Field::default()))
+                .unwrap_or_else(|| refused(message, &value, secret || text.as_deref().is_some_and(sops::is_encrypted)))
         }
     };
     fault.into_problem(Some(&object.id), &object.origin, text.as_deref())
@@ -133,7 +142,6 @@ fn refused(message: &str, object: &Value, secret: bool) -> Fault {
 
 /// The server escapes, encodes and shortens what it quotes, so all that is quoted goes, as well as each value itself.
 fn without_values(words: &str, object: &Value) -> String {
-    use base64::prelude::{BASE64_STANDARD, Engine as _};
     let mut values = Vec::new();
     let content = object.as_object().into_iter().flatten();
     content
@@ -143,17 +151,11 @@ fn without_values(words: &str, object: &Value) -> String {
         values.iter().filter_map(|it| String::from_utf8(BASE64_STANDARD.decode(it).ok()?).ok()).collect();
     values.extend(decoded);
     values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-    let words = match (words.find(['"', '{', '\'']), words.rfind(['"', '}', '\''])) {
-        (Some(first), Some(last)) if first < last => {
-            [words.split_at(first).0, HIDDEN, words.split_at(last + 1).1].concat()
-        }
-        _ => words.into(),
-    };
-    values
-        .iter()
-        .map(|value| value.trim())
-        .filter(|value| value.len() > 2)
-        .fold(words, |words, value| words.replace(value, HIDDEN))
+    let telling = values.iter().map(|value| value.trim()).filter(|value| value.len() > 2);
+    let words = telling.fold(words.to_owned(), |words, value| words.replace(value, HIDDEN));
+    let Some((before, quoted)) = words.split_once(['"', '{', '\'']) else { return words };
+    let after = quoted.rsplit_once(['"', '}', '\'']).filter(|(inside, _)| !inside.ends_with('\\'));
+    [before, HIDDEN, after.map_or("", |(_, after)| after)].concat()
 }
 
 fn texts(value: &Value, found: &mut Vec<String>) {

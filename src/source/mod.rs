@@ -25,7 +25,7 @@ mod walk;
 
 pub(crate) use check::check;
 pub(crate) use drop_ins::DropIns;
-pub(crate) use explain::explain;
+pub(crate) use explain::{explain, explain_sealed};
 pub(crate) use inputs::*;
 pub(crate) use names::{drop_in_directory, is_always_ignored};
 pub(crate) use render::{Sealed, render_bundle};

@@ -172,8 +172,11 @@ impl Scan<'_> {
 
     /// Fails too if a directory that may hold files of this addon could not be listed.
     fn drop_ins(&self, addon: &str, bundled: bool) -> Result<Vec<Text>, Unknown> {
-        let directory = names::drop_in_directory(addon);
-        let hides = |hidden: &str| hidden == directory || names::ancestors(addon).any(|above| above == hidden);
+        let holds_drop_ins = |hidden: &str| {
+            let owner = names::drop_in_owner(hidden);
+            hidden == names::drop_in_directory(addon) || owner.and_then(names::manifest_stem) == Some(addon)
+        };
+        let hides = |hidden: &str| holds_drop_ins(hidden) || names::ancestors(addon).any(|above| above == hidden);
         if let Some((_, problem)) = self.unlisted.iter().find(|(hidden, _)| hides(hidden)) {
             return Err(problem.clone().into());
         }

@@ -1,0 +1,109 @@
+//! Which directories to watch. inotify reports nothing of a symlink's target or a replaced directory, so
+//! each link on the way to a file is watched from the directory that holds it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path, PathBuf};
+
+use crate::source::is_always_ignored;
+
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
+/// Well past the number at which a scan refuses the directories.
+const MAX_ENTRIES: usize = 100_000;
+
+/// Real paths only.
+#[derive(Debug, Default)]
+pub(super) struct Places {
+    /// Directories of which every entry matters.
+    trees: BTreeSet<PathBuf>,
+    /// Single entries that matter, whether or not they exist.
+    entries: BTreeSet<PathBuf>,
+}
+
+/// Device, inode and the time of the last change, which unlike mtime cannot be set back.
+pub(super) type Stamp = (u64, u64, i64, i64);
+
+impl Places {
+    pub(super) fn survey(roots: &[PathBuf]) -> Self {
+        let mut places = Self::default();
+        let mut pending: Vec<_> =
+            roots.iter().filter_map(|root| places.follow(&std::path::absolute(root).ok()?)).collect();
+        let mut allowance = MAX_ENTRIES;
+        while let Some(directory) = pending.pop() {
+            let Ok(entries) = directory.read_dir() else { continue };
+            if !places.trees.insert(directory) {
+                continue;
+            }
+            for entry in entries.flatten().filter(|entry| counts(&entry.path())).take(allowance) {
+                allowance -= 1;
+                match entry.file_type() {
+                    Ok(kind) if kind.is_dir() => pending.push(entry.path()),
+                    Ok(kind) if kind.is_symlink() => pending.extend(places.follow(&entry.path())),
+                    _ => {}
+                }
+            }
+        }
+        places
+    }
+
+    /// Resolves `path`, noting each link on the way, and where the way ends.
+    fn follow(&mut self, path: &Path) -> Option<PathBuf> {
+        let mut path = path.to_owned();
+        'resolve: for _ in 0..MAX_LINKS {
+            let mut real = PathBuf::new();
+            let mut rest = path.components();
+            while let Some(part) = rest.next() {
+                if part == Component::ParentDir {
+                    real.pop();
+                    continue;
+                }
+                real.push(part);
+                if let Ok(target) = real.read_link() {
+                    path = real.parent()?.join(target).join(rest.as_path());
+                    self.entries.insert(real);
+                    continue 'resolve;
+                }
+                if !real.is_dir() {
+                    break;
+                }
+            }
+            self.entries.insert(real.clone());
+            return Some(real).filter(|real| real.is_dir());
+        }
+        None
+    }
+
+    pub(super) fn directories(&self) -> BTreeSet<&Path> {
+        self.trees.iter().map(PathBuf::as_path).chain(self.entries.iter().filter_map(|entry| entry.parent())).collect()
+    }
+
+    pub(super) fn include(&self, path: &Path) -> bool {
+        let in_tree = path.parent().is_some_and(|directory| self.trees.contains(directory)) && counts(path);
+        in_tree || self.leads_elsewhere(path)
+    }
+
+    /// Whether a change of `path` can change what is to be watched.
+    pub(super) fn leads_elsewhere(&self, path: &Path) -> bool {
+        let holds_an_entry =
+            || self.entries.range(path.to_owned()..).next().is_some_and(|entry| entry.starts_with(path));
+        self.trees.contains(path) || holds_an_entry()
+    }
+
+    /// Of everything that matters, for when there are no events.
+    pub(super) fn stamps(&self) -> BTreeMap<PathBuf, Stamp> {
+        let listed = self.trees.iter().filter_map(|tree| tree.read_dir().ok()).flatten().flatten().map(|it| it.path());
+        let paths = listed.filter(|path| counts(path)).take(MAX_ENTRIES).chain(self.entries.iter().cloned());
+        paths.filter_map(|path| stamp(&path).map(|stamp| (path, stamp))).collect()
+    }
+}
+
+pub(super) fn stamp(path: &Path) -> Option<Stamp> {
+    use std::os::unix::fs::MetadataExt;
+    path.symlink_metadata().ok().map(|it| (it.dev(), it.ino(), it.ctime(), it.ctime_nsec()))
+}
+
+/// Kustomizations often read a `.env`.
+fn counts(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    !is_always_ignored(&name) || name.starts_with(".env")
+}
