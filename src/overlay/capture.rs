@@ -7,6 +7,7 @@ use super::kinds::{ListMerge, list_merge};
 use super::select::{COREFILE, has_corefile};
 use super::strategic::{DIRECTIVE, position};
 use super::{DropIn, Target, apply};
+use crate::corefile;
 use crate::object::{ObjectId, Origin, Provenance};
 
 #[derive(Debug, Default, PartialEq)]
@@ -40,7 +41,7 @@ fn take_corefile_edit(declared: &mut Value, edited: &Value) -> Option<String> {
     if from == to {
         return None;
     }
-    let fragment = None?;
+    let fragment = corefile::fragment_between(from.as_str()?, to.as_str()?)?;
     *from = to.clone();
     Some(fragment)
 }

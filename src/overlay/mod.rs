@@ -12,7 +12,7 @@ mod tests;
 
 use serde_json::Value;
 
-use crate::yaml as corefile;
+use crate::corefile;
 use crate::object::{Hash, ObjectId, Origin, Provenance};
 use crate::source::Problem;
 
@@ -48,7 +48,7 @@ fn apply_one(objects: &mut Vec<Target>, drop_in: &DropIn) -> Result<(), Problem>
         Patch::Strategic(_, patch) => strategic::merge(&target.value, patch, &id).map_err(fail)?,
         Patch::Operations(_, patch) => Some(operations::apply(&target.value, patch).map_err(fail)?),
         Patch::Corefile(fragment) => Some(with_fragment(&target.value, fragment).map_err(|error| Problem {
-            line: u32::try_from(error.line).ok().filter(|line| *line > 0),
+            line: Some(error.line).filter(|line| *line > 0),
             ..problem(&drop_in.origin, error.message)
         })?),
     };
@@ -68,7 +68,7 @@ fn apply_one(objects: &mut Vec<Target>, drop_in: &DropIn) -> Result<(), Problem>
 fn with_fragment(config_map: &Value, fragment: &str) -> Result<Value, corefile::Error> {
     let mut patched = config_map.clone();
     if let Some(Value::String(text)) = patched.pointer_mut(select::COREFILE) {
-        *text = Err(corefile::Error { line: 0, message: format!("cannot merge {} bytes yet", fragment.len()) })?;
+        *text = corefile::apply_fragment(text, fragment)?;
     }
     Ok(patched)
 }

@@ -145,6 +145,21 @@ spec: {template: {spec: {containers: [{name: web, env: [{name: A, $patch: delete
     assert_eq!(capture(&[(web(), edited)], &[web()]).documents, documents(expected));
 }
 
+#[test]
+fn a_corefile_is_captured_as_a_fragment() {
+    let with =
+        |text| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}, "data": {"Corefile": text}});
+    let (declared, edited) = (with(".:53 {\n    cache 30\n}\n"), with(".:53 {\n    cache 60\n}\n"));
+    let edits = [(declared.clone(), edited.clone())];
+    let captured = capture(&edits, std::slice::from_ref(&declared));
+    assert!(captured.documents.is_empty());
+    let mut objects = overlay(vec![declared.clone()], Vec::new()).unwrap();
+    apply(&mut objects, &[DropIn::corefile(captured.fragment.unwrap(), Origin::default())]).unwrap();
+    assert_eq!(objects[0].value, edited);
+    // With two Corefiles a fragment could not say which it is for.
+    assert_eq!(capture(&edits, &[declared.clone(), declared]).fragment, None);
+}
+
 fn any_deployment() -> impl Strategy<Value = Value> {
     use prop::collection::{btree_map, vec};
     let env = vec(("[A-C]", "[xy]").prop_map(|(name, value)| json!({"name": name, "value": value})), 0..4);
