@@ -4,7 +4,12 @@
 pub(crate) fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let letters = |word: &str| word.to_lowercase().replace(['-', '_'], "");
     let typed = letters(typed);
-    let scored = candidates.into_iter().map(|word| (strsim::jaro_winkler(&typed, &letters(word)), word));
+    // Jaro-Winkler forgives a wrong ending, but not a slip in a short word.
+    let score = |word: &str| match strsim::osa_distance(&typed, word) {
+        1 if typed.len() > 2 => strsim::jaro_winkler(&typed, word).max(0.9),
+        _ => strsim::jaro_winkler(&typed, word),
+    };
+    let scored = candidates.into_iter().map(|word| (score(&letters(word)), word));
     scored.filter(|(score, _)| *score >= 0.82).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, word)| word)
 }
 

@@ -25,18 +25,21 @@ fn load(text: &str) -> Result<Settings, String> {
 #[test]
 fn later_layers_win() {
     let files: [(&str, &[u8]); 4] = [
-        ("config.yaml", b"{dir: /a, stateDir: /a, resync: 1m, pruneAfter: 1s, vars: {A: 1, B: 2}, disable: [x, y]}"),
+        (
+            "config.yaml",
+            b"{dir: /a, stateDir: /a, resync: 1m, pruneAfter: 1s, vars: {A: 1, B: 2}, disable: [traefik, y]}",
+        ),
         ("config.yaml.d/10.yaml", b"{dir: /b, stateDir: /b, resync: 2m, vars: {B: null, C: c}}"),
         ("config.yaml.d/20.YML", b"resync: 3m"),
         ("config.yaml.d/30.yaml.bak", b"resync: 4m"),
     ];
     let variables = [("MANIFESTD_DIR", "/c"), ("MANIFESTD_STATE_DIR", "/c/"), ("MANIFESTD_DISABLE", "z")];
-    let flags = Flags { dir: Some("/d".into()), enable: vec!["x".into()], ..Flags::default() };
+    let flags = Flags { dir: Some("/d".into()), enable: vec!["traefik".into()], ..Flags::default() };
     let settings = load_all(&files, &variables, flags).unwrap();
     assert_eq!((settings.dir.to_str(), settings.state_dir.to_str()), (Some("/d"), Some("/c")));
     assert_eq!((settings.resync, settings.prune_after), (Duration::from_secs(180), Duration::from_secs(1)));
     assert_eq!(Vec::from_iter(settings.vars.keys()), ["A", "C"]);
-    assert_eq!((settings.enable, settings.disable), (vec!["x".to_owned()], vec!["y".to_owned(), "z".to_owned()]));
+    assert_eq!((settings.enable, settings.disable), (vec!["traefik".to_owned()], vec!["y".to_owned(), "z".to_owned()]));
 }
 
 #[test]
@@ -98,6 +101,14 @@ fn mistakes_are_named() {
         ("registry: https://registry.example", "is not a registry"),
         ("images: {coredns: 'Coredns:1'}", "is not an image"),
         ("{enable: [a], disable: [a]}", "a is in both enable and disable"),
+        (
+            "disable: [metric-server]",
+            r#"disable: there is no bundled addon "metric-server" (did you mean "metrics-server"?)"#,
+        ),
+        ("enable: [nginx]", r#"no bundled addon "nginx"; there are coredns, "#),
+        ("images: {core-dns: a}", r#"an image named "core-dns" (did you mean "coredns"?)"#),
+        ("dns: {stubDomains: {Cluster.Local: 10.0.0.1}}", "cluster.local is the cluster's own domain"),
+        ("dns: {stubDomains: {.: 10.0.0.1}}", "is not a domain name"),
         ("dir: ~/manifests", "is not expanded"),
         ("dir: /a\ndir: /b", "duplicate entry"),
     ] {
