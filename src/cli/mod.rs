@@ -1,5 +1,138 @@
-//! The command line.
+//! The command line: a file a command, with all layout in [`print`].
 
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::from(2)
+mod adopt;
+mod apply;
+mod capture;
+mod check;
+mod completions;
+mod context;
+mod desired;
+mod diff;
+mod forget;
+mod history;
+mod images;
+mod man;
+mod plan;
+mod print;
+mod prune;
+mod render;
+mod reset;
+mod rollback;
+mod run;
+mod status;
+mod upgrade;
+mod wait;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::settings::{Flags, Loader};
+use context::{Context, Error, Exit, Outcome};
+use print::Format;
+
+const EXAMPLES: &str = "\
+Examples:
+  manifestd status            what is applied, healthy and edited
+  manifestd plan              what would change, and why
+  manifestd capture coredns   keep the live edits of CoreDNS in a drop-in
+
+Exit status: 0 fine, 1 an addon failed, 2 could not run. For plan and diff: 1 differences, 2 any error.";
+
+/// Applies Kubernetes manifests from a directory, and keeps the edits that people make
+#[derive(Parser)]
+#[command(name = "manifestd", version, after_help = EXAMPLES, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// How to print the result
+    #[arg(short, long, global = true, value_enum, value_name = "FORMAT", default_value_t, display_order = 100)]
+    output: Format,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Status(status::Args),
+    Plan(plan::Args),
+    Apply(apply::Args),
+    Wait(wait::Args),
+    Diff(diff::Args),
+    Capture(capture::Args),
+    Reset(reset::Args),
+    History(history::Args),
+    Rollback(rollback::Args),
+    Upgrade(upgrade::Args),
+    Adopt(adopt::Args),
+    Prune(prune::Args),
+    Forget(forget::Args),
+    Render(render::Args),
+    Check(check::Args),
+    Images(images::Args),
+    Completions(completions::Args),
+    Man(man::Args),
+}
+
+pub fn main() -> ExitCode {
+    let exit = Cli::parse().execute().unwrap_or_else(|error| {
+        print::error(&error.to_string());
+        Exit::CouldNotRun
+    });
+    ExitCode::from(exit as u8)
+}
+
+impl Cli {
+    fn execute(self) -> Outcome {
+        let environment =
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let staged = self.flags.dir.is_some();
+        let loader = Loader::new(self.flags, environment);
+        let context = || Ok::<_, Error>(Context { settings: loader.load()?, format: self.output });
+        match self.command {
+            Command::Run(args) => args.execute(loader),
+            Command::Status(args) => args.execute(&context()?),
+            Command::Plan(args) => args.execute(&context()?, staged),
+            Command::Apply(args) => args.execute(&context()?),
+            Command::Wait(args) => args.execute(&context()?),
+            Command::Diff(args) => args.execute(&context()?),
+            Command::Capture(args) => args.execute(&context()?),
+            Command::Reset(args) => args.execute(&context()?),
+            Command::History(args) => args.execute(&context()?),
+            Command::Rollback(args) => args.execute(&context()?),
+            Command::Upgrade(args) => args.execute(&context()?),
+            Command::Adopt(args) => args.execute(&context()?),
+            Command::Prune(args) => args.execute(&context()?),
+            Command::Forget(args) => args.execute(&context()?),
+            Command::Render(args) => args.execute(&context()?),
+            Command::Check(args) => args.execute(&context()?),
+            Command::Images(args) => args.execute(&context()?),
+            Command::Completions(args) => args.execute(),
+            Command::Man(args) => args.execute(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_help_has_an_example_and_every_example_parses() {
+        let top = Cli::command();
+        top.clone().debug_assert();
+        for command in top.get_subcommands().chain([&top]) {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples: Vec<_> = help.lines().filter(|line| line.starts_with("  manifestd ")).collect();
+            assert!(!examples.is_empty(), "{} has no example", command.get_name());
+            for example in examples {
+                let line = example.trim().split("  ").next().unwrap();
+                let words = line.split(' ').take_while(|word| !["|", ">"].contains(word));
+                assert!(Cli::try_parse_from(words).is_ok(), "{example}");
+            }
+        }
+    }
 }

@@ -1,0 +1,175 @@
+//! `manifestd capture`
+
+use std::fs::{DirBuilder, File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::desired::{Desired, Unnamed};
+use super::print::{self, Format, GOOD, PLAIN, Text};
+use super::{Context, Error, Exit, Outcome};
+use crate::control::{self, Reply, Request};
+use crate::report::{Captured, ObjectName};
+use crate::settings::Settings;
+use crate::{overlay, source, yaml};
+
+const EXAMPLES: &str = "\
+Examples:
+  manifestd capture coredns            write coredns.yaml.d/90-captured.yaml, or .corefile
+  manifestd capture coredns --stdout   only print it";
+
+/// Write an addon's live edits as a drop-in
+///
+/// The edits can then go into git and to other nodes. The cluster stays as it is. Secrets are never captured.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// The addon whose edits to capture
+    addon: String,
+    /// Print the drop-in instead of writing it
+    #[arg(long)]
+    stdout: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    files: Vec<DropInFile>,
+    written: bool,
+    /// Edited, and left out.
+    secrets: Vec<ObjectName>,
+}
+
+#[derive(Serialize)]
+struct DropInFile {
+    path: PathBuf,
+    content: String,
+}
+
+impl Args {
+    pub(super) fn execute(self, context: &Context) -> Outcome {
+        let addon = context.addon(&self.addon);
+        let Reply::Captured(captured) = context.call(Request::Capture { addon: addon.clone() })? else {
+            return Err(Error::WrongReply);
+        };
+        let files = if captured.objects.is_empty() { Vec::new() } else { drop_ins(context, &addon, &captured)? };
+        if !self.stdout {
+            // A drop-in may repeat values of its file, so it is no more readable than that.
+            let mode = context.settings.dir.join(&addon).metadata().map_or(0o644, |file| file.permissions().mode());
+            files.iter().try_for_each(|file| file.write(mode & 0o644))?;
+        }
+        let report = Report { written: !self.stdout && !files.is_empty(), files, secrets: captured.secrets };
+        for secret in &report.secrets {
+            print::warning(&format!("the edits of {secret} are not captured: its values must not go into a file"));
+        }
+        if self.stdout && context.format == Format::Text {
+            print::data(&report.contents())?;
+        } else {
+            context.print(&report, || report.text(&addon))?;
+        }
+        Ok(Exit::Fine)
+    }
+}
+
+fn drop_ins(context: &Context, addon: &str, captured: &Captured) -> Result<Vec<DropInFile>, Error> {
+    let desired = Desired::read(context, &[addon.to_owned()], Unnamed::All)?;
+    if let Some(problem) = desired.problems.first() {
+        return Err(Error::Refused(format!("{problem}; mend that first")));
+    }
+    if desired.sealed.contains(addon) {
+        let mend = "a drop-in would hold its values in the clear; make the edit with sops instead";
+        return Err(Error::Refused(format!("{addon} is encrypted, and {mend}")));
+    }
+    let capture = overlay::capture(&captured.objects, &Vec::from_iter(desired.objects().cloned()));
+    let folder = source::drop_in_directory(addon);
+    let stem = stem_after(&last_name_in(&context.settings, &folder));
+    let documents: Vec<_> = capture.documents.iter().map(yaml::write).collect();
+    let contents = [("yaml", Some(documents.join("---\n"))), ("corefile", capture.fragment)];
+    let file = |(extension, content): (&str, Option<String>)| {
+        let path = context.settings.dir.join(&folder).join(format!("{stem}.{extension}"));
+        Some(DropInFile { path, content: content.filter(|content| !content.is_empty())? })
+    };
+    Ok(contents.into_iter().filter_map(file).collect())
+}
+
+/// Of the drop-ins in `folder`, in any of the directories.
+fn last_name_in(settings: &Settings, folder: &str) -> String {
+    let roots = settings.base_dirs.iter().chain([&settings.dir]);
+    let entries = roots.filter_map(|root| root.join(folder).read_dir().ok()).flatten().flatten();
+    let names = entries.map(|entry| entry.file_name().to_string_lossy().to_string());
+    let is_drop_in =
+        |name: &String| [".yaml", ".yml", ".json", ".corefile"].iter().any(|end| name.to_lowercase().ends_with(end));
+    names.filter(is_drop_in).max().unwrap_or_default()
+}
+
+/// A name that sorts after `last`, whatever its extension, so that the new drop-in applies last.
+fn stem_after(last: &str) -> String {
+    let numbered = (90..100).map(|number| format!("{number}-captured"));
+    let lettered = (1..1000).map(|number| format!("zz-captured-{number:03}"));
+    numbered.chain(lettered).find(|stem| stem.as_str() > last).unwrap_or_else(|| format!("{last}-captured"))
+}
+
+impl DropInFile {
+    fn write(&self, mode: u32) -> Result<(), Error> {
+        let folder = self.path.parent().unwrap_or(Path::new("."));
+        let write = || -> io::Result<()> {
+            DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
+            // The daemon passes over the temporary name, which starts with a dot.
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            file.write_all(self.content.as_bytes())?;
+            file.as_file().set_permissions(Permissions::from_mode(mode))?;
+            file.as_file().sync_all()?;
+            file.persist_noclobber(&self.path)?;
+            File::open(folder)?.sync_all()
+        };
+        write().map_err(|error| match error.kind() {
+            ErrorKind::PermissionDenied => control::Error::Permission { path: folder.display().to_string() }.into(),
+            _ => Error::Refused(format!("cannot write {}: {error}; --stdout prints it", self.path.display())),
+        })
+    }
+}
+
+impl Report {
+    /// One file as it is; several, each under its name.
+    fn contents(&self) -> String {
+        let titled =
+            |file: &DropInFile| format!("# {}\n{}", print::visible(&file.path.to_string_lossy()), file.content);
+        match self.files.as_slice() {
+            [file] => file.content.clone(),
+            files => files.iter().map(titled).collect::<Vec<_>>().join("\n"),
+        }
+    }
+
+    fn text(&self, addon: &str) -> Text {
+        let mut text = Text::default();
+        for file in &self.files {
+            text.gap();
+            text.line(0, &[(GOOD, "Wrote "), (PLAIN, &file.path.to_string_lossy())]);
+            text.block(2, PLAIN, &file.content);
+        }
+        if self.files.is_empty() {
+            text.line(0, &[(PLAIN, &format!("{addon} has no edits to capture."))]);
+        }
+        text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_drop_in_sorts_last() {
+        for (last, stem) in [
+            ("", "90-captured"),
+            ("10-limits.yaml", "90-captured"),
+            ("90-captured.corefile", "91-captured"),
+            ("limits.yaml", "zz-captured-001"),
+            ("zz-captured-001.yaml", "zz-captured-002"),
+            ("zzz.yaml", "zzz.yaml-captured"),
+        ] {
+            assert_eq!(stem_after(last), stem);
+        }
+    }
+}

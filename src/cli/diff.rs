@@ -1,0 +1,30 @@
+//! `manifestd diff`
+
+use super::{Context, Error, Exit, Outcome, print};
+use crate::control::{Reply, Request};
+
+const EXAMPLES: &str = "\
+Examples:
+  manifestd diff           every live edit
+  manifestd diff coredns   those of one addon
+
+Exit status: 0 no edits, 1 edits, 2 any error.";
+
+/// Show live edits: what differs from the files, who changed it, and when
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// Only these addons
+    #[arg(value_name = "ADDON")]
+    addons: Vec<String>,
+}
+
+impl Args {
+    pub(super) fn execute(self, context: &Context) -> Outcome {
+        let Reply::Diff(diff) = context.call(Request::Diff { addons: context.addons(&self.addons) })? else {
+            return Err(Error::WrongReply);
+        };
+        context.print(&diff, || print::diff(&diff))?;
+        Ok(Exit::of_comparison(!diff.objects.is_empty(), !diff.failures.is_empty()))
+    }
+}

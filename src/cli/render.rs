@@ -1,0 +1,39 @@
+//! `manifestd render`
+
+use serde_json::json;
+
+use super::desired::{Desired, Unnamed};
+use super::print::{self, Format};
+use super::{Context, Outcome};
+use crate::yaml;
+
+const EXAMPLES: &str = "\
+Examples:
+  manifestd render coredns         the bundle, with your settings and drop-ins
+  manifestd render --dir staged    everything in a copy of the directory";
+
+/// Print the objects as the files, bundles and drop-ins declare them
+///
+/// Needs no cluster. The output includes the values of Secrets.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// Only these addons, even if skipped or disabled
+    #[arg(value_name = "ADDON")]
+    addons: Vec<String>,
+}
+
+impl Args {
+    pub(super) fn execute(self, context: &Context) -> Outcome {
+        let desired = Desired::read(context, &context.addons(&self.addons), Unnamed::InUse)?;
+        if context.format == Format::Json {
+            print::json(&json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(desired.objects())}))?;
+        } else {
+            let documents = desired.addons.iter().flat_map(|(name, objects)| {
+                objects.iter().map(|object| format!("---\n# {}\n{}", print::visible(name), yaml::write(object)))
+            });
+            print::data(&documents.collect::<String>())?;
+        }
+        Ok(desired.report_problems())
+    }
+}

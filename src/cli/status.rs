@@ -1,0 +1,28 @@
+//! `manifestd status`
+
+use super::{Context, Exit, Outcome, print};
+use crate::report::State;
+
+const EXAMPLES: &str = "\
+Examples:
+  manifestd status           every addon, problems first
+  manifestd status coredns   one addon, with its objects";
+
+/// Show the state and health of addons, their edits, and files that are not used
+///
+/// When the cluster is away, this is what was last known.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// Only these addons, in detail
+    #[arg(value_name = "ADDON")]
+    addons: Vec<String>,
+}
+
+impl Args {
+    pub(super) fn execute(self, context: &Context) -> Outcome {
+        let status = context.status(context.addons(&self.addons))?;
+        context.print(&status, || print::status(&status, !self.addons.is_empty()))?;
+        Ok(Exit::attention_if(status.addons.iter().any(|addon| addon.state == State::Failed)))
+    }
+}

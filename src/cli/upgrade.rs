@@ -1,0 +1,27 @@
+//! `manifestd upgrade`
+
+use super::{Context, Outcome};
+use crate::control::Operation;
+
+const EXAMPLES: &str = "\
+Examples:
+  manifestd upgrade                 show what would change
+  manifestd upgrade coredns --yes   upgrade CoreDNS alone";
+
+/// Apply the newer bundles that `upgrades: manual` holds back
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// Only these addons
+    #[arg(value_name = "ADDON")]
+    addons: Vec<String>,
+    /// Do it, instead of showing what would be done
+    #[arg(short, long)]
+    yes: bool,
+}
+
+impl Args {
+    pub(super) fn execute(self, context: &Context) -> Outcome {
+        context.change(Operation::Upgrade { addons: context.addons(&self.addons) }, self.yes)
+    }
+}

@@ -1,0 +1,95 @@
+//! `manifestd wait`
+
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use super::print::{self, ProgressBar};
+use super::{Context, Error, Exit, Outcome};
+use crate::control::{self, Progress};
+use crate::report::{AddonStatus, Health, State, Status};
+
+const EXAMPLES: &str = "\
+Examples:
+  manifestd wait                         until everything is applied and healthy
+  manifestd wait coredns --timeout 90s   until DNS is up
+
+Exit status: 0 ready, 1 the time ran out, 2 could not run.";
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
+/// Wait until what is on disk now is applied and healthy
+///
+/// Applies nothing itself: that is for the daemon, or `apply`.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// Only these addons [default: all that are not skipped, disabled, foreign or superseded]
+    #[arg(value_name = "ADDON")]
+    addons: Vec<String>,
+    /// When to give up; 0s looks once
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+}
+
+/// The last status, with the verdict on it.
+#[derive(Serialize)]
+struct Waited {
+    ready: bool,
+    /// The addons that are not ready.
+    waiting: Vec<String>,
+    #[serde(flatten)]
+    status: Status,
+}
+
+impl Args {
+    pub(super) fn execute(self, context: &Context) -> Outcome {
+        let waited = self.wait(context)?;
+        let unattended = !control::daemon_listens(&context.settings.state_dir);
+        context.print(&waited, || {
+            if waited.ready {
+                print::ready(&waited.status)
+            } else {
+                print::timed_out(&waited.status, &waited.waiting, self.timeout, unattended)
+            }
+        })?;
+        Ok(Exit::attention_if(!waited.ready))
+    }
+
+    fn wait(&self, context: &Context) -> Result<Waited, Error> {
+        let (start, bar, mut pause) = (Instant::now(), ProgressBar::new("addons ready"), FIRST_PAUSE);
+        loop {
+            let status = match context.status(context.addons(&self.addons)) {
+                Err(Error::Control(control::Error::Unreachable(cause))) => {
+                    Status { unreachable: Some(cause), ..Status::default() }
+                }
+                Err(Error::Control(error @ control::Error::Locked { .. })) => {
+                    Status { unreachable: Some(error.to_string()), ..Status::default() }
+                }
+                other => other?,
+            };
+            let unready = status.addons.iter().filter(|addon| !is_ready(addon, !self.addons.is_empty()));
+            let waiting: Vec<_> = unready.map(|addon| addon.name.clone()).collect();
+            let ready = waiting.is_empty() && status.unreachable.is_none();
+            let left = self.timeout.saturating_sub(start.elapsed());
+            if ready || left.is_zero() {
+                return Ok(Waited { ready, waiting, status });
+            }
+            let total = status.addons.len();
+            bar.show(Progress { done: total - waiting.len(), total }, &waiting.join(", "));
+            std::thread::sleep(pause.min(left));
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+}
+
+/// Whoever names an addon wants that very content running. Otherwise what is left alone on purpose holds nothing up.
+fn is_ready(addon: &AddonStatus, named: bool) -> bool {
+    match addon.state {
+        State::Applied => addon.health == Health::Healthy,
+        State::Pending | State::Failed => false,
+        State::Held => !named && addon.health == Health::Healthy,
+        State::Skipped | State::Disabled | State::Foreign | State::Superseded => !named,
+    }
+}
