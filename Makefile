@@ -6,6 +6,7 @@ export TEST_CORPUS ?= $(abspath ../shared)
 export RUST_TEST_THREADS ?= 4
 
 FETCH := scripts/fetch-tools
+PREPARE := integration/service/prepare
 SUITE := cargo test --locked --test integration -- --ignored
 
 .PHONY: help build demo control-plane-tools tools test test-corpus test-model test-faults test-systemd test-packages \
@@ -39,14 +40,18 @@ test-faults: tools ## Inject every fault: kills, power cuts, a damaged store, a 
 	$(SUITE) all_faults
 
 test-systemd: tools ## Run the package under a real systemd in a container (as root)
-	$(SUITE) nspawn
+	$(PREPARE) systemd
+	$(SUITE) service::nspawn service::linted
 
-test-packages: tools ## Build and check the release packages
+test-packages: tools ## Build and check the release packages (as root)
+	$(PREPARE) packages
+	packaging/build
 	$(SUITE) packaged
 
 test-node: tools ## Run the bundled CoreDNS on a real kubelet in a virtual machine (as root)
 	@$(FETCH) kubelet kube-controller-manager kube-scheduler
-	$(SUITE) whole_node
+	$(PREPARE) node
+	$(SUITE) whole_node --nocapture
 
 lint: ## Run rustfmt, clippy and shellcheck
 	@$(FETCH) shellcheck

@@ -1,1 +1,6 @@
-//! Tests of stories.
+//! The main job from end to end, as a new user meets it.
+
+mod coredns;
+mod directory;
+mod real_input;
+mod set_up;

@@ -1,0 +1,176 @@
+//! Every kind of edit outlives a restart and two upgrades that change the edited field, while their other changes
+//! arrive. The cases run side by side, each on an object of its own in the bundled addon `matrix`.
+
+mod cases;
+mod objects;
+
+use base64::prelude::*;
+use serde_json::{Value, json};
+
+pub(crate) use cases::cases;
+
+use super::text;
+use crate::support::fixtures::documents;
+use crate::support::{Cluster, Node, eventually};
+
+pub(crate) const ADDON: &str = "matrix";
+/// The release that is edited. The one before it is for `rollout undo` to return to.
+pub(crate) const EDITED_RELEASE: u32 = 2;
+
+pub(crate) struct Case {
+    /// Also the name of its object.
+    pub(crate) name: &'static str,
+    declared: fn(&str, u32) -> Value,
+    how: How,
+    /// Where the edit shows, as [`at`] reads it, and what is there.
+    edited: &'static str,
+    value: Value,
+    /// A field that nobody edits, and that each release changes.
+    other: &'static str,
+}
+
+enum How {
+    /// Arguments, with `@` for the object.
+    Kubectl(&'static str),
+    /// A sed script for `kubectl edit`.
+    Editor(&'static str),
+    /// A merge patch or a JSON patch.
+    Patch(Value),
+    /// A kubectl verb that is given the whole manifest, with the second text replaced by the third.
+    Resubmit(&'static str, &'static str, &'static str),
+}
+
+impl Case {
+    /// Such as `Deployment/scale`.
+    pub(crate) fn object(&self) -> String {
+        format!("{}/{}", text(&(self.declared)(self.name, 1)["kind"]), self.name)
+    }
+
+    pub(crate) fn is_kept(&self, cluster: &Cluster) -> bool {
+        at(&cluster.get(&self.object()), self.edited) == self.value
+    }
+
+    fn edit(&self, cluster: &Cluster) {
+        let object = self.object();
+        assert!(!self.is_kept(cluster), "{} would change nothing", self.name);
+        match &self.how {
+            How::Kubectl(arguments) => drop(cluster.kubectl(&arguments.replace('@', &object))),
+            How::Editor(script) => cluster.kubectl_edit(&object, script),
+            How::Patch(patch) => drop(cluster.patch(&object, patch.clone())),
+            How::Resubmit(verb, from, to) => {
+                let manifest = (self.declared)(self.name, EDITED_RELEASE).to_string().replace(from, to);
+                cluster.kubectl_with(&format!("{verb} -f -"), manifest);
+            }
+        }
+        assert!(self.is_kept(cluster), "{} did not make its edit", self.name);
+    }
+
+    /// What is wrong with the live object once `release` is applied.
+    fn faults(&self, cluster: &Cluster, release: u32) -> Vec<String> {
+        let live = cluster.get(&self.object());
+        let mut declared = (self.declared)(self.name, release);
+        for (key, clear) in declared["stringData"].as_object().cloned().unwrap_or_default() {
+            declared["data"][key] = BASE64_STANDARD.encode(text(&clear)).into();
+        }
+        let other = at(&declared, self.other);
+        assert!(!other.is_null(), "{} declares no {}", self.name, self.other);
+        let expected = [(self.edited, self.value.clone()), (self.other, other)];
+        let wrong = expected.into_iter().filter(|(path, value)| at(&live, path) != *value);
+        wrong.map(|(path, value)| format!("{}: {path} is {}, not {value}", self.name, at(&live, path))).collect()
+    }
+}
+
+/// Follows keys, list items by name or index, and lines by index. `*` gives a list's names or a map's keys.
+fn at(object: &Value, path: &str) -> Value {
+    path.split('/').fold(object.clone(), |value, step| match (&value, step.parse::<usize>()) {
+        (Value::Array(items), _) if step == "*" => items.iter().map(|item| item["name"].clone()).collect(),
+        (Value::Object(map), _) if step == "*" => map.keys().cloned().collect(),
+        (Value::String(lines), Ok(index)) => json!(lines.lines().nth(index)),
+        (_, Ok(index)) => value[index].clone(),
+        (Value::Array(items), _) => items.iter().find(|item| item["name"] == step).cloned().unwrap_or_default(),
+        _ => value[step].clone(),
+    })
+}
+
+/// Puts a release of the addon into the node's catalogue.
+pub(crate) fn ship(node: &Node, release: u32) -> &Node {
+    let mut all = vec![objects::widget_definition()];
+    all.extend(cases().iter().map(|case| (case.declared)(case.name, release)));
+    node.bundle(ADDON, &format!("{release}.0.0"), documents(&all))
+}
+
+/// A new node that has applied [`EDITED_RELEASE`], after which every case has made its edit.
+pub(crate) fn edited_node() -> Node {
+    let node = Node::new();
+    for release in 1..=EDITED_RELEASE {
+        ship(&node, release).apply();
+        record_rollout(&node, "rollout-undo", release);
+    }
+    for case in cases() {
+        case.edit(&node);
+    }
+    node
+}
+
+/// Makes the ReplicaSet that the Deployment controller would, annotations and all.
+fn record_rollout(cluster: &Cluster, name: &str, revision: u32) {
+    let number = json!({"metadata": {"annotations": {"deployment.kubernetes.io/revision": revision.to_string()}}});
+    let live = cluster.patch_as("kube-controller-manager", &format!("deploy/{name}"), number);
+    let (metadata, spec) = (&live["metadata"], &live["spec"]);
+    let owner = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": name, "uid": metadata["uid"], "controller": true});
+    cluster.create(&json!({
+        "apiVersion": "apps/v1", "kind": "ReplicaSet",
+        "metadata": {
+            "name": format!("{name}-{revision}"), "ownerReferences": [owner],
+            "labels": spec["selector"]["matchLabels"], "annotations": metadata["annotations"],
+        },
+        "spec": {"selector": spec["selector"], "template": spec["template"]},
+    }));
+}
+
+/// Runs the steps, and fails with the faults of all cases together.
+fn survive(before_each_step: impl Fn(&Node)) -> Node {
+    let node = edited_node();
+    let mut faults = Vec::new();
+    let mut check = |step: &str, release: u32| {
+        let status = node.addon(ADDON);
+        for case in cases() {
+            let mut found = case.faults(&node, release);
+            let listed = status["objects"].as_array().unwrap().iter().find(|it| it["name"] == case.name).unwrap();
+            if listed["edits"] == json!([]) {
+                found.push(format!("{}: status lists no edit", case.name));
+            }
+            faults.extend(found.iter().map(|fault| format!("after {step}, {fault}")));
+        }
+    };
+
+    before_each_step(&node);
+    let daemon = node.start();
+    eventually("the first pass is over", || node.addon(ADDON)["state"] != "pending");
+    node.apply();
+    daemon.stop();
+    check("the restart", EDITED_RELEASE);
+
+    for release in [EDITED_RELEASE + 1, EDITED_RELEASE + 2] {
+        before_each_step(&node);
+        ship(&node, release).apply();
+        check(&format!("release {release}"), release);
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    node.assert_settled();
+    node
+}
+
+#[test]
+fn every_edit_survives() {
+    let node = survive(|_| {});
+    assert_eq!(node.field("cm/distant-lines", "/data/text"), objects::text("mine", EDITED_RELEASE + 2));
+}
+
+#[test]
+fn every_edit_survives_with_the_store_lost_before_each_step() {
+    let node = survive(|node| _ = node.lose_store());
+    // The merge base went with the store, so the edited text stays whole.
+    assert_eq!(node.field("cm/distant-lines", "/data/text"), objects::text("mine", EDITED_RELEASE));
+    super::assert_mentions(&node.warnings(ADDON), &["distant-lines", "data.text"]);
+}
