@@ -1,1 +1,12 @@
-//! The `dns` module.
+//! What is particular to cluster DNS, as pure decisions. `reconcile::bundled` does the I/O.
+
+pub(crate) mod address;
+mod gate;
+mod image;
+pub(crate) mod node_hosts;
+
+#[cfg(test)]
+mod tests;
+
+pub(crate) use gate::{CorefileStep, Situation, Verdict};
+pub(crate) use image::Container;

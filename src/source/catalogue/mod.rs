@@ -3,6 +3,7 @@
 mod description;
 mod images;
 mod load;
+mod names;
 mod template;
 mod values;
 

@@ -94,3 +94,17 @@ fn every_embedded_addon_renders_without_a_cluster() {
         assert!(objects.iter().all(|(object, _)| crate::object::ObjectId::of(object).is_some()), "{}", bundle.name);
     }
 }
+
+#[test]
+fn a_misspelt_name_in_the_settings_is_refused() {
+    let disabling = |name: &str| load(&Settings { disable: vec![name.into()], ..Settings::default() });
+    assert!(disabling("core-dns").unwrap_err().message.contains(r#"did you mean "coredns""#));
+    assert!(disabling("servicelb").is_ok());
+}
+
+#[test]
+fn both_dns_providers_declare_the_same_service() {
+    let bundles = load(&Settings::default()).unwrap();
+    let service = |name: &str| &bundles.iter().find(|bundle| bundle.name == name).unwrap().files["service.yaml"];
+    assert_eq!(service("coredns"), service("kube-dns"));
+}

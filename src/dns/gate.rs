@@ -1,0 +1,142 @@
+//! The rule that keeps CoreDNS starting: its image moves only once the Corefile suits it, and a
+//! Corefile is written only if the image would take it.
+
+use semver::Version;
+
+use crate::corefile::{self, Finding, Mounted};
+
+use super::Container;
+
+const NO_MIGRATION: &str = "Corefile migration will not occur:";
+
+/// What is there now, and what this pass would leave if it were not stopped.
+#[derive(Clone, Debug)]
+pub(crate) struct Situation {
+    pub(crate) running: Option<Container>,
+    pub(crate) next: Container,
+    /// Whether `next.image` is a live edit, and not what the bundle, settings or drop-ins say.
+    pub(crate) image_is_edited: bool,
+    /// Whether a newer or older bundle, and not the operator, asks for the changes.
+    pub(crate) is_upgrade: bool,
+    pub(crate) live_corefile: Option<String>,
+    /// The declared Corefile, with live edits merged in.
+    pub(crate) next_corefile: String,
+    /// As the bundle or a file gives it, after drop-ins.
+    pub(crate) declared_corefile: String,
+    pub(crate) mounted: Mounted,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum CorefileStep {
+    #[default]
+    Write,
+    /// Write this text instead.
+    Migrate(String),
+    Hold,
+    /// The operator's input is at fault, for this reason.
+    Refuse(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Verdict {
+    pub(crate) corefile: CorefileStep,
+    pub(crate) hold_deployment: bool,
+    pub(crate) warning: Option<String>,
+    /// Why CoreDNS, as this pass leaves it, would not start again.
+    pub(crate) unhealthy: Option<String>,
+}
+
+impl Verdict {
+    fn hold_both(warning: String) -> Self {
+        Self { corefile: CorefileStep::Hold, hold_deployment: true, warning: Some(warning), unhealthy: None }
+    }
+}
+
+impl Situation {
+    pub(crate) fn judge(&self) -> Verdict {
+        let verdict = match (self.next.release(), &self.running) {
+            (Err(reason), _) => self.unknown_build(&reason),
+            (Ok(release), Some(running)) if *running != self.next => self.change_pods(running, &release),
+            (Ok(_), _) => self.write_for(&self.next),
+        };
+        let container = self.running.as_ref().filter(|_| verdict.hold_deployment).unwrap_or(&self.next);
+        let corefile = match &verdict.corefile {
+            CorefileStep::Write => Some(&self.next_corefile),
+            CorefileStep::Migrate(text) => Some(text),
+            CorefileStep::Hold | CorefileStep::Refuse(_) => self.live_corefile.as_ref(),
+        };
+        let fault = corefile.and_then(|text| self.faults(text, container).into_iter().next());
+        Verdict {
+            unhealthy: fault.map(|fault| format!("CoreDNS would not come up at its next start: {fault}")),
+            ..verdict
+        }
+    }
+
+    fn unknown_build(&self, reason: &str) -> Verdict {
+        if self.image_is_edited && self.is_upgrade {
+            let remedy = "name it in the setting `images`, or go back to a release, to let them upgrade";
+            return Verdict::hold_both(format!(
+                "{NO_MIGRATION} {reason}. The Deployment and the Corefile stay as they are; {remedy}"
+            ));
+        }
+        Verdict {
+            warning: Some(format!("{NO_MIGRATION} {reason}; see to it that the Corefile suits it")),
+            ..Verdict::default()
+        }
+    }
+
+    /// The pods stay as they are, so the Corefile must not get worse for them.
+    fn write_for(&self, container: &Container) -> Verdict {
+        let cause = |fault: &String| fault.split_once(": ").map(|(_, cause)| cause.to_owned());
+        let known: Vec<_> =
+            self.live_corefile.iter().flat_map(|text| self.faults(text, container)).map(|it| cause(&it)).collect();
+        let is_new = |fault: &String| !known.contains(&cause(fault)) && !fault.starts_with("custom/");
+        let Some(fault) = self.faults(&self.next_corefile, container).into_iter().find(is_new) else {
+            return Verdict::default();
+        };
+        let message =
+            format!("the Corefile was not written, since {} would not come up with it: {fault}", container.image);
+        let is_declared =
+            self.faults(&self.declared_corefile, container).iter().any(|other| cause(other) == cause(&fault));
+        if is_declared && !(self.is_upgrade && self.running.is_some()) {
+            return Verdict { corefile: CorefileStep::Refuse(message), ..Verdict::default() };
+        }
+        Verdict { corefile: CorefileStep::Hold, warning: Some(message), ..Verdict::default() }
+    }
+
+    fn change_pods(&self, running: &Container, release: &Version) -> Verdict {
+        let stays =
+            |fault: String| format!("{NO_MIGRATION} {fault}. CoreDNS stays at {} until that is mended", running.image);
+        if self.faults(&self.next_corefile, &self.next).is_empty() {
+            return Verdict::default();
+        }
+        // Files and drop-ins are the operator's to mend: a migration would only hide the fault.
+        if let Some(finding) = corefile::check(&self.declared_corefile, &Mounted::new(), release).first() {
+            let warning = stays(format!("a file or drop-in gives {finding}"));
+            return match self.write_for(running).corefile {
+                refusal @ CorefileStep::Refuse(_) => Verdict { corefile: refusal, ..Verdict::hold_both(warning) },
+                _ => Verdict::hold_both(warning),
+            };
+        }
+        let silent = |probe: &&corefile::Probe| !corefile::listens_on(&self.next_corefile, &self.mounted, **probe);
+        let probes: Vec<_> = self.next.probes.iter().filter(silent).copied().collect();
+        match corefile::migrate(&self.next_corefile, release, &probes) {
+            Err(error) => Verdict::hold_both(stays(format!("Corefile {error}"))),
+            Ok(text) => match self.faults(&text, &self.next).into_iter().next() {
+                Some(fault) => Verdict::hold_both(stays(fault)),
+                None => Verdict { corefile: CorefileStep::Migrate(text), ..Verdict::default() },
+            },
+        }
+    }
+
+    /// Why pods of `container` would not start or not become ready, each as `where: cause; mend`.
+    fn faults(&self, text: &str, container: &Container) -> Vec<String> {
+        let Ok(release) = container.release() else { return Vec::new() };
+        let refused = corefile::check(text, &self.mounted, &release);
+        let silent = container.probes.iter().filter(|probe| !corefile::listens_on(text, &self.mounted, **probe));
+        let unanswered = silent.map(|corefile::Probe { plugin, port }| {
+            format!("Corefile: nothing answers the pods' probe of /{plugin}; put `{plugin} :{port}` in the main block")
+        });
+        refused.iter().map(Finding::to_string).chain(unanswered).collect()
+    }
+}
