@@ -8,7 +8,7 @@ use clap::ValueHint::{DirPath, FilePath};
 use serde_yaml::Value;
 
 use super::keys::{ALIASES, Given, KEYS, SECTIONS};
-use super::{Settings, bundled, nearest, values};
+use super::{Settings, nearest, values};
 
 const CONFIG: &str = "/etc/manifestd/config.yaml";
 
@@ -93,11 +93,10 @@ impl Loader {
         if settings.node_name.is_empty() {
             settings.node_name = host_name()?;
         }
-        let fail = |(key, message)| Error { place: format!("the setting {key}"), message };
         if settings.dns.stub_domains.contains_key(&settings.dns.domain) {
-            return Err(fail(("dns.stubDomains", format!("{} is the cluster's own domain", settings.dns.domain))));
+            let message = format!("{} is the cluster's own domain", settings.dns.domain);
+            return Err(Error { place: "the setting `dns.stubDomains`".into(), message });
         }
-        bundled::check_names(&settings).map_err(fail)?;
         Ok(settings)
     }
 

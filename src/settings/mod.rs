@@ -1,6 +1,5 @@
 //! Typed settings. [`Loader::load`] reads them from files, variables and flags, in that order.
 
-mod bundled;
 mod keys;
 mod loader;
 mod suggest;

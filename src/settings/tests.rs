@@ -101,12 +101,6 @@ fn mistakes_are_named() {
         ("registry: https://registry.example", "is not a registry"),
         ("images: {coredns: 'Coredns:1'}", "is not an image"),
         ("{enable: [a], disable: [a]}", "a is in both enable and disable"),
-        (
-            "disable: [metric-server]",
-            r#"disable: there is no bundled addon "metric-server" (did you mean "metrics-server"?)"#,
-        ),
-        ("enable: [nginx]", r#"no bundled addon "nginx"; there are coredns, "#),
-        ("images: {core-dns: a}", r#"an image named "core-dns" (did you mean "coredns"?)"#),
         ("dns: {stubDomains: {Cluster.Local: 10.0.0.1}}", "cluster.local is the cluster's own domain"),
         ("dns: {stubDomains: {.: 10.0.0.1}}", "is not a domain name"),
         ("dir: ~/manifests", "is not expanded"),
