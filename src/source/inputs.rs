@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::object::{Hash, Manifest, Origin};
+use crate::object::{Hash, Manifest, ObjectId, Origin};
 use crate::report::Ignored;
 
 use super::catalogue::Bundle;
@@ -42,6 +42,8 @@ pub(crate) struct Rendered {
     /// Of every object's identity and hash, in any order.
     pub(crate) hash: Hash,
     pub(crate) warnings: Vec<String>,
+    /// The objects that a `$patch: delete` removed, as the file spells them.
+    pub(crate) deleted_by_drop_ins: Vec<ObjectId>,
     /// Present if any input was encrypted: this is stored, and the objects are not.
     pub(crate) sealed: Option<Sealed>,
 }

@@ -1,6 +1,6 @@
 //! One addon's objects: its file or bundle, then `vars`, then drop-ins, then the checks that need no cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -48,8 +48,8 @@ pub(super) fn render_file(file: &Text, drop_in_files: &[Text], settings: &Settin
             Err(problem) => addon.problems.push(problem),
         }
     }
-    let objects = match addon.finish() {
-        Ok(objects) if bad_drop_ins.is_empty() => objects,
+    let rendered = match addon.finish() {
+        Ok(rendered) if bad_drop_ins.is_empty() => rendered,
         Ok(_) => return Err(bad_drop_ins),
         Err(own) => {
             return Err([objects::diagnose(file, &own).map_or(own, |better| vec![better]), bad_drop_ins].concat());
@@ -60,7 +60,7 @@ pub(super) fn render_file(file: &Text, drop_in_files: &[Text], settings: &Settin
         drop_ins: drop_in_files.to_vec(),
         vars: settings.vars.clone(),
     });
-    Ok(Rendered { sealed, ..Rendered::new(objects) })
+    Ok(Rendered { sealed, ..rendered })
 }
 
 pub(crate) fn render_bundle(
@@ -82,7 +82,7 @@ pub(crate) fn render_bundle(
     for (object, origin) in objects {
         addon.add(object, origin, &Vars::new());
     }
-    Ok(Rendered { sealed, ..Rendered::new(addon.finish()?) })
+    Ok(Rendered { sealed, ..addon.finish()? })
 }
 
 /// Objects become compact as they come, except those that wait for a drop-in.
@@ -130,12 +130,14 @@ impl<'a> Assembly<'a> {
         self.problems.push(fault.into_problem(id, origin, self.file.map(|file| file.text.as_str())));
     }
 
-    fn finish(mut self) -> Result<Vec<Manifest>, Vec<Problem>> {
+    fn finish(mut self) -> Result<Rendered, Vec<Problem>> {
         let mut patched = self.waiting.clone();
         if overlay::apply(&mut patched, &self.drop_ins.patches).is_err() {
             // What a drop-in is for may be in a part that could not be read.
             return Err(if self.problems.is_empty() { self.drop_in_problems() } else { self.problems });
         }
+        let ids = |targets: &[Target]| targets.iter().filter_map(|it| ObjectId::of(&it.value)).collect::<BTreeSet<_>>();
+        let deleted_by_drop_ins = ids(&self.waiting).difference(&ids(&patched)).cloned().collect();
         for target in patched {
             match validate::identity(&target.value) {
                 Ok(id) => self.complete(target, &id),
@@ -143,7 +145,11 @@ impl<'a> Assembly<'a> {
             }
         }
         self.done.sort_by_cached_key(|object| self.seen.get(&fault::scoped(&object.id)).map(|(place, _)| *place));
-        if self.problems.is_empty() { Ok(self.done) } else { Err(self.problems) }
+        if self.problems.is_empty() {
+            Ok(Rendered { deleted_by_drop_ins, ..Rendered::new(self.done) })
+        } else {
+            Err(self.problems)
+        }
     }
 
     /// Tries again with the name of every object, so that the message can offer the nearest.
