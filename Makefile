@@ -36,7 +36,7 @@ test-corpus: tools ## Run the tests on the third-party files in TEST_CORPUS
 test-model: tools ## Check a long random walk against a model of the two promises
 	$(SUITE) long_walk
 
-test-faults: tools ## Inject every fault: kills, power cuts, a damaged store, a bad network
+test-faults: tools ## Inject every fault: kills, power cuts, a damaged store, a bad network (as root)
 	$(SUITE) all_faults
 
 test-systemd: tools ## Run the package under a real systemd in a container (as root)

@@ -118,6 +118,11 @@ impl Cluster {
         self.plane().start();
     }
 
+    /// Stores an object under an etcd key just as it is, uid and all.
+    pub(crate) fn put_in_etcd(&self, key: &str, object: &Value) {
+        self.plane().put(key, object);
+    }
+
     /// A copy of etcd's data. The server restarts for it.
     pub(crate) fn snapshot(&self) -> TempDir {
         let snapshot = scratch();

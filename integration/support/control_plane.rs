@@ -93,6 +93,10 @@ impl ControlPlane {
         self.running.lock().unwrap().as_ref().unwrap().1.keys()
     }
 
+    pub(super) fn put(&self, key: &str, value: &Value) {
+        self.running.lock().unwrap().as_ref().unwrap().1.put(key, value);
+    }
+
     /// Puts every key back, and waits until the server has forgotten the API groups that were added.
     pub(super) fn reset_to(&self, keys: &Keys, groups: &Value) {
         self.running.lock().unwrap().as_ref().unwrap().1.reset_to(keys);

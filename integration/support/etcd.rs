@@ -58,6 +58,11 @@ impl Etcd {
         }
     }
 
+    pub(super) fn put(&self, key: &str, value: &Value) {
+        let (key, value) = (BASE64_STANDARD.encode(key), BASE64_STANDARD.encode(value.to_string()));
+        self.call("/v3/kv/put", &json!({"key": key, "value": value}));
+    }
+
     fn call(&self, path: &str, body: &Value) -> Value {
         let (status, reply) = self.api.send("POST", path, ("content-type", "application/json"), body);
         assert_eq!(status, 200, "etcd {path}: {reply}");
