@@ -20,6 +20,7 @@ const MIRROR: &str = "mirror.example/";
 pub(super) fn mirror_and_sidecar() -> Value {
     let certificate = CertificateDer::from_pem_file(&pki().certificate).unwrap();
     let key = PrivateKeyDer::from_pem_file(&pki().key).unwrap();
+    #[expect(deprecated, reason = "ring is the only provider that kube builds in")]
     let builder = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
     let builder = builder.with_safe_default_protocol_versions().unwrap();
     let tls = Arc::new(builder.with_no_client_auth().with_single_cert(vec![certificate], key).unwrap());
