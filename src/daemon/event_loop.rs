@@ -1,6 +1,7 @@
 //! The daemon's one loop: it sleeps until a file, the cluster, a timer, a command or a signal wants something.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
+use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -40,6 +41,8 @@ struct Daemon {
     desk: Desk,
     engine: Engine,
     settings: LiveSettings,
+    /// As the engine was last told.
+    being_written: BTreeSet<PathBuf>,
     hangup: Signal,
     systemd: Systemd,
     metrics: MetricsServer,
@@ -55,7 +58,15 @@ impl Daemon {
         let mut metrics = MetricsServer::default();
         metrics.listen(current.metrics_listen);
         info!("manifestd {} is watching {}", env!("CARGO_PKG_VERSION"), current.dir.display());
-        Ok(Self { desk, engine, settings, hangup, systemd: Systemd::default(), metrics })
+        Ok(Self {
+            desk,
+            engine,
+            settings,
+            being_written: BTreeSet::new(),
+            hangup,
+            systemd: Systemd::default(),
+            metrics,
+        })
     }
 
     async fn serve(mut self) -> Result<(), Error> {
@@ -77,7 +88,10 @@ impl Daemon {
                     Systemd::ready();
                 }
                 () = self.settings.watcher.changed() => self.reload(),
-                () = self.engine.due() => self.desk.attend(self.engine.pass(&mut |_| {})).await,
+                () = self.engine.due() => {
+                    self.mind_open_files();
+                    self.desk.attend(self.engine.pass(&mut |_| {})).await;
+                }
                 Some(job) = self.desk.server.next() => {
                     job.accept();
                     self.answer(job).await;
@@ -89,7 +103,15 @@ impl Daemon {
     /// Reads the settings again, and has the next pass read the directories.
     fn reload(&mut self) {
         self.reload_settings();
-        self.engine.rescan(self.settings.watcher.being_written());
+        self.being_written = self.settings.watcher.being_written();
+        self.engine.rescan(self.being_written.clone());
+    }
+
+    /// A command or a timer can come between a file's opening and the watcher's event, and must not read half of it.
+    fn mind_open_files(&mut self) {
+        if self.settings.watcher.being_written() != self.being_written {
+            self.reload();
+        }
     }
 
     fn reload_settings(&mut self) {
@@ -103,6 +125,7 @@ impl Daemon {
         if job.is_abandoned() {
             return;
         }
+        self.mind_open_files();
         // A command typed right after an edit of the settings can arrive before the watcher's event.
         if !job.differences(&self.settings.current()).is_empty() {
             self.reload_settings();
