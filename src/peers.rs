@@ -1,1 +1,205 @@
-//! Which node's copy of an addon counts.
+//! Which node's copy of an addon counts. Nodes share nothing but the addon's [`Claims`], and
+//! order comes from its revision counter, never from a clock. No I/O.
+
+use std::collections::BTreeMap;
+
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+use crate::object::{Digest, Hash};
+
+/// How many replaced copies are remembered, to recognise a node that is only catching up.
+const REMEMBERED: usize = 16;
+
+/// The part of an `Addon` record that nodes coordinate through.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Claims {
+    pub(crate) revision: u64,
+    /// The copy that counts. `None` once its last holder has been forgotten.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) hash: Option<Hash>,
+    /// The copies of the revisions before this one, newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    replaced: Vec<Digest>,
+    pub(crate) nodes: BTreeMap<String, Claim>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Claim {
+    /// The node's copy: a file's objects, or a bundled addon's drop-ins and settings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) hash: Option<Hash>,
+    /// The last revision at which its copy counted.
+    pub(crate) revision: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) version: Option<Version>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) skip: bool,
+    /// So that a node without its store can still tell that they have gone missing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) drop_ins: bool,
+    /// The input that a rollback holds back, so that the hold outlives the node's store.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) rolled_back: Option<Hash>,
+}
+
+/// What this node has.
+#[derive(Clone, Debug)]
+pub(crate) struct Copy {
+    pub(crate) hash: Hash,
+    pub(crate) version: Option<Version>,
+    pub(crate) drop_ins: bool,
+    pub(crate) rolled_back: Option<Hash>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Counts,
+    SkippedBy(String),
+    /// With the reason, and what to do.
+    Superseded(String),
+}
+
+impl Claims {
+    /// Whether `copy` counts, and the claims once this node has said so.
+    pub(crate) fn join(&self, node: &str, copy: &Copy, insist: bool) -> (Verdict, Self) {
+        let before = self.nodes.get(node).cloned().unwrap_or_default();
+        let verdict = self.judge(node, &before, copy, insist);
+        let mut next = self.clone();
+        let is_upgrade = self.nodes.values().all(|claim| claim.version < copy.version);
+        if verdict == Verdict::Counts && (self.hash != Some(copy.hash) || is_upgrade) {
+            next.replaced.insert(0, self.hash.map(Hash::short).unwrap_or_default());
+            next.replaced.truncate(if self.revision == 0 { 0 } else { REMEMBERED });
+            (next.revision, next.hash) = (self.revision.saturating_add(1), Some(copy.hash));
+        }
+        let claim = match verdict {
+            // A change made under someone else's marker is still a change once the marker goes.
+            Verdict::SkippedBy(_) => Claim { skip: false, ..before },
+            _ => Claim {
+                hash: Some(copy.hash),
+                revision: match &verdict {
+                    Verdict::Counts if next.hash == before.hash && next.revision == self.revision => before.revision,
+                    Verdict::Counts => next.revision,
+                    _ => before.revision,
+                },
+                version: copy.version.clone(),
+                skip: false,
+                drop_ins: copy.drop_ins,
+                rolled_back: copy.rolled_back,
+            },
+        };
+        next.nodes.insert(node.into(), claim);
+        (verdict, next)
+    }
+
+    fn judge(&self, node: &str, before: &Claim, copy: &Copy, insist: bool) -> Verdict {
+        if let Some((other, _)) = self.others(node).find(|(_, claim)| claim.skip) {
+            return Verdict::SkippedBy(other.into());
+        }
+        let newest = self.others(node).filter_map(|(other, claim)| Some((claim.version.as_ref()?, other))).max();
+        if let (Some((theirs, other)), Some(ours)) = (newest, &copy.version)
+            && theirs > ours
+        {
+            return Verdict::Superseded(format!(
+                "node {other} runs bundle {theirs} and this node has {ours}; upgrade manifestd here, \
+                 or run `manifestd forget {other}` if that node is gone"
+            ));
+        }
+
+        let has_changed = before.hash.is_some_and(|hash| hash != copy.hash);
+        let missed =
+            usize::try_from(self.revision.saturating_sub(before.revision.saturating_add(1))).unwrap_or(usize::MAX);
+        let is_catching_up = self.replaced.iter().take(missed).any(|digest| *digest == copy.hash.short());
+        let is_unclaimed = self.hash.is_none() || self.nodes.values().all(|claim| claim.hash.is_none());
+        if insist || is_unclaimed || self.hash == Some(copy.hash) || (has_changed && !is_catching_up) {
+            return Verdict::Counts;
+        }
+        let holder = self.others(node).find(|(_, claim)| claim.hash == self.hash);
+        let holder = holder.map_or_else(|| "another node".into(), |(other, _)| format!("node {other}"));
+        Verdict::Superseded(format!(
+            "{holder} has applied a different copy (revision {}); bring this node's files and settings up to date, \
+             or run `manifestd apply --yes` to apply them anyway",
+            self.revision
+        ))
+    }
+
+    pub(crate) fn others<'a>(&'a self, node: &'a str) -> impl Iterator<Item = (&'a str, &'a Claim)> {
+        self.nodes.iter().map(|(name, claim)| (name.as_str(), claim)).filter(move |(name, _)| *name != node)
+    }
+
+    /// The node has the addon, with or without a `.skip` marker, and says nothing of its copy.
+    pub(crate) fn marking(&self, node: &str, skip: bool) -> Self {
+        let mut next = self.clone();
+        next.nodes.entry(node.into()).or_default().skip = skip;
+        next
+    }
+
+    /// The node no longer has the addon. Its copy still counts, so that nothing goes back.
+    pub(crate) fn leaving(&self, node: &str) -> Self {
+        let mut next = self.clone();
+        next.nodes.remove(node);
+        next
+    }
+
+    /// The node is dead. If its copy counted, the next node to look takes over.
+    pub(crate) fn forgetting(&self, node: &str) -> Self {
+        let next = self.leaving(node);
+        Self { hash: next.hash.filter(|_| next.nodes.values().any(|claim| claim.hash == next.hash)), ..next }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Plays `NODE=COPY[@VERSION]` in turn, and returns who counted as `+` or `-`.
+    fn play(script: &str) -> (String, Claims) {
+        let mut claims = Claims::default();
+        let verdicts = script.split(' ').map(|turn| {
+            let (node, copy) = turn.split_once('=').unwrap();
+            let (text, version) = copy.split_once('@').map_or((copy, None), |(text, v)| (text, v.parse().ok()));
+            let version = version.map(|major| Version::new(major, 0, 0));
+            let copy = Copy { hash: Hash::of(text.as_bytes()), version, drop_ins: false, rolled_back: None };
+            let verdict;
+            (verdict, claims) = claims.join(node, &copy, false);
+            if verdict == Verdict::Counts { '+' } else { '-' }
+        });
+        (verdicts.collect(), claims)
+    }
+
+    #[test]
+    fn the_copy_that_changed_last_counts() {
+        assert_eq!(play("a=1 b=1 a=2 b=1 b=3 a=2").0, "+++-+-");
+    }
+
+    #[test]
+    fn a_joining_node_waits_until_its_copy_changes() {
+        assert_eq!(play("a=1 b=0 b=0 b=2").0, "+--+");
+    }
+
+    #[test]
+    fn catching_up_is_not_a_change_but_going_back_is() {
+        assert_eq!(play("a=1 b=1 a=2 a=3 b=2 b=3 b=2").0, "++++-++");
+        assert_eq!(play("a=1 a=2 a=1").0, "+++");
+    }
+
+    #[test]
+    fn an_older_bundle_counts_once_every_node_has_gone_back() {
+        assert_eq!(play("a=x@1 b=x@1 a=x@2 b=x@1 b=x@2 a=x@1 b=x@1 a=x@1").0, "+++-+-++");
+    }
+
+    #[test]
+    fn equal_nodes_change_nothing() {
+        assert_eq!(play("a=1@1 b=1@1").1, play("a=1@1 b=1@1 a=1@1 b=1@1").1);
+    }
+
+    #[test]
+    fn forgetting_the_holder_lets_the_next_node_take_over() {
+        let claims = play("a=1 b=1 b=2").1;
+        let copy = Copy { hash: Hash::of(b"1"), version: None, drop_ins: false, rolled_back: None };
+        assert_ne!(claims.leaving("b").join("a", &copy, false).0, Verdict::Counts);
+        assert_eq!(claims.forgetting("b").join("a", &copy, false).0, Verdict::Counts);
+    }
+}

@@ -1,1 +1,110 @@
-//! The `cluster` module.
+//! The API server, and the only user of kube. [`Cluster::connect`] is the way in.
+//!
+//! Objects go in and out as raw JSON: typed or dynamic objects would drop misspelt fields silently.
+
+mod discovery;
+mod error;
+mod feed;
+mod objects;
+mod records;
+mod schemas;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{HeaderValue, Method, header};
+use kube::client::Body;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+pub(crate) use discovery::{Discovery, Resource, Serving};
+pub(crate) use error::Error;
+pub(crate) use feed::{Feed, Query, Signal, version_of};
+pub(crate) use objects::Run;
+pub(crate) use records::Event;
+pub(crate) use schemas::Schemas;
+
+/// Longer than the 30 seconds that the server gives a webhook.
+const DEADLINE: Duration = Duration::from_secs(40);
+const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
+const JSON: &str = "application/json";
+
+#[derive(Clone)]
+pub(crate) struct Cluster {
+    client: kube::Client,
+}
+
+struct Request<'a> {
+    method: Method,
+    url: String,
+    accept: &'a str,
+    body: Option<(&'a str, Bytes)>,
+}
+
+impl Request<'_> {
+    fn get(url: String) -> Self {
+        Self { method: Method::GET, url, accept: JSON, body: None }
+    }
+}
+
+impl Cluster {
+    /// Reads the first of `kubeconfigs` that exists. A client never reloads its credentials, so
+    /// connecting again is how a rotated certificate or token is picked up.
+    pub(crate) async fn connect(kubeconfigs: &[PathBuf]) -> Result<Self, Error> {
+        let Some(path) = kubeconfigs.iter().find(|path| path.try_exists().unwrap_or(true)) else {
+            return Err(Error::NoKubeconfig(kubeconfigs.to_vec()));
+        };
+        let unusable = |cause: String| Error::Kubeconfig { path: path.clone(), cause };
+        let kubeconfig = Kubeconfig::read_from(path).map_err(|error| match error {
+            kube::config::KubeconfigError::ReadConfig(cause, _)
+                if cause.kind() == std::io::ErrorKind::PermissionDenied =>
+            {
+                Error::Permission(path.clone())
+            }
+            // The parser quotes the lines around a fault, and those hold credentials.
+            other => unusable(other.to_string().lines().next().unwrap_or_default().into()),
+        })?;
+        let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+        let mut config = config.map_err(|error| unusable(error.to_string()))?;
+        config.default_retry = false;
+        config.connect_timeout = Some(CONNECT_DEADLINE);
+        config
+            .headers
+            .push((header::USER_AGENT, HeaderValue::from_static(concat!("manifestd/", env!("CARGO_PKG_VERSION")))));
+        Ok(Self { client: config.try_into().map_err(|error: kube::Error| unusable(error.to_string()))? })
+    }
+
+    async fn send(&self, request: Request<'_>) -> Result<Bytes, Error> {
+        let exchange =
+            async { self.open(request).await?.collect_bytes().await.map_err(|error| Error::transport(&error)) };
+        tokio::time::timeout(DEADLINE, exchange).await.unwrap_or(Err(Error::Timeout))
+    }
+
+    async fn fetch<T: serde::de::DeserializeOwned>(&self, request: Request<'_>) -> Result<T, Error> {
+        serde_json::from_slice(&self.send(request).await?).map_err(Error::from)
+    }
+
+    /// The body of a successful answer, still to be read.
+    async fn open(&self, request: Request<'_>) -> Result<Body, Error> {
+        let builder =
+            http::Request::builder().method(request.method).uri(request.url).header(header::ACCEPT, request.accept);
+        let request = match request.body {
+            Some((content_type, body)) => builder.header(header::CONTENT_TYPE, content_type).body(body.into()),
+            None => builder.body(Body::empty()),
+        };
+        let response = self.client.send(request.map_err(|error| Error::transport(&error))?).await;
+        let (head, body) = response.map_err(|error| Error::transport(&error))?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let text = body.collect_bytes().await.unwrap_or_default();
+        Err(Error::refused(head.status.as_u16(), &text, retry_after.map(Duration::from_secs)))
+    }
+}
+
+/// A name or selector as one part of a URL.
+fn escape(text: &str) -> String {
+    const RESERVED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+    percent_encoding::utf8_percent_encode(text, RESERVED).to_string()
+}

@@ -69,6 +69,19 @@ impl ObjectId {
     }
 }
 
+impl AsRef<str> for ObjectId {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// From the stored form.
+impl From<String> for ObjectId {
+    fn from(stored: String) -> Self {
+        Self(stored.into())
+    }
+}
+
 /// `Deployment kube-system/coredns`
 impl fmt::Display for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -22,13 +22,14 @@ const SERVER_METADATA: [&str; 8] = [
 ];
 
 /// Labels and annotations that tools write about an object, ours among them.
-pub(crate) const BOOKKEEPING: [&str; 6] = [
+pub(crate) const BOOKKEEPING: [&str; 7] = [
     "deployment.kubernetes.io/revision",
     "kubectl.kubernetes.io/last-applied-configuration",
     "manifestd.io/fields",
     "manifestd.io/hash",
     "manifestd.io/managed",
     "manifestd.io/owner",
+    "manifestd.io/preexisting",
 ];
 
 #[derive(Clone, Debug)]

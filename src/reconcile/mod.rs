@@ -1,21 +1,59 @@
 //! One pass: observe, plan, execute, record. [`Engine`] is the way in.
+//!
+//! `plan`, `apply`, `status` and the daemon all run the same [`pass::Pass`], under different
+//! [`pass::Orders`]. Every decision in it is `plan`'s; this module fetches, sends and stores.
+
+mod applying;
+mod bundled;
+mod gathering;
+mod job;
+mod offline;
+mod pass;
+mod pruning;
+mod publishing;
+mod requests;
+mod revisions;
+mod runner;
+mod session;
+mod timers;
 
 use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use crate::control::{Error, Progress, Reply, Request};
+use tokio::time::Instant;
+
+use crate::cluster::{self, Schemas};
+use crate::control::{Error, Progress};
+use crate::plan::Memory;
 use crate::report::{Health, State, Status};
 use crate::settings::Settings;
+use crate::source::{Inputs, Source};
+use crate::store::{self, Store};
+use gathering::Renders;
+use pass::{Mode, Orders, Pass, Report};
+use revisions::Unsaved;
+use runner::Runner;
+use session::Session;
+use timers::Timers;
+
+/// Events come in bursts, and one pass serves a whole burst.
+const DEBOUNCE: Duration = Duration::from_millis(25);
+const LONGEST_RECONNECT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
+    /// Holds the lock, and watches the cluster.
     Daemon,
+    /// Holds the lock for one command.
     Writer,
+    /// Works on a copy of the store, so it can run beside a daemon.
     Reader,
 }
 
+/// The state of things in brief, for systemd and for metrics.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Summary {
     pub(crate) unreachable: Option<String>,
@@ -35,29 +73,229 @@ pub(crate) struct AddonSummary {
     pub(crate) edits: usize,
 }
 
-pub(crate) struct Engine;
+/// What a pass changes, and so what a preview works on a copy of.
+#[derive(Clone, Default)]
+struct Mind {
+    memory: Memory,
+    timers: Timers,
+    unsaved: Vec<Unsaved>,
+}
+
+pub(crate) struct Engine {
+    settings: Arc<Settings>,
+    role: Role,
+    store: Store,
+    store_warning: Option<String>,
+    mind: Mind,
+    source: Source,
+    inputs: Arc<Inputs>,
+    /// `Some` while the directories must be read again, with the files that are being written.
+    rescan: Option<BTreeSet<PathBuf>>,
+    being_written: BTreeSet<PathBuf>,
+    renders: Renders,
+    session: Option<Session>,
+    schemas: (String, Arc<Schemas>),
+    runner: Runner,
+    next_pass: Instant,
+    /// How many sessions in a row have failed, or not lasted.
+    reconnects: u32,
+    /// No pass has reached the cluster yet.
+    is_starting: bool,
+    status: Status,
+    totals: Summary,
+}
 
 impl Engine {
-    pub(crate) async fn open(_settings: Arc<Settings>, _role: Role) -> Result<Self, Error> {
-        Err(Error::Refused("the engine is not written yet".into()))
+    pub(crate) async fn open(settings: Arc<Settings>, role: Role) -> Result<Self, Error> {
+        let dir = &settings.state_dir;
+        let opened = if role == Role::Reader { Store::open_copy(dir).await } else { Store::open(dir).await };
+        let path = dir.display().to_string();
+        let opened = opened.map_err(|error| match error {
+            store::Error::Locked => Error::Locked { path },
+            store::Error::Io(error) if error.kind() == ErrorKind::PermissionDenied => Error::Permission { path },
+            other => Error::Refused(format!("the state directory {path} cannot be used: {other}")),
+        })?;
+        opened.warning.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(Self {
+            settings,
+            role,
+            store: opened.store,
+            store_warning: opened.warning,
+            mind: Mind { memory: opened.memory, ..Mind::default() },
+            source: Source::default(),
+            inputs: Arc::default(),
+            rescan: Some(BTreeSet::new()),
+            being_written: BTreeSet::new(),
+            renders: Renders::default(),
+            session: None,
+            schemas: Default::default(),
+            runner: Runner::default(),
+            next_pass: Instant::now(),
+            reconnects: 0,
+            is_starting: role == Role::Daemon,
+            status: Status::default(),
+            totals: Summary::default(),
+        })
     }
-    pub(crate) fn reconfigure(&mut self, _settings: Arc<Settings>) {}
-    pub(crate) fn rescan(&mut self, _being_written: BTreeSet<PathBuf>) {}
+
+    /// The state directory stays the one that was opened.
+    pub(crate) fn reconfigure(&mut self, settings: Arc<Settings>) {
+        if settings != self.settings {
+            (self.settings, self.renders, self.session) = (settings, Renders::default(), None);
+            self.rescan(self.being_written.clone());
+        }
+    }
+
+    /// The next pass reads the directories again, and is due now.
+    pub(crate) fn rescan(&mut self, being_written: BTreeSet<PathBuf>) {
+        self.rescan = Some(being_written);
+        self.next_pass = Instant::now();
+    }
+
+    /// Resolves when a pass is wanted. Safe to cancel.
     pub(crate) async fn due(&mut self) {
-        std::future::pending().await
+        loop {
+            let signal = self.session.as_ref().map(|session| Arc::clone(&session.signal)).unwrap_or_default();
+            tokio::select! {
+                () = tokio::time::sleep_until(self.next_pass) => return,
+                () = self.runner.late_result() => {}
+                () = signal.changed.notified() => {}
+            }
+            let pause =
+                if signal.is_broken() { timers::back_off(self.reconnects, LONGEST_RECONNECT) } else { DEBOUNCE };
+            self.next_pass = self.next_pass.min(Instant::now() + pause);
+        }
     }
-    pub(crate) async fn pass(&mut self, _progress: &mut dyn FnMut(Progress)) {}
-    pub(crate) fn snapshot(&self) -> Status {
-        Status::default()
+
+    /// One pass of the daemon's. It leaves slow writes running, and may be dropped to stop.
+    pub(crate) async fn pass(&mut self, progress: &mut dyn FnMut(Progress)) {
+        let orders = Orders { is_start: self.is_starting, leaves_slow_writes: true, ..Orders::new(Mode::Write) };
+        // The cluster being away is recorded in the status, and is all that can go wrong.
+        let _ = self.run(&orders, progress).await;
     }
+
     pub(crate) fn summary(&self) -> Summary {
-        Summary::default()
+        let addons = self.status.addons.iter().map(|addon| AddonSummary {
+            name: addon.name.clone(),
+            state: addon.state,
+            health: addon.health,
+            edits: addon.objects.iter().map(|object| object.edits.len()).sum(),
+        });
+        let (unreachable, orphaned) = (self.status.unreachable.clone(), self.status.orphaned.len());
+        Summary { unreachable, addons: addons.collect(), orphaned, ..self.totals.clone() }
     }
-    pub(crate) async fn handle(
+
+    /// Runs a pass. Unless `orders` are to write, it leaves no trace in the engine either.
+    async fn run(&mut self, orders: &Orders, progress: &mut dyn FnMut(Progress)) -> Result<Report, cluster::Error> {
+        self.scan().await;
+        let result = self.run_connected(orders, progress).await;
+        if result.is_err() {
+            self.session = None;
+            self.next_pass = self.next_pass.min(Instant::now() + LONGEST_RECONNECT);
+        }
+        if orders.mode == Mode::Write {
+            self.account_for(&result, orders).await;
+        }
+        result
+    }
+
+    async fn run_connected(
         &mut self,
-        _request: Request,
-        _progress: &mut dyn FnMut(Progress),
-    ) -> Result<Reply, Error> {
-        Err(Error::Refused("the engine is not written yet".into()))
+        orders: &Orders,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Report, cluster::Error> {
+        let mut session = self.session().await?;
+        let mut preview = (orders.mode != Mode::Write).then(|| (self.mind.clone(), Runner::default()));
+        let (mind, runner) = match &mut preview {
+            Some((mind, runner)) => (mind, runner),
+            None => (&mut self.mind, &mut self.runner),
+        };
+        let tools = pass::Tools {
+            settings: &self.settings,
+            store: &self.store,
+            schemas: &self.schemas.1,
+            inputs: &self.inputs,
+        };
+        let mut report = Pass::new(tools, orders, &mut session, mind, runner, progress).run(&mut self.renders).await?;
+        report.status.warnings.extend(self.store_warning.clone());
+        self.schemas.1.forget_custom();
+        self.session = Some(session);
+        Ok(report)
     }
+
+    /// The session in use, unless it has missed events or is due for a resync.
+    async fn session(&mut self) -> Result<Session, cluster::Error> {
+        match self.session.take() {
+            Some(session) if session.signal.is_broken() && session.opened.elapsed() < 2 * LONGEST_RECONNECT => {
+                self.reconnects = self.reconnects.saturating_add(1);
+            }
+            Some(session) if !session.signal.is_broken() && session.opened.elapsed() < self.settings.resync => {
+                return Ok(session);
+            }
+            Some(_) => self.reconnects = 0,
+            None => {}
+        }
+        let session = Session::open(&self.settings, self.role == Role::Daemon).await?;
+        self.mind.timers.start_session();
+        if self.schemas.0 != session.version {
+            self.schemas = (session.version.clone(), Arc::default());
+        }
+        Ok(session)
+    }
+
+    async fn scan(&mut self) {
+        let Some(being_written) = self.rescan.clone() else { return };
+        let (mut source, settings) = (std::mem::take(&mut self.source), Arc::clone(&self.settings));
+        let scan = move || {
+            let inputs = source.scan(&settings, &being_written);
+            (source, Arc::new(inputs), being_written)
+        };
+        match tokio::task::spawn_blocking(scan).await {
+            Ok(scanned) => (self.source, self.inputs, self.being_written) = scanned,
+            // Going on with no inputs would look as if every file had been removed.
+            Err(error) => std::panic::resume_unwind(error.try_into_panic().unwrap_or_else(|error| Box::new(error))),
+        }
+        self.rescan = None;
+    }
+
+    /// Keeps the status and the totals of a pass that wrote, and sets the time of the next.
+    async fn account_for(&mut self, result: &Result<Report, cluster::Error>, orders: &Orders) {
+        self.totals.passes += 1;
+        let now = Instant::now();
+        match result {
+            Ok(report) => {
+                if self.status.unreachable.is_some() {
+                    tracing::info!("the cluster is reachable");
+                }
+                let failures = report.status.addons.iter().filter(|addon| addon.state == State::Failed).count();
+                self.totals.writes += (report.plan.changes.len() + report.plan.moves.len()) as u64;
+                self.totals.errors += report.errors;
+                self.totals.last_success = (failures == 0).then(SystemTime::now).or(self.totals.last_success);
+                let resync = self.session.as_ref().map_or(now, |session| session.opened + self.settings.resync);
+                // A command covers only some addons, so a whole pass follows it.
+                let is_partial = !orders.leaves_slow_writes;
+                self.next_pass = if is_partial { now } else { report.wake.map_or(resync, |wake| wake.min(resync)) };
+                if !is_partial {
+                    self.is_starting = false;
+                    self.status = report.status.clone();
+                }
+            }
+            Err(error) => {
+                let reason = error.to_string();
+                if self.status.unreachable.as_ref() != Some(&reason) {
+                    tracing::warn!("waiting for the cluster: {reason}");
+                }
+                self.totals.errors += 1;
+                self.mind.timers.lose_cluster();
+                self.next_pass = now + timers::back_off(self.reconnects, LONGEST_RECONNECT);
+                self.reconnects = self.reconnects.saturating_add(1);
+                self.status = self.offline_status(reason).await;
+            }
+        }
+    }
+}
+
+/// The wall clock is only ever shown, never compared.
+fn timestamp() -> String {
+    humantime::format_rfc3339_seconds(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string()
 }

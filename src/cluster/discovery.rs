@@ -1,0 +1,210 @@
+//! Which kinds a cluster serves, and where.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures::future::{join_all, try_join};
+use serde::Deserialize;
+
+use super::{Cluster, Error, Request, escape};
+use crate::object::ObjectId;
+
+/// One request for all groups, which an unavailable APIService cannot hold up.
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
+
+/// A kind in one API version.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Resource {
+    pub(crate) api_version: String,
+    pub(crate) kind: String,
+    pub(crate) plural: String,
+    pub(crate) namespaced: bool,
+    short_names: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Discovery {
+    /// By `group/kind`, the preferred version first.
+    kinds: BTreeMap<String, Vec<Arc<Resource>>>,
+    /// Groups that did not answer. Their kinds are unknown, not gone.
+    stale: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Serving {
+    Served(Arc<Resource>),
+    Unavailable,
+    /// With the API versions that do serve the kind.
+    NotServed(Vec<String>),
+}
+
+impl Resource {
+    pub(crate) fn new(api_version: &str, kind: &str, plural: &str, namespaced: bool) -> Self {
+        Self {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            plural: plural.into(),
+            namespaced,
+            short_names: Vec::new(),
+        }
+    }
+
+    /// Whether kubectl would take `typed` for this kind.
+    pub(crate) fn is_called(&self, typed: &str) -> bool {
+        let typed = typed.split('.').next().unwrap_or_default();
+        [&self.kind, &self.plural].into_iter().chain(&self.short_names).any(|name| name.eq_ignore_ascii_case(typed))
+    }
+
+    pub(crate) fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    /// The collection in `namespace`, or in all of them if that is empty.
+    pub(super) fn collection_url(&self, namespace: &str) -> String {
+        match namespace {
+            "" => format!("{}/{}", api_url(&self.api_version), self.plural),
+            _ => format!("{}/namespaces/{}/{}", api_url(&self.api_version), escape(namespace), self.plural),
+        }
+    }
+
+    pub(super) fn url(&self, id: &ObjectId) -> String {
+        format!("{}/{}", self.collection_url(id.namespace()), escape(id.name()))
+    }
+}
+
+pub(super) fn api_url(api_version: &str) -> String {
+    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
+}
+
+impl Discovery {
+    /// In `api_version`, or with `None` in the preferred one.
+    pub(crate) fn serving(&self, id: &ObjectId, api_version: Option<&str>) -> Serving {
+        let versions = self.kinds.get(id.group_kind()).map(Vec::as_slice).unwrap_or_default();
+        match versions.iter().find(|resource| api_version.is_none_or(|wanted| resource.api_version == wanted)) {
+            Some(resource) => Serving::Served(Arc::clone(resource)),
+            None if self.stale.contains(id.group()) => Serving::Unavailable,
+            None => Serving::NotServed(versions.iter().map(|resource| resource.api_version.clone()).collect()),
+        }
+    }
+
+    pub(crate) fn preferred(&self, group_kind: &str) -> Option<&Arc<Resource>> {
+        self.kinds.get(group_kind)?.first()
+    }
+
+    /// Whether the CRD named `plural.group` is established.
+    pub(crate) fn serves_definition(&self, name: &str) -> bool {
+        let (plural, group) = name.split_once('.').unwrap_or_default();
+        self.kinds.values().flatten().any(|resource| resource.plural == plural && resource.group() == group)
+    }
+
+    fn add(&mut self, resource: Resource) {
+        self.kinds.entry(format!("{}/{}", resource.group(), resource.kind)).or_default().push(resource.into());
+    }
+}
+
+/// The aggregated and the older form of `/apis` in one.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Groups {
+    items: Vec<Group>,
+    groups: Vec<Group>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Group {
+    metadata: BTreeMap<String, Option<String>>,
+    versions: Vec<GroupVersion>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct GroupVersion {
+    version: String,
+    group_version: String,
+    freshness: String,
+    resources: Vec<Entry>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Entry {
+    #[serde(alias = "name")]
+    resource: String,
+    response_kind: Option<BTreeMap<String, String>>,
+    scope: String,
+    kind: String,
+    namespaced: bool,
+    short_names: Vec<String>,
+}
+
+impl Entry {
+    /// `None` for a subresource.
+    fn resource(&self, api_version: &str) -> Option<Resource> {
+        let kind = self.response_kind.as_ref().and_then(|it| it.get("kind")).unwrap_or(&self.kind);
+        let namespaced = self.namespaced || self.scope == "Namespaced";
+        let resource = Resource {
+            short_names: self.short_names.clone(),
+            ..Resource::new(api_version, kind, &self.resource, namespaced)
+        };
+        (!self.resource.contains('/')).then_some(resource)
+    }
+}
+
+impl Cluster {
+    pub(crate) async fn discover(&self) -> Result<Discovery, Error> {
+        let groups = |url: &str| self.fetch::<Groups>(Request { accept: AGGREGATED, ..Request::get(url.into()) });
+        let (core, named) = try_join(groups("/api"), groups("/apis")).await?;
+        let mut discovery = Discovery::default();
+        for group in core.items.iter().chain(&named.items) {
+            let name = group.metadata.get("name").cloned().flatten().unwrap_or_default();
+            for version in &group.versions {
+                let api_version = format!("{name}/{}", version.version);
+                if version.freshness == "Stale" {
+                    discovery.stale.insert(name.clone());
+                    continue;
+                }
+                let resources =
+                    version.resources.iter().filter_map(|it| it.resource(api_version.trim_start_matches('/')));
+                resources.for_each(|resource| discovery.add(resource));
+            }
+        }
+        if core.items.is_empty() {
+            self.discover_one_by_one(&named.groups, &mut discovery).await;
+        }
+        Ok(discovery)
+    }
+
+    /// Servers before 1.27 have no aggregated discovery.
+    async fn discover_one_by_one(&self, groups: &[Group], discovery: &mut Discovery) {
+        let named = groups.iter().flat_map(|group| &group.versions).map(|it| it.group_version.as_str());
+        let versions: Vec<&str> = ["v1"].into_iter().chain(named).collect();
+        let ask = |api_version: &&str| {
+            tokio::time::timeout(
+                super::CONNECT_DEADLINE,
+                self.fetch::<GroupVersion>(Request::get(api_url(api_version))),
+            )
+        };
+        for (api_version, answer) in versions.iter().zip(join_all(versions.iter().map(ask)).await) {
+            match answer {
+                Ok(Ok(list)) => {
+                    list.resources.iter().filter_map(|it| it.resource(api_version)).for_each(|it| discovery.add(it))
+                }
+                _ => drop(discovery.stale.insert(api_version.split_once('/').map_or("", |(group, _)| group).into())),
+            }
+        }
+    }
+
+    /// The server's `gitVersion`, such as `v1.34.3+k3s1`.
+    pub(crate) async fn version(&self) -> Result<String, Error> {
+        let version: serde_json::Value = self.fetch(Request::get("/version".into())).await?;
+        Ok(version["gitVersion"].as_str().unwrap_or_default().into())
+    }
+
+    /// The uid of kube-system, which tells one cluster from another at the same address.
+    pub(crate) async fn identity(&self) -> Result<String, Error> {
+        let namespace: serde_json::Value = self.fetch(Request::get("/api/v1/namespaces/kube-system".into())).await?;
+        Ok(namespace["metadata"]["uid"].as_str().unwrap_or_default().into())
+    }
+}

@@ -1,0 +1,114 @@
+//! What can go wrong with a request, and what each answer means for trying again.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::Value;
+
+/// The server's ways of saying that a field cannot change in place.
+const IMMUTABLE: [&str; 7] = [
+    "is immutable",
+    "may not change once set",
+    "cannot change roleRef",
+    "are forbidden",
+    "may not be changed in an update",
+    "pod updates may not change fields",
+    "is not mutable",
+];
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("there is no kubeconfig at {}", .0.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", "))]
+    NoKubeconfig(Vec<PathBuf>),
+    #[error("no permission to read {}", .0.display())]
+    Permission(PathBuf),
+    #[error("the kubeconfig {} cannot be used: {cause}", path.display())]
+    Kubeconfig { path: PathBuf, cause: String },
+    #[error("{0}")]
+    Transport(String),
+    #[error("the API server did not answer in time")]
+    Timeout,
+    /// `message` may quote values of the object.
+    #[error("{message}")]
+    Refused { code: u16, message: String, details: Value, retry_after: Option<Duration> },
+}
+
+impl Error {
+    /// By the innermost cause, which is the one that says something.
+    pub(super) fn transport(error: &(dyn std::error::Error + 'static)) -> Self {
+        let cause = std::iter::successors(Some(error), |error| error.source()).last();
+        Self::Transport(cause.unwrap_or(error).to_string())
+    }
+
+    pub(super) fn refused(code: u16, body: &[u8], retry_after: Option<Duration>) -> Self {
+        let status: Value = serde_json::from_slice(body).unwrap_or_default();
+        let plain = || format!("{code} {}", String::from_utf8_lossy(body).trim().chars().take(200).collect::<String>());
+        let message = status["message"].as_str().map_or_else(plain, str::to_owned);
+        Self::Refused { code, message, details: status["details"].clone(), retry_after }
+    }
+
+    pub(crate) fn code(&self) -> Option<u16> {
+        match self {
+            Self::Refused { code, .. } => Some(*code),
+            _ => None,
+        }
+    }
+
+    /// The object is not the one that we read.
+    pub(crate) fn is_conflict(&self) -> bool {
+        self.code() == Some(409) || self.causes().any(|(field, _)| field == "metadata.uid")
+    }
+
+    /// Whether the same request may well work in a moment.
+    pub(crate) fn is_passing(&self) -> bool {
+        match self {
+            // An unknown field or a wrong type is a 500, and final.
+            Self::Refused { code: 500, message, .. } => !message.contains("failed to create typed patch object"),
+            Self::Refused { code, .. } => matches!(code, 401 | 408 | 429 | 502..),
+            _ => true,
+        }
+    }
+
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::Refused { retry_after, .. } => *retry_after,
+            _ => None,
+        }
+    }
+
+    /// The object's namespace does not exist.
+    pub(crate) fn lacks_namespace(&self) -> bool {
+        matches!(self, Self::Refused { code: 404, details, .. } if details["kind"] == "namespaces")
+    }
+
+    pub(crate) fn is_namespace_terminating(&self) -> bool {
+        self.code() == Some(403) && self.causes().any(|(_, message)| message.contains("is being terminated"))
+    }
+
+    /// The field that cannot change, if that is all that is wrong.
+    pub(crate) fn immutable_field(&self) -> Option<String> {
+        let mut causes = self.causes().filter(|_| self.code() == Some(422));
+        causes.find(|(_, message)| IMMUTABLE.iter().any(|words| message.contains(words))).map(|(field, _)| field.into())
+    }
+
+    fn causes(&self) -> impl Iterator<Item = (&str, &str)> {
+        let causes = match self {
+            Self::Refused { details, .. } => details["causes"].as_array(),
+            _ => None,
+        };
+        causes
+            .into_iter()
+            .flatten()
+            .map(|it| (it["field"].as_str().unwrap_or_default(), it["message"].as_str().unwrap_or_default()))
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Transport(format!(
+            "the API server's answer cannot be read ({:?} error at byte {})",
+            error.classify(),
+            error.column()
+        ))
+    }
+}

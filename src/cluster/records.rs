@@ -1,0 +1,94 @@
+//! `Addon` records, their CRD, and the Events about them.
+
+use std::sync::LazyLock;
+use std::time::{Duration, SystemTime};
+
+use serde_json::{Value, json};
+
+use super::{Cluster, Error, Resource, Run};
+use crate::merge::MANAGER;
+use crate::object::ObjectId;
+use crate::plan::Record;
+
+/// A cluster with several API servers takes five seconds to establish a CRD.
+const ESTABLISHING: Duration = Duration::from_secs(10);
+
+static DEFINITION: LazyLock<Value> = LazyLock::new(|| {
+    let documents = crate::yaml::read(include_bytes!("addon-crd.yaml"));
+    documents.into_iter().flatten().next().map(|document| document.value).unwrap_or_default()
+});
+
+#[derive(Clone, Debug)]
+pub(crate) struct Event {
+    pub(crate) reason: &'static str,
+    pub(crate) is_warning: bool,
+    pub(crate) message: String,
+}
+
+impl Resource {
+    pub(crate) fn records() -> Self {
+        Self::new("manifestd.io/v1", "Addon", "addons", false)
+    }
+}
+
+impl Record {
+    pub(crate) fn id(&self) -> ObjectId {
+        ObjectId::new("manifestd.io", "Addon", "", &self.metadata.name)
+    }
+}
+
+impl Cluster {
+    /// Installs the CRD, and waits until it is served.
+    pub(crate) async fn define_records(&self) -> Result<(), Error> {
+        let definitions = Resource::definitions();
+        let id = ObjectId::new(definitions.group(), &definitions.kind, "", "addons.manifestd.io");
+        self.apply(&definitions, &id, MANAGER, DEFINITION.to_string().into(), Run::Real).await?;
+        let served = async {
+            let mut pause = Duration::from_millis(5);
+            loop {
+                match self.send(super::Request::get(Resource::records().collection_url("") + "?limit=1")).await {
+                    Err(error) if error.code() == Some(404) || error.is_passing() => tokio::time::sleep(pause).await,
+                    answer => return answer.map(drop),
+                }
+                pause = (pause * 2).min(Duration::from_millis(500));
+            }
+        };
+        tokio::time::timeout(ESTABLISHING, served).await.unwrap_or(Err(Error::Timeout))
+    }
+
+    pub(crate) async fn get_record(&self, id: &ObjectId) -> Result<Option<Record>, Error> {
+        Ok(self.get(&Resource::records(), id).await?.map(|json| serde_json::from_slice(&json)).transpose()?)
+    }
+
+    /// Fails with a conflict unless the cluster still has the version that `record` was made from.
+    /// An apply, because the server delays a POST by two seconds while a CRD is new.
+    pub(crate) async fn put_record(&self, record: &Record) -> Result<Record, Error> {
+        let Record { metadata, spec, status } = record;
+        let body = json!({"apiVersion": "manifestd.io/v1", "kind": "Addon", "metadata": metadata, "spec": spec, "status": status});
+        let answer =
+            self.apply(&Resource::records(), &record.id(), MANAGER, body.to_string().into(), Run::Real).await?;
+        Ok(serde_json::from_slice(&answer)?)
+    }
+
+    pub(crate) async fn delete_record(&self, record: &Record) -> Result<(), Error> {
+        self.delete(&Resource::records(), &record.id(), &json!(record.metadata)).await
+    }
+
+    /// Events about cluster-scoped objects belong in the namespace `default`.
+    pub(crate) async fn announce(&self, record: &Record, node: &str, event: &Event) -> Result<(), Error> {
+        let (name, now) = (&record.metadata.name, humantime::format_rfc3339_seconds(SystemTime::now()).to_string());
+        let body = json!({
+            "metadata": {"generateName": format!("{name}.event-")},
+            "involvedObject": {"apiVersion": "manifestd.io/v1", "kind": "Addon", "name": name, "uid": record.metadata.uid},
+            "type": if event.is_warning { "Warning" } else { "Normal" },
+            "reason": event.reason,
+            "message": event.message.chars().take(1000).collect::<String>(),
+            "source": {"component": MANAGER, "host": node},
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        });
+        let events = Resource::new("v1", "Event", "events", true);
+        self.create(&events, "default", body.to_string().into(), Run::Real).await.map(drop)
+    }
+}

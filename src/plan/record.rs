@@ -1,0 +1,141 @@
+//! The `Addon` record: what the cluster holds of each addon, for other nodes and for a lost store.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::object::{Hash, ObjectId};
+use crate::peers::Claims;
+use crate::report::{AddonStatus, Health, SourceKind, State};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Record {
+    pub(crate) metadata: RecordMetadata,
+    pub(crate) spec: RecordSpec,
+    pub(crate) status: RecordStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct RecordMetadata {
+    pub(crate) name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) uid: Option<String>,
+    pub(crate) resource_version: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct RecordSpec {
+    pub(crate) addon: String,
+    pub(crate) source: SourceKind,
+    pub(crate) version: String,
+    #[serde(flatten)]
+    pub(crate) claims: Claims,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct RecordStatus {
+    pub(crate) objects: usize,
+    pub(crate) edits: usize,
+    pub(crate) inventory: Vec<Entry>,
+    pub(crate) conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub(crate) id: ObjectId,
+    /// `None` if it is not created yet, or another addon owns it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) uid: Option<Box<str>>,
+    /// No longer declared: it waits to be pruned, or is orphaned.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) dropped: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Condition {
+    pub(crate) r#type: String,
+    pub(crate) status: String,
+    pub(crate) reason: String,
+    pub(crate) message: String,
+    pub(crate) last_transition_time: String,
+}
+
+impl Record {
+    /// One that is not in the cluster yet.
+    pub(crate) fn new(addon: &Arc<str>, source: SourceKind) -> Self {
+        Self {
+            metadata: RecordMetadata { name: record_name(addon, source), uid: None, resource_version: "1".into() },
+            spec: RecordSpec { addon: addon.to_string(), source, ..RecordSpec::default() },
+            status: RecordStatus::default(),
+        }
+    }
+}
+
+impl RecordStatus {
+    /// `Applied` and `Ready`. Each keeps its time unless its status changes.
+    pub(crate) fn conditions_for(&self, status: &AddonStatus, now: &str) -> Vec<Condition> {
+        let (applied, reason) = match status.state {
+            State::Applied => ("True", "Applied"),
+            State::Held => ("True", "Held"),
+            State::Pending => ("False", "Pending"),
+            State::Failed => ("False", "Failed"),
+            State::Skipped => ("Unknown", "Skipped"),
+            State::Disabled => ("False", "Disabled"),
+            State::Foreign => ("False", "Foreign"),
+            State::Superseded => ("Unknown", "Superseded"),
+        };
+        let (ready, health) = match status.health {
+            Health::Healthy => ("True", "Healthy"),
+            Health::Unhealthy => ("False", "Unhealthy"),
+            Health::Unknown => ("Unknown", "Unknown"),
+        };
+        let condition = |kind: &str, value: &str, reason: &str, is_explained: bool| {
+            let before = self.conditions.iter().find(|it| it.r#type == kind && it.status == value);
+            Condition {
+                r#type: kind.into(),
+                status: value.into(),
+                reason: reason.into(),
+                message: status.message.chars().take(if is_explained { 1024 } else { 0 }).collect(),
+                last_transition_time: before.map_or(now, |it| &it.last_transition_time).into(),
+            }
+        };
+        vec![
+            condition("Applied", applied, reason, status.state != State::Applied),
+            condition("Ready", ready, health, status.health == Health::Unhealthy),
+        ]
+    }
+}
+
+/// A bundled addon's own name; for a file, a slug with a hash that keeps `a/b.yaml` from `a-b.yaml`.
+pub(crate) fn record_name(addon: &str, source: SourceKind) -> String {
+    if source == SourceKind::Bundle {
+        return addon.into();
+    }
+    let words = addon.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let slug: String = words.flat_map(|word| word.chars().chain(['-'])).take(52).collect();
+    let hash: String = Hash::of(addon.as_bytes()).to_string().chars().take(10).collect();
+    let name = format!("{}-{hash}", slug.trim_end_matches('-').to_ascii_lowercase());
+    name.trim_start_matches('-').into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_file_name_gives_a_valid_name_of_its_own() {
+        let names = ["apps/db.yaml", "apps-db.yaml", "Apps/DB.yaml", "日本", &"long-".repeat(60)];
+        let records: std::collections::BTreeSet<_> =
+            names.iter().map(|name| record_name(name, SourceKind::File)).collect();
+        assert_eq!(records.len(), names.len());
+        for name in records {
+            assert!(name.len() <= 63 && !name.starts_with('-'), "{name}");
+            assert!(name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-'), "{name}");
+        }
+    }
+}

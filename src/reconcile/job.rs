@@ -1,0 +1,391 @@
+//! The requests for one object: fetch what the planner needs, ask again, and carry out its answer.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::revisions::Bases;
+use super::session::Answer;
+use super::timers::Retry;
+use crate::cluster::{self, Cluster, Resource, Run, Schemas, Signal};
+use crate::merge::MANAGER;
+use crate::object::{self, Digest, ObjectId, Rejection};
+use crate::peers::Claims;
+use crate::plan::{self, Decision, Inspection, Known, Live, Need, Outcome, Seen, Subject, Tracked, Write};
+use crate::report::{Action, Change, ObjectState, Saved};
+use crate::source;
+use crate::store::{self, Keepsake, Store};
+
+/// How often a job starts over after a conflict or a passing fault, before it is left to a later pass.
+const ATTEMPTS: u32 = 4;
+/// A request that failed after this long is not repeated at once.
+const SLOW: Duration = Duration::from_secs(3);
+
+/// What all jobs of a pass share.
+pub(super) struct Context {
+    pub(super) cluster: Cluster,
+    pub(super) signal: Arc<Signal>,
+    pub(super) store: Store,
+    pub(super) schemas: Arc<Schemas>,
+    pub(super) bases: Bases,
+    pub(super) run: Run,
+    /// The namespaces that the pass declares. A dry run cannot know of them.
+    pub(super) namespaces: HashSet<String>,
+}
+
+pub(super) struct Job {
+    pub(super) context: Arc<Context>,
+    pub(super) id: ObjectId,
+    pub(super) addon: Arc<str>,
+    pub(super) resource: Arc<Resource>,
+    /// The revision that saved values are filed under.
+    pub(super) revision: u32,
+    /// The record that we share with other nodes, and what it must still say when we write.
+    pub(super) shared: Option<Arc<(ObjectId, Claims)>>,
+    pub(super) task: Task,
+}
+
+pub(super) enum Task {
+    Apply {
+        subject: Box<Subject>,
+        is_absent: bool,
+        terms: Digest,
+    },
+    /// Deletes the object, if it is still as it was `seen`.
+    Prune {
+        seen: Arc<Seen>,
+        tracked: Arc<Tracked>,
+        change: Box<Change>,
+    },
+}
+
+pub(super) struct Done {
+    pub(super) id: ObjectId,
+    pub(super) addon: Arc<str>,
+    /// Of what the pass asked of the object. With how it is seen, these are its circumstances.
+    pub(super) terms: Digest,
+    pub(super) outcome: Outcome,
+    pub(super) retry: Retry,
+    /// `None` takes it out of the inventory.
+    pub(super) tracked: Option<Tracked>,
+    /// The last that was seen of it, if anything: `Some(None)` is absent.
+    pub(super) answer: Option<Option<Answer>>,
+    pub(super) change: Option<Change>,
+    pub(super) moved_from: Option<String>,
+    pub(super) inspection: Inspection,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error(transparent)]
+    Cluster(#[from] cluster::Error),
+    #[error("it is left as it is, because what would be lost cannot be saved first: {0}")]
+    Store(#[from] store::Error),
+    #[error("another node has just changed the addon")]
+    Overtaken,
+    #[error("it was changed just before it would have been pruned")]
+    Changed,
+    #[error("it was rejected")]
+    Rejected(Rejection),
+}
+
+impl Job {
+    pub(super) async fn run(self) -> Done {
+        let (tracked, terms) = match &self.task {
+            Task::Apply { subject, terms, .. } => (subject.as_it_was(), *terms),
+            Task::Prune { tracked, .. } => (Tracked::clone(tracked), Digest::default()),
+        };
+        let mut done = Done::new(&self.id, &self.addon, terms, tracked);
+        let is_absent = matches!(self.task, Task::Apply { is_absent: true, .. });
+        let mut known = Known { live: is_absent.then_some(Live::Absent), ..Known::default() };
+        for attempt in 1.. {
+            let started = Instant::now();
+            let result = match &self.task {
+                Task::Apply { subject, .. } => self.apply(subject, &mut known, &mut done).await,
+                Task::Prune { seen, tracked, change } => self.prune(seen, tracked, change, &mut done).await,
+            };
+            let is_slow = started.elapsed() > SLOW;
+            match result {
+                Ok(()) => break,
+                Err(Fault::Cluster(error)) if error.is_conflict() && attempt < ATTEMPTS => {}
+                Err(Fault::Cluster(error)) if error.is_passing() && attempt < ATTEMPTS && !is_slow => {
+                    tokio::time::sleep(error.retry_after().unwrap_or(Duration::from_millis(50) * attempt).min(SLOW))
+                        .await;
+                }
+                Err(fault) => {
+                    self.fail(fault, is_slow, &known, &mut done).await;
+                    break;
+                }
+            }
+            known = Known { schema: known.schema, ..Known::default() };
+        }
+        done
+    }
+
+    async fn apply(&self, subject: &Subject, known: &mut Known, done: &mut Done) -> Result<(), Fault> {
+        // An attempt that was cut short may have left a replacement to be created.
+        let subject = Subject { tracked: done.tracked.clone().map(Arc::new), ..subject.clone() };
+        loop {
+            match plan::decide(&subject, known) {
+                Decision::Need(need) => self.fetch(need, known, done).await?,
+                Decision::Fail(rejection) => return Err(Fault::Rejected(rejection)),
+                Decision::Settle(settled) => {
+                    (done.outcome, done.tracked, done.inspection) =
+                        (settled.outcome, Some(settled.tracked), settled.inspection);
+                    return Ok(());
+                }
+                Decision::Write(write) => match self.write(&subject, *write, known, done).await {
+                    Err(Fault::Cluster(error))
+                        if !error.is_conflict() && known.immutable.is_none() && error.immutable_field().is_some() =>
+                    {
+                        (known.immutable, known.live) = (error.immutable_field(), None);
+                    }
+                    result => return result,
+                },
+            }
+        }
+    }
+
+    async fn fetch(&self, need: Need, known: &mut Known, done: &mut Done) -> Result<(), Fault> {
+        let Context { cluster, schemas, bases, .. } = &*self.context;
+        match need {
+            Need::Live => known.live = Some(self.get(done).await?.map_or(Live::Absent, Live::Present)),
+            Need::Schema => known.schema = Some(schemas.get(cluster, &self.resource).await?),
+            Need::Base { hash, addon } => known.base = Some(bases.find(hash, [&addon, &self.addon]).await),
+            Need::Normal(body) => known.normal = Some(self.send(body, Run::Dry).await.ok()),
+        }
+        Ok(())
+    }
+
+    async fn write(&self, subject: &Subject, write: Write, known: &Known, done: &mut Done) -> Result<(), Fault> {
+        let live = match &known.live {
+            Some(Live::Present(json)) => serde_json::from_slice::<Value>(json).unwrap_or_default()["metadata"].take(),
+            _ => Value::Null,
+        };
+        if write.change.action == Action::Recreate {
+            self.validate_successor(&write.body).await?;
+        }
+        let mut tracked = write.tracked.clone();
+        if self.context.run == Run::Dry {
+            self.rehearse(&write).await?;
+        } else {
+            self.confirm().await?;
+            let intent = tracked.replacement.take().map(|it| Tracked { replacement: Some(it), ..subject.as_it_was() });
+            let carries_edits = intent.is_some() || subject.as_it_was().replacement.is_some();
+            if let Some(saved) = &write.saved {
+                self.save(saved.clone(), subject.sealed, intent.clone()).await?;
+            }
+            if write.change.action == Action::Recreate {
+                done.tracked = intent.or(done.tracked.take());
+                self.context.cluster.delete(&self.resource, &self.id, &live).await?;
+            }
+            let json = match &write.claim {
+                Some(managed_fields) => self.claim_and_send(&live, managed_fields, &write.body).await?,
+                None => self.send(write.body.clone(), Run::Real).await?,
+            };
+            let answer = Answer::of(&self.id, &json);
+            tracked.uid = Some(answer.seen.uid.clone());
+            tracked.inspected = if carries_edits { Digest::default() } else { answer.seen.fingerprint };
+            done.answer = Some(Some(answer));
+        }
+        (done.outcome, done.tracked, done.inspection) = (Outcome::default(), Some(tracked), write.inspection);
+        (done.change, done.moved_from) = (write.moved_from.is_none().then_some(write.change), write.moved_from);
+        Ok(())
+    }
+
+    /// Takes fields from their owners so that the apply removes them, and gives them back if it fails.
+    async fn claim_and_send(
+        &self,
+        live: &Value,
+        managed_fields: &Value,
+        body: &Bytes,
+    ) -> Result<Bytes, cluster::Error> {
+        let set_owners = async |version: &Value, owners: &Value| {
+            let patch = json!({"metadata": {"uid": live["uid"], "resourceVersion": version, "managedFields": owners}});
+            let answer = self.context.cluster.merge_patch(&self.resource, &self.id, MANAGER, &patch).await?;
+            Ok::<_, cluster::Error>(serde_json::from_slice::<Value>(&answer)?["metadata"]["resourceVersion"].take())
+        };
+        let version = set_owners(&live["resourceVersion"], managed_fields).await?;
+        let body = with_version(body, &version);
+        let sent = self.send(body, Run::Real).await;
+        if sent.is_err() {
+            // If this fails too, the values are saved already.
+            let _ = set_owners(&version, &live["managedFields"]).await;
+        }
+        sent
+    }
+
+    /// A dry run, as far as one can tell anything before the rest of the pass has happened.
+    async fn rehearse(&self, write: &Write) -> Result<(), cluster::Error> {
+        if write.change.action == Action::Recreate {
+            return Ok(());
+        }
+        match self.send(write.body.clone(), Run::Dry).await {
+            Err(error) if error.lacks_namespace() && self.context.namespaces.contains(self.id.namespace()) => Ok(()),
+            Err(error) if write.claim.is_some() && error.code() == Some(422) && error.immutable_field().is_none() => {
+                Ok(())
+            }
+            // A Pod is refused until its account or class exists.
+            Err(error) if self.id.group_kind() == "/Pod" && error.code() == Some(403) => Ok(()),
+            answer => answer.map(drop),
+        }
+    }
+
+    /// The server validates before it notices that the name is taken.
+    async fn validate_successor(&self, body: &Bytes) -> Result<(), Fault> {
+        let body = with_version(body, &Value::Null);
+        match self.context.cluster.create(&self.resource, self.id.namespace(), body, Run::Dry).await {
+            // The old object still holds its address and its ports.
+            Err(error) if error.code() != Some(409) && !error.to_string().contains("already allocated") => {
+                Err(error.into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn prune(&self, seen: &Seen, tracked: &Tracked, change: &Change, done: &mut Done) -> Result<(), Fault> {
+        if self.context.run == Run::Real {
+            let Some(json) = self.get(done).await? else {
+                done.tracked = None;
+                return Ok(());
+            };
+            let mut live: Value = serde_json::from_slice(&json).map_err(cluster::Error::from)?;
+            if Seen::of(self.id.group_kind(), &live).fingerprint != seen.fingerprint {
+                return Err(Fault::Changed);
+            }
+            self.confirm().await?;
+            let metadata = live["metadata"].clone();
+            object::clean(&mut live, false);
+            // An encrypted file's object is in its revisions, and reaches the disk only with an edit in it.
+            let is_unedited = seen.is_pristine || (tracked.inspected == seen.fingerprint && tracked.edits.is_empty());
+            let body = (!tracked.sealed || !is_unedited).then(|| plan::in_namespace(live, &self.id));
+            self.save(
+                Saved { object: (&self.id).into(), reason: "pruned".into(), body, ..Saved::default() },
+                tracked.sealed,
+                None,
+            )
+            .await?;
+            self.context.cluster.delete(&self.resource, &self.id, &metadata).await?;
+            done.answer = Some(None);
+        }
+        (done.tracked, done.change) = (None, Some(change.clone()));
+        Ok(())
+    }
+
+    async fn get(&self, done: &mut Done) -> Result<Option<Bytes>, cluster::Error> {
+        let json = self.context.cluster.get(&self.resource, &self.id).await?;
+        done.answer = Some(json.as_ref().map(|json| Answer::of(&self.id, json)));
+        Ok(json)
+    }
+
+    async fn send(&self, body: Bytes, run: Run) -> Result<Bytes, cluster::Error> {
+        self.context.cluster.apply(&self.resource, &self.id, MANAGER, body, run).await
+    }
+
+    /// Another node claims before it writes. So if the record is unchanged now that we have read the
+    /// object, what we read is not that node's newer work.
+    async fn confirm(&self) -> Result<(), Fault> {
+        let Some((id, claims)) = self.shared.as_deref() else { return Ok(()) };
+        let record = self.context.cluster.get_record(id).await?;
+        if record.is_some_and(|record| record.spec.claims == *claims) { Ok(()) } else { Err(Fault::Overtaken) }
+    }
+
+    async fn save(&self, saved: Saved, sealed: bool, intent: Option<Tracked>) -> Result<(), store::Error> {
+        let saved = Saved { time: super::timestamp(), ..saved };
+        self.context
+            .store
+            .save(&self.addon, Keepsake { id: self.id.clone(), revision: self.revision, sealed, saved }, intent)
+            .await
+    }
+
+    async fn fail(&self, fault: Fault, is_slow: bool, known: &Known, done: &mut Done) {
+        let soon = Retry::Soon(None);
+        let namespace = self.id.namespace();
+        let (rejection, retry) = match &fault {
+            Fault::Overtaken | Fault::Changed => return done.wait(fault.to_string(), soon),
+            Fault::Rejected(rejection) => (Some(rejection.clone()), Retry::OnResync),
+            Fault::Store(_) => (None, soon),
+            Fault::Cluster(error) if error.is_conflict() => return done.wait("something else keeps changing it", soon),
+            Fault::Cluster(error) if error.is_namespace_terminating() => {
+                return done.wait(
+                    format!("its namespace {namespace} is terminating; it is created once that ends"),
+                    Retry::OnArrival,
+                );
+            }
+            Fault::Cluster(error) if error.lacks_namespace() => {
+                (Some(Rejection::NoNamespace(namespace.into())), Retry::OnArrival)
+            }
+            Fault::Cluster(error) => {
+                if matches!(error.code(), None | Some(401 | 404)) {
+                    // Credentials may have been rotated, or the kind removed.
+                    self.context.signal.break_off();
+                }
+                let retry = match error.code() {
+                    _ if is_slow && error.is_passing() => Retry::Slow,
+                    // A permission, a quota or a missing account can be mended without us hearing of it.
+                    code if error.is_passing() || matches!(code, Some(403..=405)) => Retry::Soon(error.retry_after()),
+                    _ => Retry::OnResync,
+                };
+                (error.code().map(|code| Rejection::Refused { code, message: error.to_string() }), retry)
+            }
+        };
+        let message = match (&self.task, rejection) {
+            (Task::Apply { subject, .. }, Some(rejection)) => explain(subject, rejection, known).await,
+            (Task::Apply { .. }, None) => format!("{}: {fault}", self.id),
+            (Task::Prune { .. }, _) => format!("{} cannot be pruned: {fault}", self.id),
+        };
+        match &self.task {
+            Task::Apply { subject, .. } => done.fail(subject, message, retry),
+            Task::Prune { .. } => (done.outcome, done.retry) = (Outcome::new(ObjectState::Failed, message), soon),
+        }
+    }
+}
+
+impl Done {
+    pub(super) fn new(id: &ObjectId, addon: &Arc<str>, terms: Digest, tracked: Tracked) -> Self {
+        let (outcome, retry, answer, change, moved_from, inspection) = Default::default();
+        Self {
+            id: id.clone(),
+            addon: Arc::clone(addon),
+            terms,
+            outcome,
+            retry,
+            tracked: Some(tracked),
+            answer,
+            change,
+            moved_from,
+            inspection,
+        }
+    }
+
+    pub(super) fn fail(&mut self, subject: &Subject, message: String, retry: Retry) {
+        self.tracked
+            .iter_mut()
+            .for_each(|tracked| tracked.failure = Some(Box::new((subject.manifest.hash, message.clone()))));
+        (self.outcome, self.retry) = (Outcome::new(ObjectState::Failed, message), retry);
+    }
+
+    fn wait(&mut self, message: impl Into<String>, retry: Retry) {
+        (self.outcome, self.retry) = (Outcome::new(ObjectState::Pending, message), retry);
+    }
+}
+
+/// Finding the line reads the file again, so that is done off the runtime thread.
+pub(super) async fn explain(subject: &Subject, rejection: Rejection, known: &Known) -> String {
+    let explain = if subject.sealed { source::explain_sealed } else { source::explain };
+    let (manifest, schema) = (subject.manifest.clone(), known.schema.clone());
+    let problem = tokio::task::spawn_blocking(move || explain(&manifest, &rejection, schema.as_ref())).await;
+    problem.map_or_else(|_| format!("{} was rejected", subject.id), |problem| problem.to_string())
+}
+
+fn with_version(body: &Bytes, version: &Value) -> Bytes {
+    let mut object: Value = serde_json::from_slice(body).unwrap_or_default();
+    if let Some(slot) = object.pointer_mut("/metadata/resourceVersion") {
+        slot.clone_from(version);
+    }
+    object.to_string().into()
+}

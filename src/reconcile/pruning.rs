@@ -1,0 +1,198 @@
+//! Going through the inventory for objects that no addon declares any more.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::job::Task;
+use super::pass::{Errand, Mode, Pass};
+use super::session::Sight;
+use crate::cluster::Serving;
+use crate::object::{Digest, ObjectId};
+use crate::plan::{self, Addon, Fate, Leftover, Outcome, Seen, Stage, Standing, Tracked};
+use crate::report::{Action, Cause, Note, ObjectState, Orphan};
+
+struct Doomed<'a> {
+    addon: &'a Addon,
+    id: ObjectId,
+    tracked: Arc<Tracked>,
+    seen: Arc<Seen>,
+    cause: Cause,
+}
+
+impl Pass<'_> {
+    pub(super) async fn prune(&mut self) {
+        let addons = Arc::clone(&self.addons);
+        let undeclared = self.mind.memory.objects.iter().filter(|(id, _)| !self.owners.contains_key(*id));
+        let mut leftovers: Vec<_> = undeclared
+            .filter_map(|(id, tracked)| Some((addons.get(&tracked.owner)?, id.clone(), Arc::clone(tracked))))
+            .filter(|(addon, ..)| (addon.is_active() || addon.is_dropped()) && self.orders.covers(&addon.name))
+            .collect();
+        leftovers.retain(|(addon, id, _)| !self.leaves_to_peers(addon, id));
+        if leftovers.is_empty() {
+            return;
+        }
+        self.session.look_up(leftovers.iter().map(|(_, id, _)| id)).await;
+
+        let unreadable: Vec<_> = addons
+            .values()
+            .filter_map(|addon| match &addon.standing {
+                Standing::Unknown(unknown) => Some((&*addon.name, &**unknown)),
+                _ => None,
+            })
+            .collect();
+        let elsewhere = self.declared_elsewhere();
+        let troubled: HashSet<Arc<str>> = self
+            .outcomes
+            .iter()
+            .filter(|(_, outcome)| matches!(outcome.state, ObjectState::Failed | ObjectState::Pending))
+            .filter_map(|(id, _)| self.owners.get(id).cloned())
+            .collect();
+        let mut stages: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (addon, id, tracked) in leftovers {
+            let seen = match self.session.sight(&id) {
+                Sight::Live(seen) => Some(seen),
+                Sight::Absent => None,
+                Sight::Unknown => {
+                    self.wake_at(Instant::now() + self.tools.settings.prune_after.max(super::LONGEST_RECONNECT));
+                    self.linger(addon, &id, "it cannot be read");
+                    continue;
+                }
+            };
+            let declared_elsewhere = elsewhere.contains(&id);
+            let fate = plan::fate(&Leftover {
+                id: &id,
+                tracked: &tracked,
+                seen: seen.as_deref(),
+                addon,
+                unreadable: &unreadable,
+                declared_elsewhere,
+            });
+            let cause = match fate {
+                _ if self.freeze.is_some() => self.linger(addon, &id, "the directory may be a failed mount"),
+                Fate::Forget => self.mind.memory.objects.remove(&id).and(None),
+                Fate::Wait(reason) => self.linger(addon, &id, &reason),
+                Fate::Orphan(_) if self.orders.errand == Errand::Prune => Some(Cause::Prune),
+                Fate::Orphan(reason) => {
+                    self.report.status.orphaned.push(Orphan {
+                        addon: addon.name.to_string(),
+                        object: (&id).into(),
+                        reason,
+                    });
+                    None
+                }
+                Fate::Delete if let Some(reason) = self.advice.kept.get(&id).cloned() => {
+                    self.linger(addon, &id, &reason)
+                }
+                // It may have been renamed, and its successor is not there yet.
+                Fate::Delete if troubled.contains(&addon.name) => {
+                    self.linger(addon, &id, "the rest of the addon is not applied yet")
+                }
+                Fate::Delete => self.is_overdue(addon, &id).then(|| plan::removal_cause(addon, &id, &tracked)),
+            };
+            if let (Some(cause), Some(seen)) = (cause, seen) {
+                stages.entry(Stage::of(&id)).or_default().push(Doomed { addon, id, tracked, seen, cause });
+            }
+        }
+        self.delete(stages).await;
+    }
+
+    async fn delete(&mut self, stages: BTreeMap<Stage, Vec<Doomed<'_>>>) {
+        let context = self.context();
+        let mut started = Vec::new();
+        self.progress.0.total += stages.values().map(Vec::len).sum::<usize>();
+        for doomed in stages.into_values().rev() {
+            for Doomed { addon, id, tracked, seen, cause } in doomed {
+                let Serving::Served(resource) = self.session.discovery.serving(&id, None) else { continue };
+                let standstill = self.mind.timers.standstills.get(&id).cloned();
+                let is_unchanged = standstill
+                    .as_ref()
+                    .is_some_and(|it| it.circumstances == self.circumstances(&id, Digest::default()));
+                if let Some(standstill) = standstill.filter(|it| is_unchanged && !it.is_due() && !self.orders.at_once) {
+                    standstill.retry_at().into_iter().for_each(|at| self.wake_at(at));
+                    self.outcomes.insert(id.clone(), standstill.outcome);
+                } else if !self.runner.is_busy(&id) {
+                    let change = Box::new(plan::change(&addon.name, &id, Action::Delete, vec![cause]));
+                    self.queue(self.job(&context, addon, &id, resource, Task::Prune { seen, tracked, change }), false)
+                        .await;
+                }
+                started.push((addon, id));
+            }
+            self.finish_stage().await;
+        }
+        self.finish_all().await;
+        for (addon, id) in started.into_iter().filter(|(_, id)| self.mind.memory.objects.contains_key(id)) {
+            let failure = self.outcomes.remove(&id).filter(|outcome| outcome.state == ObjectState::Failed);
+            self.leftovers
+                .entry(Arc::clone(&addon.name))
+                .or_default()
+                .push(failure.unwrap_or(Outcome::new(ObjectState::Pending, "")));
+        }
+    }
+
+    /// Whether `pruneAfter` has passed, or need not.
+    fn is_overdue(&mut self, addon: &Addon, id: &ObjectId) -> bool {
+        let end = self.mind.timers.doomed.pending(id, self.tools.settings.prune_after).filter(|_| !self.orders.at_once);
+        if end.is_none() && self.orders.mode != Mode::Look {
+            return true;
+        }
+        end.into_iter().for_each(|end| self.wake_at(end));
+        self.leftovers.entry(Arc::clone(&addon.name)).or_default().push(Outcome::new(ObjectState::Pending, ""));
+        false
+    }
+
+    fn linger(&mut self, addon: &Addon, id: &ObjectId, reason: &str) -> Option<Cause> {
+        let outcome = Outcome::new(ObjectState::Held, format!("{id} is not pruned yet: {reason}"));
+        self.leftovers.entry(Arc::clone(&addon.name)).or_default().push(outcome);
+        None
+    }
+
+    /// An addon is pruned by the last node that drops it. The others only let go.
+    fn leaves_to_peers(&mut self, addon: &Addon, id: &ObjectId) -> bool {
+        if !addon.is_dropped() || !self.has_peers(&addon.name) {
+            return false;
+        }
+        if self.may_leave(addon) {
+            self.mind.memory.objects.remove(id);
+        }
+        let node = &self.tools.settings.node_name;
+        let others = self
+            .records
+            .get(&addon.name)
+            .into_iter()
+            .flat_map(|it| it.spec.claims.others(node))
+            .map(|(other, _)| other);
+        let others = others.collect::<Vec<_>>().join(", ");
+        let message = format!(
+            "it is not pruned while {others} still has it; run `manifestd forget NODE` for a node that is gone"
+        );
+        let note = Note { addon: addon.name.to_string(), message };
+        if !self.report.plan.notes.contains(&note) {
+            self.report.plan.notes.push(note);
+        }
+        true
+    }
+
+    /// Whether the addon has been dropped for long enough that this node gives up its claim.
+    pub(super) fn may_leave(&mut self, addon: &Addon) -> bool {
+        if self.freeze.is_some() {
+            return false;
+        }
+        let end = self
+            .mind
+            .timers
+            .dropped
+            .pending(&addon.name, self.tools.settings.prune_after)
+            .filter(|_| !self.orders.at_once);
+        end.inspect(|end| self.wake_at(*end)).is_none()
+    }
+
+    /// What other nodes declare, in addons whose copy here does not count.
+    fn declared_elsewhere(&self) -> HashSet<ObjectId> {
+        let is_theirs = |name: &Arc<str>| self.has_peers(name) && !self.addons.get(name).is_some_and(Addon::is_active);
+        let entries =
+            self.records.iter().filter(|(name, _)| is_theirs(name)).flat_map(|(_, record)| &record.status.inventory);
+        entries.filter(|entry| !entry.dropped).map(|entry| entry.id.clone()).collect()
+    }
+}

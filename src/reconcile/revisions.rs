@@ -1,0 +1,330 @@
+//! Telling the store: intent before a pass writes, and results after. Revisions serve as merge
+//! bases, and as what a rollback goes back to.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use super::Mind;
+use super::pass::{Errand, Pass, Tools};
+use crate::cluster::Event;
+use crate::health::Readiness;
+use crate::object::{Hash, Manifest, ObjectId, Origin};
+use crate::plan::{self, Addon, AddonMemory, Pin, RevisionHead, Standing, Tracked};
+use crate::report::{Cause, Health, State};
+use crate::settings::{Automation, Settings};
+use crate::source::{Problem, Rendered};
+use crate::store::{Content, Store};
+
+const REVISIONS_KEPT: usize = 20;
+/// How many addons keep their history after they have been removed.
+const REMOVED_KEPT: usize = 100;
+
+/// A revision that the store has not taken yet.
+#[derive(Clone)]
+pub(super) struct Unsaved {
+    addon: Arc<str>,
+    revision: u32,
+    rendered: Arc<Rendered>,
+}
+
+/// The objects of an earlier revision.
+pub(super) async fn load(
+    store: &Store,
+    settings: &Arc<Settings>,
+    addon: &str,
+    revision: u32,
+) -> Result<Arc<Rendered>, Vec<Problem>> {
+    let file = format!("{addon} (revision {revision})");
+    let problem = |message: String| vec![Problem { file: file.clone(), message, ..Problem::default() }];
+    match store
+        .revision(addon, revision)
+        .await
+        .map_err(|error| problem(format!("the store cannot be read: {error}")))?
+    {
+        None => Err(problem("it is no longer in the store".into())),
+        Some(Content::Sealed(sealed)) => {
+            let settings = Arc::clone(settings);
+            let opened = tokio::task::spawn_blocking(move || sealed.open(&settings)).await;
+            opened.map_err(|error| problem(error.to_string()))?.map(Arc::new)
+        }
+        Some(Content::Objects(objects)) => {
+            let origin = Origin { file: file.as_str().into(), ..Origin::default() };
+            let manifests = objects.iter().filter_map(|stored| {
+                let object = plan::in_namespace(serde_json::from_str(stored.json.get()).ok()?, &stored.id);
+                Manifest::new(object, origin.clone(), stored.provenance)
+            });
+            Ok(Arc::new(Rendered::new(manifests.collect())))
+        }
+    }
+}
+
+/// Finds merge bases by their hash, reading each revision at most once a pass.
+pub(super) struct Bases {
+    store: Store,
+    settings: Arc<Settings>,
+    addons: BTreeMap<Arc<str>, Arc<AddonMemory>>,
+    read: Mutex<Read>,
+}
+
+#[derive(Default)]
+struct Read {
+    revisions: HashSet<(Arc<str>, u32)>,
+    objects: HashMap<Hash, Arc<[u8]>>,
+}
+
+impl Read {
+    fn add(&mut self, rendered: &Rendered) {
+        self.objects.extend(rendered.objects.iter().map(|object| (object.hash, Arc::clone(object.json()))));
+    }
+}
+
+impl Bases {
+    pub(super) fn new(tools: Tools<'_>, mind: &Mind) -> Self {
+        let mut read = Read::default();
+        mind.unsaved.iter().for_each(|unsaved| read.add(&unsaved.rendered));
+        Self {
+            store: tools.store.clone(),
+            settings: Arc::clone(tools.settings),
+            addons: mind.memory.addons.clone(),
+            read: read.into(),
+        }
+    }
+
+    pub(super) async fn find(&self, hash: Hash, addons: [&Arc<str>; 2]) -> Option<Arc<[u8]>> {
+        let mut read = self.read.lock().await;
+        for name in addons {
+            let mut numbers: Vec<u32> =
+                self.addons.get(name).into_iter().flat_map(|it| &it.revisions).map(|head| head.revision).collect();
+            // The newest is mostly the one being applied, so it is the least likely.
+            let newest = numbers.pop();
+            numbers.splice(..0, newest);
+            while let Some(revision) = numbers.pop().filter(|_| !read.objects.contains_key(&hash)) {
+                if read.revisions.insert((Arc::clone(name), revision))
+                    && let Ok(rendered) = load(&self.store, &self.settings, name, revision).await
+                {
+                    read.add(&rendered);
+                }
+            }
+        }
+        read.objects.get(&hash).cloned()
+    }
+}
+
+impl Pass<'_> {
+    /// Makes new revisions durable, with the objects that are about to be created.
+    pub(super) async fn record_intent(&mut self) {
+        let (addons, orders) = (Arc::clone(&self.addons), self.orders);
+        for addon in
+            addons.values().filter(|it| it.is_active() && orders.covers(&it.name) && orders.errand != Errand::Prune)
+        {
+            if self.freeze.is_some() && !(addon.is_new && addon.bundle.is_none()) {
+                continue;
+            }
+            let newest = self.mind.memory.addons.get(&addon.name).and_then(|it| it.revisions.last());
+            if newest.is_none_or(|head| head.hash != addon.rendered.hash) {
+                self.add_revision(addon);
+            }
+            if self.mind.memory.addons.get(&addon.name).is_some_and(|it| it.pin != addon.pin) {
+                self.mind.memory.update_addon(&addon.name, |it| it.pin.clone_from(&addon.pin));
+            }
+            if let Some(bundle) = addon.bundle.as_ref().filter(|it| {
+                it.upgrade.is_some() || addon.is_new || !self.mind.memory.bundles.contains_key(&addon.name)
+            }) {
+                self.mind.memory.bundles.insert(Arc::clone(&addon.name), Arc::new(bundle.now.clone()));
+            }
+            for (id, manifest) in addon.owned() {
+                self.mind
+                    .memory
+                    .objects
+                    .entry(id.clone())
+                    .or_insert_with(|| Tracked::intended(&addon.name, manifest).into());
+            }
+        }
+        if !self.mind.unsaved.is_empty() {
+            self.commit().await;
+        }
+    }
+
+    fn add_revision(&mut self, addon: &Addon) {
+        let memory = &self.mind.memory;
+        let before: Vec<&ObjectId> = match addon.is_new {
+            true => Vec::new(),
+            false => memory.objects.iter().filter(|(_, it)| it.owner == addon.name).map(|(id, _)| id).collect(),
+        };
+        let (kept, dropped): (Vec<&ObjectId>, Vec<&ObjectId>) =
+            before.iter().partition(|id| self.owners.contains_key(**id));
+        let was_healthy = !addon.is_new && kept.iter().all(|id| self.session.readiness(id) == Some(Readiness::Ready));
+        let mut causes =
+            if addon.pin.is_some() { vec![Cause::Rollback] } else { plan::addon_causes(addon, memory, &dropped) };
+        causes.extend(causes.is_empty().then_some(if addon.bundle.is_some() { Cause::Bundle } else { Cause::File }));
+        let previous = memory.addons.get(&addon.name).and_then(|it| it.revisions.last()).map(|head| head.revision);
+        let description = match previous {
+            None if !addon.is_new => "first seen by this store".into(),
+            _ => plan::reason(addon, &causes, self.tools.settings.bundle_dir.is_none()),
+        };
+        let revision = previous.map_or(1, |previous| previous.saturating_add(1));
+        let head = RevisionHead {
+            revision,
+            time: super::timestamp(),
+            version: addon.version(),
+            causes,
+            description,
+            hash: addon.rendered.hash,
+        };
+        if previous.is_some() {
+            let event = Event {
+                reason: "Applied",
+                is_warning: false,
+                message: format!("revision {revision}: {}", head.description),
+            };
+            self.events.push((Arc::clone(&addon.name), event));
+        }
+        self.mind.memory.update_addon(&addon.name, |memory| {
+            memory.fallback = match addon.pin {
+                Some(_) => None,
+                None if was_healthy && memory.state != State::Failed => previous,
+                None => memory.fallback,
+            };
+            let needed = [memory.fallback, addon.pin.as_ref().map(|pin| pin.revision)];
+            memory
+                .revisions
+                .retain(|it| (revision - it.revision) < REVISIONS_KEPT as u32 || needed.contains(&Some(it.revision)));
+            memory.revisions.push(head);
+            (memory.source, memory.removed) = (addon.source, None);
+        });
+        self.mind.unsaved.push(Unsaved {
+            addon: Arc::clone(&addon.name),
+            revision,
+            rendered: Arc::clone(&addon.rendered),
+        });
+    }
+
+    /// With `rollback: auto`, rolls back a revision that has left a healthy addon unhealthy.
+    pub(super) fn judge_trials(&mut self) {
+        let on_trial = self.report.status.addons.iter().filter_map(|status| {
+            let addon = self.addons.get(status.name.as_str()).filter(|addon| addon.is_active())?;
+            let memory = self.mind.memory.addons.get(&addon.name)?;
+            let head = memory.revisions.iter().find(|head| Some(head.revision) == memory.fallback)?;
+            let pin = Pin { revision: head.revision, version: head.version.clone(), input: addon.rendered.hash };
+            Some((Arc::clone(&addon.name), pin, status.state, status.health, status.message.clone()))
+        });
+        let settings = self.tools.settings;
+        for (name, pin, state, health, trouble) in on_trial.collect::<Vec<_>>() {
+            let is_applied = matches!(state, State::Applied | State::Held);
+            if is_applied && health == Health::Healthy {
+                self.mind.memory.update_addon(&name, |memory| memory.fallback = None);
+            } else if state != State::Pending
+                && health == Health::Unhealthy
+                && settings.rollback == Automation::Auto
+                && self.session.watches()
+            {
+                if let Some(end) = self.mind.timers.unhealthy.pending(&name, settings.rollout_timeout) {
+                    self.wake_at(end);
+                    continue;
+                }
+                let timeout = humantime::format_duration(settings.rollout_timeout);
+                let message =
+                    format!("rolled back to revision {}, after being unhealthy for {timeout}: {trouble}", pin.revision);
+                tracing::warn!(addon = &*name, "{name}: {message}");
+                self.mind.memory.update_addon(&name, |memory| (memory.pin, memory.fallback) = (Some(pin), None));
+                self.events.push((name, Event { reason: "RolledBack", is_warning: true, message }));
+                self.wake_at(Instant::now());
+            }
+        }
+    }
+
+    /// Stores the results, and lets go of what belongs to addons and objects that are gone.
+    pub(super) async fn remember(&mut self) {
+        let Mind { memory, timers, .. } = &mut *self.mind;
+        for status in &self.report.status.addons {
+            let Some(addon) = self.addons.get(status.name.as_str()) else { continue };
+            let before = memory.addons.get(&addon.name);
+            let message = if status.state == State::Applied { "" } else { &status.message };
+            let was_skipped = match addon.standing {
+                Standing::Skipped(_) => true,
+                Standing::Active if matches!(status.state, State::Applied | State::Held) && self.freeze.is_none() => {
+                    false
+                }
+                _ => before.is_some_and(|it| it.was_skipped),
+            };
+            let superseded = matches!(addon.standing, Standing::Superseded(_)).then(|| addon.copy().hash);
+            let now = (status.state, message, &status.warnings, was_skipped, superseded);
+            let is_same = before.map_or(addon.is_dropped(), |it| {
+                (it.state, &*it.message, &it.warnings, it.was_skipped, it.superseded) == now
+            });
+            if !is_same {
+                memory.update_addon(&addon.name, |it| {
+                    (it.source, it.state, it.message, it.warnings) =
+                        (addon.source, status.state, message.into(), status.warnings.clone());
+                    (it.was_skipped, it.superseded, it.removed) = (was_skipped, superseded, None);
+                });
+            }
+        }
+
+        let gone = self.addons.values().filter(|it| {
+            matches!(it.standing, Standing::Removed | Standing::Retired(_)) && !self.leftovers.contains_key(&it.name)
+        });
+        for addon in gone.filter(|addon| self.orders.covers(&addon.name)) {
+            let last = memory.addons.values().filter_map(|it| it.removed).max().unwrap_or(0);
+            if memory.addons.get(&addon.name).is_some_and(|it| it.removed.is_none()) {
+                memory.update_addon(&addon.name, |it| (it.removed, it.pin, it.fallback) = (Some(last + 1), None, None));
+                memory.bundles.remove(&addon.name);
+                timers.logged.remove(&addon.name);
+                timers.published.remove(&addon.name);
+            }
+        }
+        // Those removed by this pass all stay, however many: what was pruned must still be there to see.
+        let earlier = self.addons.values().filter(|it| it.is_dropped()).count();
+        let last = memory.addons.values().filter_map(|it| it.removed).max().unwrap_or(0);
+        if self.report.plan.changes.iter().any(|change| change.action == crate::report::Action::Delete) {
+            memory
+                .addons
+                .retain(|_, it| it.removed.is_none_or(|removed| last - removed < (REMOVED_KEPT + earlier) as u64));
+        }
+
+        if self.orders.scope.is_empty() {
+            memory.update_node(|node| node.orphaned.clone_from(&self.report.status.orphaned));
+            timers.standstills.retain(|id, _| memory.objects.contains_key(id));
+            let foreign = self.addons.values().filter(|it| matches!(it.standing, Standing::Foreign(_)));
+            let foreign: HashSet<_> = foreign.flat_map(|addon| &addon.slots).map(|slot| &slot.id).collect();
+            self.session.retain_unlisted(|id| memory.objects.contains_key(id) || foreign.contains(id));
+            [&mut timers.missing, &mut timers.doomed].into_iter().for_each(|it| it.end_pass());
+            [&mut timers.dropped, &mut timers.unhealthy].into_iter().for_each(|it| it.end_pass());
+        }
+        self.commit().await;
+        let warnings = self.report.status.warnings.join("\n");
+        let logged = self.mind.timers.logged.insert("".into(), warnings).unwrap_or_default();
+        self.report
+            .status
+            .warnings
+            .iter()
+            .filter(|it| !logged.contains(*it))
+            .for_each(|warning| tracing::warn!("{warning}"));
+    }
+
+    /// On a full disk the pass goes on from memory: only what would displace something waits.
+    async fn commit(&mut self) {
+        let Mind { memory, unsaved, .. } = &mut *self.mind;
+        unsaved.retain(|it| {
+            memory
+                .addons
+                .get(&it.addon)
+                .is_some_and(|addon| addon.revisions.iter().any(|head| head.revision == it.revision))
+        });
+        let revisions = unsaved.iter().map(|it| (Arc::clone(&it.addon), it.revision, Content::of(&it.rendered)));
+        match self.tools.store.commit(memory.clone(), revisions.collect()).await {
+            Ok(()) => *unsaved = Vec::new(),
+            Err(error) => {
+                self.report.errors += 1;
+                self.wake_at(Instant::now() + super::LONGEST_RECONNECT);
+                self.warn(format!(
+                    "the store in {} cannot be written: {error}",
+                    self.tools.settings.state_dir.display()
+                ));
+            }
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! One connection to the cluster, with all that has been observed through it.
+//!
+//! Our objects are listed by label, one request a kind, and then watched. An object that is not in
+//! that list is unknown, not absent, until it has been asked for by name.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use futures::future::{join_all, try_join4};
+use futures::stream::{self, StreamExt};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::runner::CONCURRENCY;
+use crate::cluster::{self, Cluster, Discovery, Feed, Query, Resource, Serving, Signal};
+use crate::health::{self, Readiness};
+use crate::object::ObjectId;
+use crate::plan::{MANAGED_SELECTOR, Record, Seen};
+use crate::settings::Settings;
+use crate::source::catalogue::Facts;
+
+/// From this many new objects of a kind in a namespace, one list is cheaper than asking for each.
+const WORTH_A_LIST: usize = 4;
+
+pub(super) struct Session {
+    pub(super) cluster: Cluster,
+    pub(super) discovery: Discovery,
+    /// The server's `gitVersion`.
+    pub(super) version: String,
+    pub(super) identity: String,
+    pub(super) opened: Instant,
+    pub(super) signal: Arc<Signal>,
+    /// Gathered once a session.
+    pub(super) facts: Option<Facts>,
+    /// Whether `discovery` was read in the pass that is running.
+    pub(super) is_discovery_fresh: bool,
+    watches: bool,
+    kinds: HashMap<String, Feed<Seen>>,
+    /// Objects without our label. `None` is absent.
+    unlisted: HashMap<ObjectId, Option<Arc<Seen>>>,
+    /// `None` while there is no CRD for them.
+    records: Option<Feed<Option<Arc<Record>>>>,
+    followed: HashMap<&'static str, Feed<Value>>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Sight {
+    Live(Arc<Seen>),
+    Absent,
+    Unknown,
+}
+
+impl Sight {
+    pub(super) fn live(&self) -> Option<&Seen> {
+        match self {
+            Self::Live(seen) => Some(seen),
+            Self::Absent | Self::Unknown => None,
+        }
+    }
+}
+
+/// An object as the answer to a request showed it.
+#[derive(Clone, Debug)]
+pub(super) struct Answer {
+    pub(super) seen: Arc<Seen>,
+    version: u64,
+}
+
+impl Answer {
+    pub(super) fn of(id: &ObjectId, json: &[u8]) -> Self {
+        let object = serde_json::from_slice(json).unwrap_or_default();
+        Self { seen: Arc::new(Seen::of(id.group_kind(), &object)), version: cluster::version_of(&object) }
+    }
+}
+
+impl Session {
+    pub(super) async fn open(settings: &Settings, watches: bool) -> Result<Self, cluster::Error> {
+        let (cluster, signal) = (Cluster::connect(&settings.kubeconfigs).await?, Arc::<Signal>::default());
+        let records = open_records(&cluster, watches.then(|| Arc::clone(&signal)));
+        let (identity, version, discovery, records) =
+            try_join4(cluster.identity(), cluster.version(), cluster.discover(), records).await?;
+        let (kinds, unlisted, followed) = Default::default();
+        let (opened, facts, is_discovery_fresh) = (Instant::now(), None, true);
+        Ok(Self {
+            cluster,
+            discovery,
+            version,
+            identity,
+            opened,
+            signal,
+            facts,
+            is_discovery_fresh,
+            watches,
+            kinds,
+            unlisted,
+            records,
+            followed,
+        })
+    }
+
+    pub(super) async fn rediscover(&mut self) -> Result<(), cluster::Error> {
+        (self.discovery, self.is_discovery_fresh) = (self.cluster.discover().await?, true);
+        Ok(())
+    }
+
+    /// Lists our objects of each kind that is not followed yet. A kind that fails stays unknown.
+    pub(super) async fn observe(&mut self, group_kinds: BTreeSet<&str>) {
+        let new = group_kinds.into_iter().filter(|kind| !self.kinds.contains_key(*kind));
+        let feeds = new.filter_map(|kind| {
+            let query = Query::all(Arc::clone(self.discovery.preferred(kind)?));
+            let query =
+                Query { labels: Some(MANAGED_SELECTOR.into()), metadata_only: !health::is_judged(kind), ..query };
+            let feed = Feed::open(&self.cluster, query, self.watch(), |id, object| Seen::of(id.group_kind(), object));
+            Some(async move { (kind.to_owned(), feed.await) })
+        });
+        for (kind, feed) in stream::iter(feeds).buffer_unordered(CONCURRENCY).collect::<Vec<_>>().await {
+            match feed {
+                Ok(feed) => drop(self.kinds.insert(kind, feed)),
+                // Without a watch nothing would bring us back to it.
+                Err(error) if error.is_passing() && health::is_built_in(kind.split('/').next().unwrap_or_default()) => {
+                    self.signal.break_off()
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    pub(super) fn sight(&self, id: &ObjectId) -> Sight {
+        match self.kinds.get(id.group_kind()).and_then(|feed| feed.get(id)) {
+            Some(seen) => Sight::Live(seen),
+            None => {
+                self.unlisted.get(id).map_or(Sight::Unknown, |seen| seen.clone().map_or(Sight::Absent, Sight::Live))
+            }
+        }
+    }
+
+    /// `None` if that is not known.
+    pub(super) fn readiness(&self, id: &ObjectId) -> Option<Readiness> {
+        let unready = |reason: &str| Readiness::Unready { reason: reason.into(), pods: None };
+        match self.sight(id) {
+            Sight::Live(_) if id.group() == "apiextensions.k8s.io" && !self.discovery.serves_definition(id.name()) => {
+                Some(unready("not established"))
+            }
+            Sight::Live(seen) if seen.terminating.is_some() => Some(unready("terminating")),
+            Sight::Live(seen) => Some(seen.readiness.clone()),
+            Sight::Absent => Some(unready("it does not exist")),
+            Sight::Unknown => None,
+        }
+    }
+
+    /// `None` is an object that turned out to be absent.
+    pub(super) fn learn(&mut self, id: &ObjectId, answer: Option<Answer>) {
+        match (self.kinds.get(id.group_kind()), answer) {
+            (Some(feed), Some(answer)) if answer.seen.is_labelled => {
+                self.unlisted.remove(id);
+                feed.learn(id, answer.version, answer.seen);
+            }
+            (feed, answer) => {
+                feed.iter().for_each(|feed| feed.forget(id));
+                self.unlisted.insert(id.clone(), answer.map(|answer| answer.seen));
+            }
+        }
+    }
+
+    /// Forgets objects without our label that are no longer of interest.
+    pub(super) fn retain_unlisted(&mut self, is_wanted: impl Fn(&ObjectId) -> bool) {
+        self.unlisted.retain(|id, _| is_wanted(id));
+        self.unlisted.shrink_to_fit();
+    }
+
+    /// Asks by name for each of `ids` that is unknown. One that cannot be read stays unknown.
+    pub(super) async fn look_up(&mut self, ids: impl IntoIterator<Item = &ObjectId>) {
+        let unknown = ids.into_iter().filter(|id| matches!(self.sight(id), Sight::Unknown));
+        let this = &*self;
+        let answers = stream::iter(unknown).map(|id| async move {
+            let json = match this.discovery.serving(id, None) {
+                Serving::Served(resource) => this.cluster.get(&resource, id).await.ok()?,
+                Serving::NotServed(_) if this.is_discovery_fresh => None,
+                Serving::NotServed(_) | Serving::Unavailable => return None,
+            };
+            Some((id, json.map(|json| Answer::of(id, &json))))
+        });
+        for (id, answer) in answers.buffer_unordered(CONCURRENCY).collect::<Vec<_>>().await.into_iter().flatten() {
+            self.learn(id, answer);
+        }
+    }
+
+    /// Finds out in bulk which of `ids` are absent, so that creating them takes one request each.
+    pub(super) async fn rule_out(&mut self, ids: impl IntoIterator<Item = &ObjectId>) {
+        let mut groups: BTreeMap<_, HashMap<&str, &ObjectId>> = BTreeMap::new();
+        for id in ids.into_iter().filter(|id| matches!(self.sight(id), Sight::Unknown)) {
+            groups.entry((id.group_kind(), id.namespace())).or_default().insert(id.name(), id);
+        }
+        let this = &*self;
+        let lists = groups.into_iter().filter(|(_, names)| names.len() >= WORTH_A_LIST).map(
+            |((kind, namespace), mut names)| async move {
+                let query = Query::all(Arc::clone(this.discovery.preferred(kind)?));
+                let query = Query { namespace: namespace.into(), metadata_only: true, ..query };
+                let found = |object: Value| drop(names.remove(object["metadata"]["name"].as_str().unwrap_or_default()));
+                this.cluster.list(&query, found).await.ok()?;
+                Some(names.into_values())
+            },
+        );
+        let absent: Vec<_> = join_all(lists).await.into_iter().flatten().flatten().collect();
+        self.unlisted.extend(absent.into_iter().map(|id| (id.clone(), None)));
+    }
+
+    /// The objects of `query`, each reduced by `project`, kept current from the first call on.
+    /// A change to a projection makes a pass due.
+    pub(super) async fn follow(
+        &mut self,
+        key: &'static str,
+        query: Query,
+        project: fn(&Value) -> Value,
+    ) -> Result<&Feed<Value>, cluster::Error> {
+        let feed = match self.followed.remove(key) {
+            Some(feed) => feed,
+            None => Feed::open(&self.cluster, query, self.watch(), move |_, object| project(object)).await?,
+        };
+        Ok(self.followed.entry(key).or_insert(feed))
+    }
+
+    pub(super) fn unfollow(&mut self, key: &str) {
+        self.followed.remove(key);
+    }
+
+    /// By addon name.
+    pub(super) fn records(&self) -> BTreeMap<Arc<str>, Arc<Record>> {
+        let records = self.records.iter().flat_map(Feed::all).filter_map(|(_, record)| Option::clone(&record));
+        // A record under any other name is someone's copy.
+        let genuine = records.filter(|it| it.metadata.name == crate::plan::record_name(&it.spec.addon, it.spec.source));
+        genuine.map(|record| (record.spec.addon.as_str().into(), record)).collect()
+    }
+
+    /// Looks for the records' CRD if there was none, and with `define` installs it.
+    pub(super) async fn find_records(&mut self, define: bool) -> Result<(), cluster::Error> {
+        if self.records.is_none() {
+            if define {
+                self.cluster.define_records().await?;
+            }
+            self.records = open_records(&self.cluster, self.watch()).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn learn_record(&self, id: &ObjectId, record: Option<Arc<Record>>) {
+        match (&self.records, record) {
+            (Some(feed), Some(record)) => {
+                feed.learn(id, record.metadata.resource_version.parse().unwrap_or(0), Some(record).into())
+            }
+            (Some(feed), None) => feed.forget(id),
+            (None, _) => {}
+        }
+    }
+
+    pub(super) fn watches(&self) -> bool {
+        self.watches
+    }
+
+    fn watch(&self) -> Option<Arc<Signal>> {
+        self.watches.then(|| Arc::clone(&self.signal))
+    }
+}
+
+async fn open_records(
+    cluster: &Cluster,
+    watch: Option<Arc<Signal>>,
+) -> Result<Option<Feed<Option<Arc<Record>>>>, cluster::Error> {
+    let query = Query::all(Resource::records().into());
+    match Feed::open(cluster, query, watch, |_, object| serde::Deserialize::deserialize(object).ok()).await {
+        Err(error) if error.code() == Some(404) => Ok(None),
+        feed => feed.map(Some),
+    }
+}

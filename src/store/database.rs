@@ -1,0 +1,163 @@
+//! JSON values by key, in batches that survive a power cut.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tempfile::TempDir;
+
+use super::{Error, directory};
+use crate::object::Hash;
+
+/// sled moves a page of over 128 KB to a file that it never syncs, and a page holds 16 values or so.
+const INLINE_LIMIT: usize = 4096;
+/// Begins a value that names a file in `bodies`. No JSON begins with it.
+const POINTER: u8 = b'@';
+
+pub(super) struct Database {
+    db: sled::Db,
+    dir: PathBuf,
+    /// Where a reader's copy lives, until this is dropped.
+    _copy: Option<TempDir>,
+}
+
+/// Keys with their new values; `None` removes one.
+#[derive(Default)]
+pub(super) struct Batch(Vec<(String, Option<Vec<u8>>)>);
+
+impl Batch {
+    pub(super) fn put(&mut self, key: String, value: &impl Serialize) {
+        self.0.push((key, serde_json::to_vec(value).ok()));
+    }
+
+    pub(super) fn remove(&mut self, key: String) {
+        self.0.push((key, None));
+    }
+}
+
+impl Database {
+    pub(super) fn open(dir: &Path) -> Result<Self, Error> {
+        let is_new = !dir.join("db").exists();
+        let db = open_sled(&dir.join("db"))?;
+        if is_new {
+            for path in [&dir.join("db/conf"), &dir.join("db"), dir, dir.parent().unwrap_or(dir)] {
+                directory::sync(path)?;
+            }
+        }
+        Ok(Self { db, dir: dir.into(), _copy: None })
+    }
+
+    pub(super) fn open_copy(dir: &Path) -> Result<Self, Error> {
+        let copy = tempfile::tempdir()?;
+        // Without its snapshots sled reads the log, so a copy made during a write is still whole.
+        for name in ["conf", "db"] {
+            fs::copy(dir.join("db").join(name), copy.path().join(name))?;
+        }
+        fs::create_dir(copy.path().join("blobs"))?;
+        for blob in fs::read_dir(dir.join("db/blobs")).into_iter().flatten().flatten() {
+            fs::copy(blob.path(), copy.path().join("blobs").join(blob.file_name()))?;
+        }
+        Ok(Self { db: open_sled(copy.path())?, dir: dir.into(), _copy: Some(copy) })
+    }
+
+    pub(super) fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, Error> {
+        self.db.get(key)?.map(|value| self.decode(&value)).transpose()
+    }
+
+    /// Each value under `prefix`, with the rest of its key.
+    pub(super) fn scan<T: DeserializeOwned>(&self, prefix: &str) -> impl Iterator<Item = Result<(String, T), Error>> {
+        self.db.scan_prefix(prefix).map(move |entry| {
+            let (key, value) = entry?;
+            Ok((rest_of(&key, prefix), self.decode(&value)?))
+        })
+    }
+
+    /// The rest of each key under `prefix`.
+    pub(super) fn keys(&self, prefix: &str) -> Result<Vec<String>, Error> {
+        self.db.scan_prefix(prefix).keys().map(|key| Ok(rest_of(&key?, prefix))).collect()
+    }
+
+    /// All or nothing, and durable once it returns.
+    pub(super) fn commit(&self, Batch(entries): Batch) -> Result<(), Error> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let mut batch = sled::Batch::default();
+        let mut obsolete = Vec::new();
+        for (key, json) in entries {
+            let value = json.map(|json| self.encode(&key, json)).transpose()?;
+            let old = self.db.get(&key)?.filter(|old| Some(&**old) != value.as_deref());
+            obsolete.extend(old.and_then(|old| self.body_path(&old)));
+            match value {
+                Some(value) => batch.insert(key.as_bytes(), value),
+                None => batch.remove(key.as_bytes()),
+            }
+        }
+        self.db.apply_batch(batch)?;
+        self.db.flush()?;
+        // sled's flush is no fsync.
+        directory::sync(&self.dir.join("db/db"))?;
+        for path in obsolete {
+            // At worst some space is wasted.
+            let _ = fs::remove_file(path);
+        }
+        Ok(())
+    }
+
+    fn encode(&self, key: &str, json: Vec<u8>) -> io::Result<Vec<u8>> {
+        if json.len() <= INLINE_LIMIT {
+            return Ok(json);
+        }
+        // With the key in the name, no two values share a file.
+        let name = Hash::of_json(&(key, Hash::of(&json))).to_string();
+        let mut compressed = GzEncoder::new(Vec::new(), Compression::fast());
+        compressed.write_all(&json)?;
+        directory::write_durably(&self.dir.join("bodies").join(&name), &compressed.finish()?)?;
+        Ok([&[POINTER], name.as_bytes()].concat())
+    }
+
+    fn decode<T: DeserializeOwned>(&self, value: &[u8]) -> Result<T, Error> {
+        let mut body = Vec::new();
+        let json = match self.body_path(value) {
+            Some(path) => {
+                let read = fs::File::open(path).and_then(|file| GzDecoder::new(file).read_to_end(&mut body));
+                read.map_err(|error| Error::Damaged(format!("a body cannot be read: {error}")))?;
+                &body
+            }
+            None => value,
+        };
+        serde_json::from_slice(json).map_err(|_| Error::Damaged("a record cannot be read".into()))
+    }
+
+    fn body_path(&self, value: &[u8]) -> Option<PathBuf> {
+        let name = Hash::parse(std::str::from_utf8(value.strip_prefix(&[POINTER])?).ok()?)?;
+        Some(self.dir.join("bodies").join(name.to_string()))
+    }
+}
+
+fn open_sled(path: &Path) -> Result<sled::Db, Error> {
+    // No background flushing: an idle node must not write to its flash.
+    Ok(sled::Config::new().path(path).flush_every_ms(None).cache_capacity(512 * 1024).open()?)
+}
+
+fn rest_of(key: &[u8], prefix: &str) -> String {
+    String::from_utf8_lossy(key.get(prefix.len()..).unwrap_or_default()).into()
+}
+
+impl From<sled::Error> for Error {
+    fn from(error: sled::Error) -> Self {
+        match error {
+            sled::Error::Io(error)
+                if !matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidData) =>
+            {
+                Self::Io(error)
+            }
+            other => Self::Damaged(other.to_string()),
+        }
+    }
+}

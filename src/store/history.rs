@@ -1,0 +1,134 @@
+//! Revisions, which are also the merge bases, and the values saved before they were displaced.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::database::{Batch, Database};
+use super::{Error, Store, memory};
+use crate::object::{Hash, ObjectId, Provenance};
+use crate::plan::{AddonMemory, Tracked};
+use crate::report::Saved;
+use crate::source::{Rendered, Sealed};
+
+/// Something that fights an enforced object must not fill the disk.
+const SAVED_PER_OBJECT: usize = 50;
+/// How many saved values outlive their revision, for each addon.
+const SAVED_BEYOND_REVISIONS: usize = 200;
+
+/// What one revision declared.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Content {
+    Objects(Vec<StoredObject>),
+    /// The ciphertext, so that clear values never reach the disk.
+    Sealed(Sealed),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StoredObject {
+    pub(crate) id: ObjectId,
+    pub(crate) provenance: Provenance,
+    /// Byte for byte, so that its hash is the one on the object.
+    pub(crate) json: Box<RawValue>,
+}
+
+/// A saved value as it is stored, in the clear.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Keepsake {
+    pub(crate) id: ObjectId,
+    pub(crate) revision: u32,
+    pub(crate) sealed: bool,
+    pub(crate) saved: Saved,
+}
+
+impl Content {
+    pub(crate) fn of(rendered: &Rendered) -> Self {
+        let objects = rendered.objects.iter().filter_map(|object| {
+            let json = serde_json::from_slice(object.json()).ok()?;
+            Some(StoredObject { id: object.id.clone(), provenance: object.provenance, json })
+        });
+        rendered.sealed.clone().map_or_else(|| Self::Objects(objects.collect()), Self::Sealed)
+    }
+}
+
+/// No file name has a NUL in it, so one addon's keys are never a prefix of another's.
+fn revisions_of(addon: &str) -> String {
+    format!("revision/{addon}\0")
+}
+
+pub(super) fn revision_key(addon: &str, revision: u32) -> String {
+    format!("{}{revision:010}", revisions_of(addon))
+}
+
+/// Followed by `SEQUENCE REVISION CONTENT OBJECT`, so that trimming reads no values.
+fn saved_of(addon: &str) -> String {
+    format!("saved/{addon}\0")
+}
+
+fn part(key: &str, index: usize) -> &str {
+    key.splitn(4, ' ').nth(index).unwrap_or_default()
+}
+
+impl Store {
+    pub(crate) async fn revision(&self, addon: &str, revision: u32) -> Result<Option<Content>, Error> {
+        let key = revision_key(addon, revision);
+        self.read(move |database| database.get(&key)).await
+    }
+
+    /// Oldest first.
+    pub(crate) async fn saved(&self, addon: &str) -> Result<Vec<Keepsake>, Error> {
+        let prefix = saved_of(addon);
+        self.read(move |database| database.scan(&prefix).map(|entry| Ok(entry?.1)).collect()).await
+    }
+
+    /// Durable once it returns. With it goes `intent`, what must be known of the object if we are
+    /// stopped right after displacing it. Saving the same again, as a retry does, adds nothing.
+    pub(crate) async fn save(&self, addon: &str, keepsake: Keepsake, intent: Option<Tracked>) -> Result<(), Error> {
+        let prefix = saved_of(addon);
+        self.write(move |database, stored| {
+            let Keepsake { id, revision, saved, .. } = &keepsake;
+            let keys = database.keys(&prefix)?;
+            let sequence = keys.last().and_then(|key| part(key, 0).parse::<u64>().ok()).map_or(0, |last| last + 1);
+            let content = Hash::of_json(&(revision, &saved.values, &saved.body)).to_string();
+            let earlier: Vec<_> = keys.iter().filter(|key| part(key, 3) == id.as_str()).collect();
+
+            let mut batch = Batch::default();
+            if earlier.last().is_none_or(|key| part(key, 2) != content) {
+                batch.put(format!("{prefix}{sequence:012} {revision} {content} {}", id.as_str()), &keepsake);
+                earlier.iter().rev().skip(SAVED_PER_OBJECT - 1).for_each(|key| batch.remove(format!("{prefix}{key}")));
+            }
+            if let Some(intent) = intent {
+                batch.put(format!("{}{}", memory::OBJECTS, id.as_str()), &intent);
+                stored.objects.insert(id.clone(), Arc::new(intent));
+            }
+            database.commit(batch)
+        })
+        .await
+    }
+}
+
+/// Drops the revisions that `addon` no longer lists, and saved values that are older still.
+pub(super) fn trim(
+    database: &Database,
+    batch: &mut Batch,
+    name: &str,
+    addon: Option<&AddonMemory>,
+) -> Result<(), Error> {
+    let heads = addon.map(|addon| addon.revisions.as_slice()).unwrap_or_default();
+    let is_listed = |number: &str| heads.iter().any(|head| number.parse() == Ok(head.revision));
+    for number in database.keys(&revisions_of(name))?.iter().filter(|number| !is_listed(number)) {
+        batch.remove(format!("{}{number}", revisions_of(name)));
+    }
+    let saved = database.keys(&saved_of(name))?;
+    let spared = if addon.is_some() { SAVED_BEYOND_REVISIONS } else { 0 };
+    let is_old = |key: &&String| {
+        addon.is_none()
+            || heads.first().is_some_and(|oldest| part(key, 1).parse().is_ok_and(|it: u32| it < oldest.revision))
+    };
+    for key in saved.iter().filter(is_old).rev().skip(spared) {
+        batch.remove(format!("{}{key}", saved_of(name)));
+    }
+    Ok(())
+}
