@@ -10,8 +10,8 @@ use serde::Serialize;
 use super::desired::{Desired, Unnamed};
 use super::print::{self, Format, GOOD, PLAIN, Text};
 use super::{Context, Error, Exit, Outcome};
-use crate::control::{self, Reply, Request};
-use crate::report::{Captured, ObjectName};
+use crate::control::{self, Operation, Reply, Request};
+use crate::report::{Captured, ObjectName, SourceKind};
 use crate::settings::Settings;
 use crate::{overlay, source, yaml};
 
@@ -49,10 +49,14 @@ struct DropInFile {
 
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
-        let addon = context.addon(&self.addon);
+        let mut addon = context.addon(&self.addon);
         let Reply::Captured(captured) = context.call(Request::Capture { addon: addon.clone() })? else {
             return Err(Error::WrongReply);
         };
+        if captured.source == SourceKind::Bundle {
+            addon = addon.trim_end_matches(".yaml").into();
+        }
+        warn_of_displaced_edits(context, &addon)?;
         let files = if captured.objects.is_empty() { Vec::new() } else { drop_ins(context, &addon, &captured)? };
         if !self.stdout {
             // A drop-in may repeat values of its file, so it is no more readable than that.
@@ -66,20 +70,28 @@ impl Args {
         if self.stdout && context.format == Format::Text {
             print::data(&report.contents())?;
         } else {
-            context.print(&report, || report.text(&addon))?;
+            context.print(&report, || report.text(&addon, control::daemon_listens(&context.settings.state_dir)))?;
         }
         Ok(Exit::Fine)
     }
+}
+
+/// An edit that a newer change of the files overrules is not captured, though `diff` still lists it.
+fn warn_of_displaced_edits(context: &Context, addon: &str) -> Result<(), Error> {
+    let operation = Operation::Apply { addons: vec![addon.into()], insist: false, kubernetes_version: None };
+    for change in context.plan(operation, false)?.changes {
+        for edit in &change.displaced {
+            let (object, path) = (&change.object, &edit.summary.path);
+            print::warning(&format!("{object}: the edit of {path} is not captured: the next apply displaces it"));
+        }
+    }
+    Ok(())
 }
 
 fn drop_ins(context: &Context, addon: &str, captured: &Captured) -> Result<Vec<DropInFile>, Error> {
     let desired = Desired::read(context, &[addon.to_owned()], Unnamed::All)?;
     if let Some(problem) = desired.problems.first() {
         return Err(Error::Refused(format!("{problem}; mend that first")));
-    }
-    if desired.sealed.contains(addon) {
-        let mend = "a drop-in would hold its values in the clear; make the edit with sops instead";
-        return Err(Error::Refused(format!("{addon} is encrypted, and {mend}")));
     }
     let capture = overlay::capture(&captured.objects, &Vec::from_iter(desired.objects().cloned()));
     let folder = source::drop_in_directory(addon);
@@ -141,7 +153,7 @@ impl Report {
         }
     }
 
-    fn text(&self, addon: &str) -> Text {
+    fn text(&self, addon: &str, daemon_runs: bool) -> Text {
         let mut text = Text::default();
         for file in &self.files {
             text.gap();
@@ -150,6 +162,9 @@ impl Report {
         }
         if self.files.is_empty() {
             text.line(0, &[(PLAIN, &format!("{addon} has no edits to capture."))]);
+        } else if !daemon_runs {
+            text.gap();
+            text.line(0, &[(PLAIN, &format!("Run `{}` to take it in.", print::command_line("apply", &[addon])))]);
         }
         text
     }

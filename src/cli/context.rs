@@ -10,6 +10,8 @@ use crate::control::{self, Operation, Reply, Request};
 use crate::report::{Plan, Status};
 use crate::settings::{self, Settings, did_you_mean};
 
+pub(super) const NEEDS_YES: &str = "Nothing was changed; add --yes to go ahead.";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Exit {
     Fine = 0,
@@ -95,7 +97,7 @@ impl Context {
     /// Carries out `operation`, or without `write` shows what it would do.
     pub(super) fn change(&self, operation: Operation, write: bool) -> Outcome {
         let plan = self.plan(operation, write)?;
-        self.print(&plan, || print::plan(&plan, "Nothing was changed; add --yes to go ahead."))?;
+        self.print(&plan, || print::plan(&plan, NEEDS_YES))?;
         Ok(Exit::attention_if(!plan.failures.is_empty()))
     }
 

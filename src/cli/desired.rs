@@ -24,8 +24,6 @@ pub(super) enum Unnamed {
 pub(super) struct Desired {
     /// Each addon's objects, with the namespaces that they get in a cluster.
     pub(super) addons: BTreeMap<String, Vec<Value>>,
-    /// The addons that have encrypted input.
-    pub(super) sealed: BTreeSet<String>,
     pub(super) problems: Vec<Problem>,
 }
 
@@ -35,6 +33,12 @@ impl Desired {
         let settings = &context.settings;
         let inputs = Source::default().scan(settings, &BTreeSet::new());
         let mut desired = Self::default();
+        // A bundled addon may be called by its file name, as its drop-ins and its marker do.
+        let resolve = |name: &String| match name.strip_suffix(".yaml") {
+            Some(stem) if !inputs.addons.contains_key(name) && inputs.addons.contains_key(stem) => stem.to_owned(),
+            _ => name.clone(),
+        };
+        let names: Vec<_> = names.iter().map(resolve).collect();
         let unknown = names.iter().find(|name| !inputs.addons.contains_key(*name));
         if names.is_empty() || unknown.is_some() {
             let unlisted = inputs.unlisted.iter().map(|(_, problem)| problem);
@@ -77,7 +81,6 @@ impl Desired {
             owners.get(&id).is_none_or(|owner| *owner == name).then(|| with_namespace(object.value(), id.namespace()))
         };
         self.addons.insert(name.into(), rendered.objects.iter().filter_map(own).collect());
-        self.sealed.extend(rendered.sealed.as_ref().map(|_| name.to_owned()));
     }
 
     pub(super) fn objects(&self) -> impl Iterator<Item = &Value> {

@@ -1,6 +1,7 @@
 //! `manifestd forget`
 
-use super::{Context, Outcome};
+use super::context::NEEDS_YES;
+use super::{Context, Exit, Outcome, print};
 use crate::control::Operation;
 
 const EXAMPLES: &str = "\
@@ -23,6 +24,9 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
-        context.change(Operation::Forget { node: self.node }, self.yes)
+        let verdict = if self.yes { format!("Node {} is forgotten.", self.node) } else { NEEDS_YES.into() };
+        let plan = context.plan(Operation::Forget { node: self.node }, self.yes)?;
+        context.print(&plan, || print::plan_with_verdict(&plan, &verdict))?;
+        Ok(Exit::attention_if(!plan.failures.is_empty()))
     }
 }

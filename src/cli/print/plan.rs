@@ -9,6 +9,19 @@ use crate::report::{Action, Change, Note, Orphan, Plan};
 
 /// `next_step` closes a preview that has something to do.
 pub(crate) fn plan(plan: &Plan, next_step: &str) -> Text {
+    let mut text = sections(plan);
+    summary(&mut text, plan, next_step);
+    text
+}
+
+/// For a command whose work is not counted in objects.
+pub(crate) fn plan_with_verdict(plan: &Plan, verdict: &str) -> Text {
+    let mut text = sections(plan);
+    text.line(0, &[(BOLD, verdict)]);
+    text
+}
+
+fn sections(plan: &Plan) -> Text {
     let mut text = Text::default();
     let noted =
         [&plan.reasons, &plan.notes, &plan.warnings, &plan.failures].into_iter().flatten().map(|note| &note.addon);
@@ -21,7 +34,6 @@ pub(crate) fn plan(plan: &Plan, next_step: &str) -> Text {
     }
     orphans(&mut text, &plan.orphaned);
     text.gap();
-    summary(&mut text, plan, next_step);
     text
 }
 
