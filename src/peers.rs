@@ -40,6 +40,9 @@ pub(crate) struct Claim {
     /// So that a node without its store can still tell that they have gone missing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) drop_ins: bool,
+    /// The device and inode of the node's directory at its last write, for the same reason.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) directory: Option<(u64, u64)>,
     /// The input that a rollback holds back, so that the hold outlives the node's store.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) rolled_back: Option<Hash>,
@@ -87,6 +90,7 @@ impl Claims {
                 version: copy.version.clone(),
                 skip: false,
                 drop_ins: copy.drop_ins,
+                directory: before.directory,
                 rolled_back: copy.rolled_back,
             },
         };

@@ -21,7 +21,7 @@ mod update;
 pub(crate) use addon::{Addon, BundleInUse, Slot, Standing, Upgrade};
 pub(crate) use advice::Advice;
 pub(crate) use causes::{addon_causes, causes, reason, removal_cause};
-pub(crate) use depends::{Dependency, dependencies};
+pub(crate) use depends::dependencies;
 pub(crate) use describe::{change, conceal_object, conceal_saved, secret_level};
 pub(crate) use marks::{MANAGED_SELECTOR, in_namespace};
 pub(crate) use memory::{AddonMemory, Memory, Pin, Replacement, RevisionHead, StoredBundle, Tracked};

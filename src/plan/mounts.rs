@@ -53,9 +53,10 @@ pub(crate) fn check_mounts(
 /// What the directory must have held, by this node's claims. For a store that was lost, perhaps
 /// with the same mount. Entries that are in any of `roots` show that all is well.
 pub(crate) fn recall_root<'a>(node: &str, records: impl Iterator<Item = &'a Record>, roots: &[Root]) -> RootMemory {
-    let mut entries = BTreeSet::new();
+    let (mut entries, mut identities) = (BTreeSet::new(), BTreeSet::new());
     for (spec, claim) in records.filter_map(|record| Some((&record.spec, record.spec.claims.nodes.get(node)?))) {
         let name = &spec.addon;
+        identities.extend(claim.directory);
         match spec.source {
             SourceKind::File => entries.extend(name.split('/').next().filter(|top| *top != ".").map(String::from)),
             SourceKind::Bundle => entries.extend(claim.drop_ins.then(|| format!("{name}.yaml.d"))),
@@ -63,7 +64,8 @@ pub(crate) fn recall_root<'a>(node: &str, records: impl Iterator<Item = &'a Reco
         entries.extend([format!("{name}.yaml.skip"), format!("{name}.skip")].into_iter().filter(|_| claim.skip));
     }
     let is_well = roots.iter().any(|root| !root.entries.is_disjoint(&entries));
-    if is_well { RootMemory::default() } else { RootMemory { identity: None, entries, suspect: true } }
+    let identity = roots.iter().filter_map(|root| root.identity).find(|identity| identities.contains(identity));
+    if is_well { RootMemory::default() } else { RootMemory { identity, entries, suspect: identity.is_none() } }
 }
 
 #[cfg(test)]

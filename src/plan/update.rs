@@ -35,9 +35,12 @@ pub(super) fn update(subject: &Subject, known: &Known, live: &Value, seen: &Seen
     let is_takeover = !is_ours
         && !is_adopted
         && (subject.bundle.is_none() || subject.tracked.as_ref().is_some_and(|it| it.uid.is_some()));
+    // Telling the operator's changes from a bundle's starts from what this node applied last.
+    let is_out_of_date = subject.bundle.is_some() && subject.tracked.as_ref().is_none_or(|it| it.hash != applied);
     let authority = match (&subject.author, &intent) {
         _ if subject.reset || subject.manifest.directive("mode") == Some("enforce") => Authority::Overrule,
         _ if is_takeover => Authority::Takeover,
+        _ if is_out_of_date => Authority::Defaults,
         (Author::Operator, _) => Authority::Operator(&desired),
         (_, Some(intent)) => Authority::Operator(intent),
         _ => Authority::Defaults,
@@ -79,8 +82,10 @@ pub(super) fn update(subject: &Subject, known: &Known, live: &Value, seen: &Seen
     let is_same_ledger = ledger_now == ledger;
     let update =
         Update { subject, schema, live, seen, cleaned, desired, owners, merged, ledger: ledger_now, preexisting };
-    let is_current = applied == Some(subject.manifest.hash) || (is_same_ledger && update.changes_only_spelling());
-    update.conclude(known, is_current && !is_adopted, base.is_none())
+    let is_blind = base.is_none() && is_ours && !is_adopted;
+    let is_current =
+        applied == Some(subject.manifest.hash) || (is_same_ledger && update.changes_only_spelling(is_blind));
+    update.conclude(known, is_current && !is_adopted, is_blind && seen.hash.is_some())
 }
 
 /// The hash of what we last applied. It selects the merge base.
@@ -142,15 +147,16 @@ struct Update<'a> {
 
 impl Update<'_> {
     /// Whether the server would normalise the whole change away, as with `0.5` for `500m`.
-    fn changes_only_spelling(&self) -> bool {
+    fn changes_only_spelling(&self, is_blind: bool) -> bool {
         let is_identity = |path: &Path| !self.ledger.declares(path);
         let sent = merge::leaves(self.schema.root(), &Path::default(), &self.merged.send);
-        !self.merged.kept.iter().any(|edit| edit.contested)
+        self.merged.changes.is_empty()
+            && !self.merged.kept.iter().any(|edit| edit.contested || is_blind)
             && sent.iter().all(|path| self.owners.we_own(path) || is_identity(path))
     }
 
     /// `is_current`: the marks on the object are good for the desired one.
-    fn conclude(self, known: &Known, is_current: bool, lacks_base: bool) -> Decision {
+    fn conclude(self, known: &Known, is_current: bool, is_blind: bool) -> Decision {
         let (subject, seen) = (self.subject, self.seen);
         let secrecy = describe::secret_level(&subject.id, subject.sealed);
         let [kept, displaced] =
@@ -161,12 +167,11 @@ impl Update<'_> {
                 .then(|| (subject.manifest.value(), self.with_edits(subject.manifest.value()))),
             changes: self.merged.changes.clone(),
         };
-        let tracked = self.tracked(&kept, lacks_base && !is_current && seen.owner.is_some());
+        let tracked = self.tracked(&kept, is_blind);
 
         // Where nothing changed on our side, only an edit that must go is reason to write.
-        let has_changes = !self.merged.changes.is_empty()
-            && (!displaced.is_empty() || last_applied(subject, seen) != Some(subject.manifest.hash));
-        let is_in_line = is_current && !has_changes && seen.is_marked() && seen.is_preexisting == self.preexisting;
+        let is_in_line =
+            is_current && displaced.is_empty() && seen.is_marked() && seen.is_preexisting == self.preexisting;
         if is_in_line && seen.owner.as_deref() == Some(&*subject.addon) {
             let tracked = Tracked { mark: seen.hash.filter(|hash| *hash != subject.manifest.hash), ..tracked };
             return Decision::Settle(Box::new(Settled { outcome: Outcome::default(), tracked, inspection }));

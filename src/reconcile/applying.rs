@@ -499,8 +499,9 @@ impl Pass<'_> {
             Action::Update if !paths.is_empty() => {
                 ("Displaced", format!("{id} updated over the live edit of {}; {saved}", paths.join(", ")))
             }
-            Action::Create => ("", format!("{id} created")),
-            Action::Update => ("", format!("{id} updated")),
+            Action::Create if self.addons.get(addon).is_some_and(|it| it.is_new) => ("", format!("{id} created")),
+            Action::Create => ("Applied", format!("{id} created")),
+            Action::Update => ("Applied", format!("{id} updated")),
             Action::Recreate => ("Recreated", format!("{id} re-created, because an immutable field changed; {saved}")),
             Action::Delete => ("Pruned", format!("{id} pruned; {saved}")),
         };

@@ -70,7 +70,9 @@ impl Pass<'_> {
                 declared_elsewhere,
             });
             let cause = match fate {
-                _ if self.freeze.is_some() => self.linger(addon, &id, "the directory may be a failed mount"),
+                Fate::Forget | Fate::Delete if self.freeze.is_some() => {
+                    self.linger(addon, &id, "the directory may be a failed mount")
+                }
                 Fate::Forget => self.mind.memory.objects.remove(&id).and(None),
                 Fate::Wait(reason) => self.linger(addon, &id, &reason),
                 Fate::Orphan(_) if self.orders.errand == Errand::Prune => Some(Cause::Prune),

@@ -13,9 +13,6 @@ use crate::object::Hash;
 use crate::plan::{Addon, Entry, Outcome, Record, RecordStatus, Standing};
 use crate::report::{AddonStatus, ObjectState, State};
 
-/// How many Events of one reason a pass sends for one addon.
-const EVENTS_PER_REASON: usize = 5;
-
 enum Publication {
     Put(Record),
     Delete(Arc<Record>),
@@ -152,10 +149,21 @@ impl Pass<'_> {
             self.note_failure(&error);
             return publications.into_iter().map(|(name, _)| name).collect();
         }
-        let cluster = &self.session.cluster;
+        let (cluster, settings) = (&self.session.cluster, self.tools.settings);
+        let root = self.tools.inputs.roots.iter().find(|root| root.path == settings.dir && self.freeze.is_none());
+        let (node, directory) = (&settings.node_name, root.and_then(|root| root.identity));
         let results = stream::iter(publications).map(|(name, publication)| async move {
             let (id, result) = match publication {
-                Publication::Put(record) => (record.id(), cluster.put_record(&record).await.map(Some)),
+                Publication::Put(mut record) => {
+                    record
+                        .spec
+                        .claims
+                        .nodes
+                        .get_mut(node)
+                        .into_iter()
+                        .for_each(|claim| claim.directory = directory.or(claim.directory));
+                    (record.id(), cluster.put_record(&record).await.map(Some))
+                }
                 Publication::Delete(record) => (record.id(), cluster.delete_record(&record).await.map(|()| None)),
             };
             let newer = match &result {
@@ -231,14 +239,15 @@ impl Pass<'_> {
 
     /// Events are a courtesy: one that cannot be sent is not tried again.
     async fn send_events(&mut self) {
-        let mut counts: BTreeMap<_, usize> = BTreeMap::new();
-        let events = self.events.iter().filter(|(name, event)| {
-            let count = counts.entry((name, event.reason)).or_default();
-            *count += 1;
-            *count <= EVENTS_PER_REASON
-        });
+        let mut events: BTreeMap<_, Event> = BTreeMap::new();
+        for (name, event) in std::mem::take(&mut self.events) {
+            // One for each addon and reason, however many objects it is about.
+            let append = |first: &mut Event| first.message.extend([". ", &event.message]);
+            events.entry((name, event.reason)).and_modify(append).or_insert(event);
+        }
         let (cluster, node) = (&self.session.cluster, &self.tools.settings.node_name);
-        let requests = events.filter_map(|(name, event)| Some(cluster.announce(self.records.get(name)?, node, event)));
+        let requests =
+            events.iter().filter_map(|((name, _), event)| Some(cluster.announce(self.records.get(name)?, node, event)));
         stream::iter(requests).buffer_unordered(CONCURRENCY).count().await;
     }
 }

@@ -174,14 +174,7 @@ impl Pass<'_> {
             description,
             hash: addon.rendered.hash,
         };
-        if previous.is_some() {
-            let event = Event {
-                reason: "Applied",
-                is_warning: false,
-                message: format!("revision {revision}: {}", head.description),
-            };
-            self.events.push((Arc::clone(&addon.name), event));
-        }
+
         self.mind.memory.update_addon(&addon.name, |memory| {
             memory.fallback = match addon.pin {
                 Some(_) => None,

@@ -196,7 +196,9 @@ impl Session {
             |((kind, namespace), mut names)| async move {
                 let query = Query::all(Arc::clone(this.discovery.preferred(kind)?));
                 let query = Query { namespace: namespace.into(), metadata_only: true, ..query };
-                let found = |object: Value| drop(names.remove(object["metadata"]["name"].as_str().unwrap_or_default()));
+                let found = |object: Value| {
+                    names.remove(object["metadata"]["name"].as_str().unwrap_or_default());
+                };
                 this.cluster.list(&query, found).await.ok()?;
                 Some(names.into_values())
             },
