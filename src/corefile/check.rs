@@ -55,6 +55,23 @@ pub(crate) fn check(text: &str, mounted: &Mounted, version: &Version) -> Vec<Fin
     findings
 }
 
+/// The directives that only a build with plugins of its own would take.
+pub(crate) fn outside_plugins(text: &str, mounted: &Mounted, version: &Version) -> Vec<Finding> {
+    let finding = |directive: Located| {
+        let name = directive.node.name();
+        let is_outside = !plugins::is_known(name) && plugins::misspelt(name).is_none() && !name.contains("{$");
+        let message = format!("CoreDNS {version} has no plugin `{name}`; remove it, or use an image built with it");
+        (is_outside && *version < plugins::UNCHARTED)
+            .then(|| directive.finding(Error::new(directive.node.line, message)))
+    };
+    Expanded::new(text, mounted)
+        .servers
+        .into_iter()
+        .flat_map(|(_, directives)| directives)
+        .filter_map(finding)
+        .collect()
+}
+
 /// Whether the plugin that `probe` calls is there, on the right port.
 pub(crate) fn listens_on(text: &str, mounted: &Mounted, probe: Probe) -> bool {
     let answers = |node: &Node| match node.args().next() {

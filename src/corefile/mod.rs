@@ -13,7 +13,7 @@ mod tree;
 #[cfg(test)]
 mod properties;
 
-pub(crate) use check::{Finding, Mounted, check, listens_on};
+pub(crate) use check::{Finding, Mounted, check, listens_on, outside_plugins};
 pub(crate) use fragment::{apply_fragment, fragment_between};
 pub(crate) use merge::merge;
 pub(crate) use migrate::{Probe, migrate};

@@ -2,77 +2,26 @@
 
 use semver::Version;
 
-/// Plugins that every release from 1.3 on has, or had until it was retired.
-const ORIGINAL: [&str; 35] = [
-    "auto",
-    "autopath",
-    "bind",
-    "cache",
-    "chaos",
-    "debug",
-    "dnssec",
-    "dnstap",
-    "erratic",
-    "errors",
-    "etcd",
-    "federation",
-    "file",
-    "forward",
-    "health",
-    "hosts",
-    "import",
-    "k8s_external",
-    "kubernetes",
-    "loadbalance",
-    "log",
-    "loop",
-    "metadata",
-    "nsid",
-    "on",
-    "pprof",
-    "prometheus",
-    "proxy",
-    "reload",
-    "rewrite",
-    "root",
-    "route53",
-    "secondary",
-    "template",
-    "tls",
+/// Plugins by the first minor series that has them. Those up to 1.3 are together, retired ones among them.
+const SERIES: [(u64, &str); 11] = [
+    (0, "auto autopath bind cache chaos debug dnssec dnstap erratic errors etcd federation file forward health hosts"),
+    (0, "import k8s_external kubernetes loadbalance log loop metadata nsid on pprof prometheus proxy reload"),
+    (0, "rewrite root route53 secondary template tls trace whoami"),
+    (5, "any cancel grpc ready"),
+    (6, "acl azure bufsize clouddns sign transfer"),
+    (7, "dns64"),
+    (8, "geoip header local minimal"),
+    (9, "tsig"),
+    (10, "timeouts view"),
+    (12, "multisocket quic"),
+    (13, "dnslkg grpc_server https https3 nomad proxyproto shed siit"),
 ];
 
-/// Later plugins, each with the first minor series that has it.
-const ADDED: [(&str, u64); 26] = [
-    ("trace", 0),
-    ("whoami", 0),
-    ("cancel", 5),
-    ("grpc", 5),
-    ("ready", 5),
-    ("any", 5),
-    ("acl", 6),
-    ("azure", 6),
-    ("bufsize", 6),
-    ("clouddns", 6),
-    ("sign", 6),
-    ("transfer", 6),
-    ("dns64", 7),
-    ("geoip", 8),
-    ("header", 8),
-    ("local", 8),
-    ("minimal", 8),
-    ("tsig", 9),
-    ("view", 10),
-    ("timeouts", 10),
-    ("multisocket", 12),
-    ("quic", 12),
-    ("nomad", 13),
-    ("grpc_server", 13),
-    ("https", 13),
-    ("https3", 13),
-];
+/// The first series that may have plugins beyond [`SERIES`].
+pub(super) const UNCHARTED: Version = Version::new(1, 15, 0);
 
 fn names() -> impl Iterator<Item = &'static str> {
-    ORIGINAL.into_iter().chain(ADDED.map(|(name, _)| name))
+    SERIES.into_iter().flat_map(|(_, names)| names.split(' '))
 }
 
 pub(super) fn is_known(name: &str) -> bool {
@@ -86,7 +35,10 @@ pub(super) fn misspelt(name: &str) -> Option<&'static str> {
 
 /// No release before this one has the plugin.
 pub(super) fn not_before(name: &str) -> Option<Version> {
-    ADDED.iter().find(|(known, _)| *known == name).map(|(_, minor)| Version::new(1, *minor, 0))
+    SERIES
+        .iter()
+        .find(|(_, names)| names.split(' ').any(|known| known == name))
+        .map(|(minor, _)| Version::new(1, *minor, 0))
 }
 
 /// Whether a second use of the plugin in one server block stops CoreDNS.

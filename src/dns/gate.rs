@@ -107,7 +107,16 @@ impl Situation {
     fn change_pods(&self, running: &Container, release: &Version) -> Verdict {
         let stays =
             |fault: String| format!("{NO_MIGRATION} {fault}. CoreDNS stays at {} until that is mended", running.image);
-        if self.faults(&self.next_corefile, &self.next).is_empty() {
+        // A plugin that the running image lacks as well is no reason to stay with that image.
+        let lacking = self.live_corefile.iter().filter(|_| running.is_stock());
+        let lacking: Vec<_> =
+            lacking.flat_map(|text| corefile::outside_plugins(text, &self.mounted, release)).collect();
+        let first_fault = |text: &str| {
+            self.faults(text, &self.next)
+                .into_iter()
+                .find(|fault| !lacking.iter().any(|it| fault.ends_with(&it.error.message)))
+        };
+        if first_fault(&self.next_corefile).is_none() {
             return Verdict::default();
         }
         // Files and drop-ins are the operator's to mend: a migration would only hide the fault.
@@ -122,7 +131,7 @@ impl Situation {
         let probes: Vec<_> = self.next.probes.iter().filter(silent).copied().collect();
         match corefile::migrate(&self.next_corefile, release, &probes) {
             Err(error) => Verdict::hold_both(stays(format!("Corefile {error}"))),
-            Ok(text) => match self.faults(&text, &self.next).into_iter().next() {
+            Ok(text) => match first_fault(&text) {
                 Some(fault) => Verdict::hold_both(stays(fault)),
                 None => Verdict { corefile: CorefileStep::Migrate(text), ..Verdict::default() },
             },
@@ -132,7 +141,10 @@ impl Situation {
     /// Why pods of `container` would not start or not become ready, each as `where: cause; mend`.
     fn faults(&self, text: &str, container: &Container) -> Vec<String> {
         let Ok(release) = container.release() else { return Vec::new() };
-        let refused = corefile::check(text, &self.mounted, &release);
+        let mut refused = corefile::check(text, &self.mounted, &release);
+        if container.is_stock() {
+            refused.extend(corefile::outside_plugins(text, &self.mounted, &release));
+        }
         let silent = container.probes.iter().filter(|probe| !corefile::listens_on(text, &self.mounted, **probe));
         let unanswered = silent.map(|corefile::Probe { plugin, port }| {
             format!("Corefile: nothing answers the pods' probe of /{plugin}; put `{plugin} :{port}` in the main block")

@@ -29,6 +29,12 @@ impl Container {
         Some(Self { image: container["image"].as_str()?.into(), probes })
     }
 
+    /// Whether the image has the name of the project's own, and so has no other plugins.
+    pub(crate) fn is_stock(&self) -> bool {
+        let repository = ImageName::parse(&self.image).repository;
+        repository.ends_with("coredns/coredns") || repository.ends_with("mirrored-coredns-coredns")
+    }
+
     /// The release, whichever registry mirrors it. The error says why it cannot be told.
     pub(crate) fn release(&self) -> Result<Version, String> {
         let image = &self.image;

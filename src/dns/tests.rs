@@ -89,3 +89,14 @@ fn a_fault_in_an_import_does_not_stop_other_changes() {
     assert_eq!(verdict.corefile, CorefileStep::Write);
     assert!(verdict.unhealthy.unwrap().contains("custom/a.server line 1"));
 }
+
+#[test]
+fn an_outside_plugin_holds_the_image_that_may_have_it() {
+    let stock = |tag: &str| Container { image: format!("coredns/coredns:{tag}"), ..container(tag) };
+    let own = upgrade("1.11.3", "1.14.7", &GOOD.replace("ready", "ready\n    homemade"));
+    assert_eq!(own.judge(), Verdict::default());
+    let to_stock = Situation { next: stock("1.14.7"), ..own };
+    assert_holds_both(&to_stock, "no plugin `homemade`");
+    let verdict = Situation { running: Some(stock("1.11.3")), ..to_stock }.judge();
+    assert!(!verdict.hold_deployment && verdict.unhealthy.is_some());
+}

@@ -11,7 +11,7 @@ use crate::settings::Settings;
 pub(crate) struct ImageName<'a> {
     /// Everything after the registry.
     rest: &'a str,
-    repository: &'a str,
+    pub(crate) repository: &'a str,
     pub(crate) tag: Option<&'a str>,
 }
 
