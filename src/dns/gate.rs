@@ -21,8 +21,8 @@ pub(crate) struct Situation {
     pub(crate) live_corefile: Option<String>,
     /// The declared Corefile, with live edits merged in.
     pub(crate) next_corefile: String,
-    /// As the bundle or a file gives it, after drop-ins.
-    pub(crate) declared_corefile: String,
+    /// As the bundle or a file gives it, after drop-ins. `None` if the ConfigMap is not ours to write.
+    pub(crate) declared_corefile: Option<String>,
     pub(crate) mounted: Mounted,
 }
 
@@ -96,8 +96,11 @@ impl Situation {
         };
         let message =
             format!("the Corefile was not written, since {} would not come up with it: {fault}", container.image);
-        let is_declared =
-            self.faults(&self.declared_corefile, container).iter().any(|other| cause(other) == cause(&fault));
+        let is_declared = self
+            .declared_corefile
+            .iter()
+            .flat_map(|text| self.faults(text, container))
+            .any(|it| cause(&it) == cause(&fault));
         if is_declared && !(self.is_upgrade && self.running.is_some()) {
             return Verdict { corefile: CorefileStep::Refuse(message), ..Verdict::default() };
         }
@@ -116,11 +119,10 @@ impl Situation {
                 .into_iter()
                 .find(|fault| !lacking.iter().any(|it| fault.ends_with(&it.error.message)))
         };
-        if first_fault(&self.next_corefile).is_none() {
-            return Verdict::default();
-        }
+        let Some(fault) = first_fault(&self.next_corefile) else { return Verdict::default() };
+        let Some(declared) = &self.declared_corefile else { return Verdict::hold_both(stays(fault)) };
         // Files and drop-ins are the operator's to mend: a migration would only hide the fault.
-        if let Some(finding) = corefile::check(&self.declared_corefile, &Mounted::new(), release).first() {
+        if let Some(finding) = corefile::check(declared, &Mounted::new(), release).first() {
             let warning = stays(format!("a file or drop-in gives {finding}"));
             return match self.write_for(running).corefile {
                 refusal @ CorefileStep::Refuse(_) => Verdict { corefile: refusal, ..Verdict::hold_both(warning) },

@@ -11,7 +11,7 @@ use crate::object::{Digest, Hash};
 pub(crate) const KEY: &str = "NodeHosts";
 
 /// Digests of the lines that we wrote. It tells the line of a Node that has left from a person's.
-const ANNOTATION: &str = "manifestd.io/node-hosts";
+pub(crate) const ANNOTATION: &str = "manifestd.io/node-hosts";
 
 /// A Node's name and one of its addresses.
 pub(crate) type Entry = (String, IpAddr);

@@ -21,7 +21,7 @@ fn upgrade(from: &str, to: &str, live: &str) -> Situation {
         is_upgrade: true,
         live_corefile: Some(live.into()),
         next_corefile: live.into(),
-        declared_corefile: GOOD.into(),
+        declared_corefile: Some(GOOD.into()),
         mounted: Default::default(),
     }
 }
@@ -50,7 +50,7 @@ fn an_edited_corefile_is_migrated_only_when_the_image_moves() {
 fn what_cannot_be_migrated_holds_the_image() {
     assert_holds_both(&upgrade("1.3.1", "1.14.7", ". {\n    federation\n}\n"), "line 2");
     assert_holds_both(&upgrade("1.3.1", "1.14.7", ". {\n"), "never closed");
-    assert_holds_both(&Situation { declared_corefile: OLD.into(), ..upgrade("1.3.1", "1.14.7", OLD) }, "drop-in");
+    assert_holds_both(&Situation { declared_corefile: Some(OLD.into()), ..upgrade("1.3.1", "1.14.7", OLD) }, "drop-in");
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_faulty_drop_in_is_refused() {
     let situation = Situation {
         is_upgrade: false,
         next_corefile: faulty.clone(),
-        declared_corefile: faulty,
+        declared_corefile: Some(faulty),
         ..upgrade("1.14.7", "1.14.7", GOOD)
     };
     assert!(matches!(situation.judge().corefile, CorefileStep::Refuse(reason) if reason.contains("`log`")));

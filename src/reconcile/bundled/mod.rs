@@ -1,31 +1,102 @@
 //! Where the rules of particular bundled addons meet a pass.
 
+mod coredns;
+mod default_class;
+mod facts;
+mod node_hosts;
+mod provider;
+
+use serde_json::Value;
+
 use super::pass::Pass;
-use super::session::Session;
-use crate::cluster;
+use crate::cluster::{self, Query, Resource};
+use crate::object::ObjectId;
 use crate::plan::{Addon, Advice};
-use crate::settings::Settings;
 use crate::source::catalogue::Facts;
 
-/// What templates may know of the cluster.
-pub(super) async fn facts(session: &mut Session, _settings: &Settings) -> Result<Facts, cluster::Error> {
-    let release = session.version.trim_start_matches('v').split(['+', '-']).next().and_then(|it| it.parse().ok());
-    Ok(session.facts.get_or_insert_with(|| Facts { kubernetes: release, ..Facts::default() }).clone())
-}
+pub(super) use facts::facts;
 
 /// Why a bundled addon that has never been applied must stand back, beyond its objects being there.
 pub(super) async fn foreign(
-    _pass: &mut Pass<'_>,
-    _addon: &Addon,
-    _facts: &Facts,
+    pass: &mut Pass<'_>,
+    addon: &Addon,
+    facts: &Facts,
 ) -> Result<Option<String>, cluster::Error> {
-    Ok(None)
+    let name = &addon.name;
+    let is_shipped = addon.bundle.as_ref().is_some_and(|it| it.now.bundle.is_shipped_by_distribution(facts));
+    let is_asked_for = pass.tools.settings.enable.iter().any(|enabled| *enabled == **name);
+    if let Some(distribution) = facts.distribution.as_ref().filter(|_| is_shipped && !is_asked_for) {
+        return Ok(Some(format!(
+            "{distribution} ships its own {name}; take that over with `manifestd import {distribution}`, \
+             or turn it off there and name {name} in the setting `enable`"
+        )));
+    }
+    default_class::foreign(pass, addon).await
 }
 
 /// Runs before anything is written, in previews too.
-pub(super) async fn advise(_pass: &mut Pass<'_>) -> Result<Advice, cluster::Error> {
-    Ok(Advice::default())
+pub(super) async fn advise(pass: &mut Pass<'_>) -> Result<Advice, cluster::Error> {
+    node_hosts::set_apart(pass);
+    provider::keep_the_old_one(pass);
+    default_class::advise(pass).await?;
+    coredns::advise(pass).await;
+    Ok(std::mem::take(&mut pass.advice))
 }
 
 /// Runs after the objects of a pass have been written.
-pub(super) async fn follow_up(_pass: &mut Pass<'_>) {}
+pub(super) async fn follow_up(pass: &mut Pass<'_>) {
+    node_hosts::keep_current(pass).await;
+}
+
+fn config_map(name: &str) -> ObjectId {
+    ObjectId::new("", "ConfigMap", "kube-system", name)
+}
+
+fn deployment(name: &str) -> ObjectId {
+    ObjectId::new("apps", "Deployment", "kube-system", name)
+}
+
+fn config_maps() -> Resource {
+    Resource::new("v1", "ConfigMap", "configmaps", true)
+}
+
+/// Each object of `query`, reduced by `project`. The daemon asks once, and then watches.
+async fn list(
+    pass: &mut Pass<'_>,
+    key: &'static str,
+    query: Query,
+    project: fn(&Value) -> Value,
+) -> Result<Vec<(ObjectId, Value)>, cluster::Error> {
+    let all = pass.session.follow(key, query, project).await?.all();
+    if !pass.session.watches() {
+        pass.session.unfollow(key);
+    }
+    Ok(all.into_iter().map(|(id, item)| (id, Value::clone(&item))).collect())
+}
+
+/// One object, ours or not; `Null` if it is absent. With `fresh`, a watch that may lag is not trusted.
+async fn read(
+    pass: &mut Pass<'_>,
+    key: &'static str,
+    resource: Resource,
+    id: &ObjectId,
+    fresh: bool,
+) -> Result<Value, cluster::Error> {
+    if pass.session.watches() {
+        let query = Query {
+            namespace: id.namespace().into(),
+            name: Some(id.name().into()),
+            ..Query::all(resource.clone().into())
+        };
+        let watched = pass.session.follow(key, query, Value::clone).await?.get(id);
+        if !fresh && !pass.orders.at_once {
+            return Ok(watched.as_deref().cloned().unwrap_or_default());
+        }
+    }
+    get(&pass.session.cluster, &resource, id).await
+}
+
+/// `Null` if it is absent.
+async fn get(cluster: &cluster::Cluster, resource: &Resource, id: &ObjectId) -> Result<Value, cluster::Error> {
+    Ok(cluster.get(resource, id).await?.map(|json| serde_json::from_slice(&json)).transpose()?.unwrap_or_default())
+}
