@@ -96,10 +96,10 @@ fn refusals(directive: &Node, version: &Version) -> Vec<Error> {
         None
     };
     let options = directive.children().iter().filter_map(|option| {
-        let too_new = name == "forward" && option.name() == "max_concurrent" && *version < Version::new(1, 6, 7);
+        let too_new = plugins::option_not_before(name, option.name()).is_some_and(|first| *version < first);
         let message = match Retired::option(name, option, version) {
             Some(retired) => retired.explain(option),
-            None if too_new => format!("CoreDNS {version} does not have `max_concurrent` yet; remove this line"),
+            None if too_new => format!("CoreDNS {version} does not have `{}` yet; remove this line", option.name()),
             None => return None,
         };
         Some(Error::new(option.line, message))

@@ -41,6 +41,17 @@ pub(super) fn not_before(name: &str) -> Option<Version> {
         .map(|(minor, _)| Version::new(1, *minor, 0))
 }
 
+/// The same for the options that the usual Corefiles have gained.
+pub(super) fn option_not_before(plugin: &str, option: &str) -> Option<Version> {
+    let minor = match (plugin, option) {
+        ("forward", "max_concurrent") | ("cache", "serve_stale") => 6,
+        ("cache", "disable") => 9,
+        ("cache", "keepttl") => 10,
+        _ => return None,
+    };
+    Some(Version::new(1, minor, 0))
+}
+
 /// Whether a second use of the plugin in one server block stops CoreDNS.
 pub(super) fn is_once_a_block(name: &str, version: &Version) -> bool {
     match name {

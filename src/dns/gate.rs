@@ -23,6 +23,8 @@ pub(crate) struct Situation {
     pub(crate) next_corefile: String,
     /// As the bundle or a file gives it, after drop-ins. `None` if the ConfigMap is not ours to write.
     pub(crate) declared_corefile: Option<String>,
+    /// Whether a file or a drop-in has a hand in the declared Corefile.
+    pub(crate) is_customised: bool,
     pub(crate) mounted: Mounted,
 }
 
@@ -57,6 +59,8 @@ impl Situation {
         let verdict = match (self.next.release(), &self.running) {
             (Err(reason), _) => self.unknown_build(&reason),
             (Ok(release), Some(running)) if *running != self.next => self.change_pods(running, &release),
+            // A first install has no DNS to lose, and no input of the operator's to mend.
+            (Ok(_), None) if self.live_corefile.is_none() && !self.is_customised => Verdict::default(),
             (Ok(_), _) => self.write_for(&self.next),
         };
         let container = self.running.as_ref().filter(|_| verdict.hold_deployment).unwrap_or(&self.next);

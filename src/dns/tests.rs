@@ -22,6 +22,7 @@ fn upgrade(from: &str, to: &str, live: &str) -> Situation {
         live_corefile: Some(live.into()),
         next_corefile: live.into(),
         declared_corefile: Some(GOOD.into()),
+        is_customised: false,
         mounted: Default::default(),
     }
 }

@@ -10,7 +10,7 @@ use crate::cluster::{self, Resource};
 use crate::corefile::Mounted;
 use crate::dns::{Container, CorefileStep, Situation, Verdict};
 use crate::merge::Change;
-use crate::object::{ObjectId, Path, Step};
+use crate::object::{Digest, ObjectId, Path, Step};
 use crate::plan::{Author, Outcome};
 use crate::reconcile::LONGEST_RECONNECT;
 use crate::reconcile::pass::{Errand, Pass};
@@ -25,6 +25,7 @@ struct Outlook {
     /// `None` if it is not ours to write.
     declared: Option<Value>,
     is_upgrade: bool,
+    is_customised: bool,
 }
 
 pub(super) async fn advise(pass: &mut Pass<'_>) {
@@ -37,7 +38,8 @@ pub(super) async fn advise(pass: &mut Pass<'_>) {
         Ok(Some(situation)) => follow(pass, &addon, &situation, situation.judge()),
         Ok(None) => {}
         Err(error) => {
-            let outcome = Outcome::new(ObjectState::Pending, format!("its Corefile cannot be checked: {error}"));
+            let state = if error.is_passing() { ObjectState::Pending } else { ObjectState::Failed };
+            let outcome = Outcome::new(state, format!("its Corefile cannot be checked: {error}"));
             pass.blocked.insert(addon, outcome);
             pass.wake_at(Instant::now() + LONGEST_RECONNECT);
         }
@@ -66,6 +68,7 @@ async fn observe(pass: &mut Pass<'_>) -> Result<Option<Situation>, cluster::Erro
         live_corefile: corefile(&config.live),
         next_corefile,
         declared_corefile: config.declared.as_ref().and_then(corefile),
+        is_customised: config.is_customised,
         mounted: files(&config.next, "").chain(files(&custom, "custom/")).collect::<Mounted>(),
     }))
 }
@@ -92,7 +95,7 @@ async fn outlook(
         if declared.is_some() && is_ours {
             return Err(cluster::Error::Transport(format!("{id} could not be read")));
         }
-        return Ok(Outlook { next: live.clone(), live, declared: None, is_upgrade: false });
+        return Ok(Outlook { next: live.clone(), live, declared: None, is_upgrade: false, is_customised: false });
     };
     let tracked = pass.mind.memory.objects.get(id).map(Arc::as_ref);
     let is_behind = seen.is_some_and(|seen| seen.hash != Some(manifest.hash))
@@ -101,6 +104,7 @@ async fn outlook(
         next: if live.is_null() { manifest.value() } else { changes.iter().fold(live.clone(), with_change) },
         live,
         declared: Some(manifest.value()),
+        is_customised: addon.bundle.is_none() || manifest.provenance.drop_ins != Digest::default(),
         is_upgrade: is_behind && !matches!(addon.author(manifest, tracked, false), Author::Operator),
     })
 }
