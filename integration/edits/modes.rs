@@ -85,6 +85,10 @@ fn create_only_leaves_an_object_that_was_there() {
 #[test]
 fn a_mistyped_mode_fails_and_lists_the_modes() {
     let node = Node::new();
-    node.declare("app.yaml", &[in_mode("enforced", "red")]).run("apply").exits(1).says("enforced").says("create-only");
+    node.declare("app.yaml", &[in_mode("enforced", "red")])
+        .run("apply")
+        .exits(1)
+        .says("manifestd.io/mode")
+        .says("create-only");
     assert!(!node.exists("cm/app"));
 }

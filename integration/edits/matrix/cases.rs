@@ -135,7 +135,7 @@ fn data() -> Vec<Case> {
 }
 
 fn other_kinds() -> Vec<Case> {
-    let through_v1 = r#"patch hpa.v1.autoscaling other-version -p '{"spec":{"targetCPUUtilizationPercentage":90}}'"#;
+    let through_v1 = r#"patch horizontalpodautoscalers.v1.autoscaling other-version -p '{"spec":{"targetCPUUtilizationPercentage":90}}'"#;
     let append = Patch(json!([{"op": "add", "path": "/spec/colours/-", "value": "mine"}]));
     let resize = Patch(json!([{"op": "replace", "path": "/spec/parts/0/size", "value": 99}]));
     vec![

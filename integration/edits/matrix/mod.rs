@@ -62,7 +62,7 @@ impl Case {
                 cluster.kubectl_with(&format!("{verb} -f -"), manifest);
             }
         }
-        assert!(self.is_kept(cluster), "{} did not make its edit", self.name);
+        assert!(self.is_kept(cluster), "{} did not make its edit: {}", self.name, cluster.get(&object));
     }
 
     /// What is wrong with the live object once `release` is applied.
