@@ -1,1 +1,100 @@
-//! The `import` module.
+//! Takes over the files and objects of k3s, RKE2 or k0s. [`import`] is the way in.
+//!
+//! [`survey`] looks at their directory, [`decide`] says what becomes of each file, [`rehearsal`]
+//! tries that on the cluster without writing, and [`execute`] carries out the steps.
+
+mod decide;
+mod distribution;
+mod execute;
+mod rehearsal;
+mod report;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+pub(crate) use distribution::Distribution;
+pub(crate) use report::{Adoption, Left, Report, Step};
+
+use crate::control::{self, Error, Operation, Progress, Reply, Request};
+use crate::report::Plan;
+use crate::settings::Settings;
+use decide::Fate;
+use rehearsal::Rehearsal;
+
+/// Without `write` it changes nothing.
+pub(crate) fn import(
+    settings: &Settings,
+    distribution: Distribution,
+    from: &Path,
+    write: bool,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Report, Error> {
+    let mut originals = survey::survey(settings, distribution, from)?;
+    // A file that stays behind changes the outlook of the others, so they are rehearsed again.
+    let (fates, rehearsal) = loop {
+        let fates = decide::fates(distribution, &originals);
+        let mut rehearsal = Rehearsal::of(settings, distribution, from, &originals, &fates)?;
+        if rehearsal.obstacles.is_empty() {
+            break (fates, rehearsal);
+        }
+        for original in &mut originals {
+            original.obstacle = original.obstacle.take().or(rehearsal.obstacles.remove(&original.name));
+        }
+    };
+
+    let mut report = Report {
+        distribution,
+        from: from.into(),
+        dir: settings.dir.clone(),
+        steps: decide::steps(&originals, &fates, rehearsal.unclaimed, rehearsal.adoptions),
+        written: write,
+        left: Vec::new(),
+        blocked: Vec::new(),
+        failures: Vec::new(),
+        next: Vec::new(),
+    };
+    let mut taken = Vec::new();
+    for (original, fate) in originals.iter().zip(fates) {
+        let file = original.name.clone();
+        match fate {
+            Fate::Taken { .. } => taken.push(original.name.as_str()),
+            Fate::Left(reason) => report.left.push(Left { file, reason }),
+            Fate::Blocked(reason) => report.blocked.push(Left { file, reason }),
+        }
+    }
+    if write {
+        report.failures = execute::execute(settings, &report, progress)?;
+    }
+    // What comes next deletes whatever still has the old marks.
+    if report.failures.is_empty() {
+        report.next = distribution.next_steps(from, &taken);
+    }
+    Ok(report)
+}
+
+fn change(
+    settings: &Settings,
+    operation: Operation,
+    write: bool,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Plan, Error> {
+    match control::call(settings, Request::Change { operation, write }, progress)? {
+        Reply::Plan(plan) => Ok(plan),
+        _ => Err(wrong_reply()),
+    }
+}
+
+fn wrong_reply() -> Error {
+    Error::Refused("the daemon answered another question than was asked; restart it".into())
+}
+
+fn cannot(verb: &str, path: &Path, error: &io::Error) -> Error {
+    let path = path.display().to_string();
+    match error.kind() {
+        ErrorKind::PermissionDenied => Error::Permission { path },
+        _ => Error::Refused(format!("cannot {verb} {path}: {error}; mend that, and run the import again")),
+    }
+}
