@@ -13,6 +13,9 @@ use crate::object::ObjectId;
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
+/// An aggregated API that takes longer than this to list its kinds counts as unavailable.
+const ANSWER_DEADLINE: std::time::Duration = std::time::Duration::from_secs(2);
+
 /// A kind in one API version.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Resource {
@@ -170,21 +173,18 @@ impl Cluster {
                 resources.for_each(|resource| discovery.add(resource));
             }
         }
+        // Servers before 1.27 have no aggregated discovery.
         if core.items.is_empty() {
-            self.discover_one_by_one(&named.groups, &mut discovery).await;
+            let named = named.groups.iter().flat_map(|group| &group.versions).map(|it| it.group_version.as_str());
+            self.discover_each(&["v1"].into_iter().chain(named).collect::<Vec<_>>(), &mut discovery).await;
         }
         Ok(discovery)
     }
 
-    /// Servers before 1.27 have no aggregated discovery.
-    async fn discover_one_by_one(&self, groups: &[Group], discovery: &mut Discovery) {
-        let named = groups.iter().flat_map(|group| &group.versions).map(|it| it.group_version.as_str());
-        let versions: Vec<&str> = ["v1"].into_iter().chain(named).collect();
+    /// Asks these API versions themselves. The aggregated list may call one stale long after it is back.
+    pub(crate) async fn discover_each(&self, versions: &[&str], discovery: &mut Discovery) {
         let ask = |api_version: &&str| {
-            tokio::time::timeout(
-                super::CONNECT_DEADLINE,
-                self.fetch::<GroupVersion>(Request::get(api_url(api_version))),
-            )
+            tokio::time::timeout(ANSWER_DEADLINE, self.fetch::<GroupVersion>(Request::get(api_url(api_version))))
         };
         for (api_version, answer) in versions.iter().zip(join_all(versions.iter().map(ask)).await) {
             match answer {

@@ -60,10 +60,6 @@ impl Owners {
         self.others.iter().find(|owner| owner.is_person() && owner.fields.touches(path)).filter(|_| is_editable(path))
     }
 
-    pub(crate) fn managers(&self) -> impl Iterator<Item = &str> {
-        self.others.iter().map(|owner| owner.manager.as_str())
-    }
-
     /// Whether a person wrote through another API version, whose paths may differ from ours.
     pub(super) fn has_other_version(&self) -> bool {
         self.others.iter().any(|owner| owner.is_person() && owner.api_version != self.api_version)

@@ -69,7 +69,7 @@ fn a_ledger_reads_back_and_its_format_is_fixed() {
     let ledger =
         Ledger::of(Schema::default().root(), &json!({"kind": "X", "data": {"a": "1"}}), &[Path::of(&["data", "a"])]);
     assert_eq!(Ledger::parse(&ledger.to_string()), Some(ledger.clone()));
-    assert_eq!(ledger.to_string(), "LEDGER");
+    assert_eq!(ledger.to_string(), "1:6FtsKaav:6FtsKaav:");
     assert_eq!(Ledger::parse("1:AAAA::"), None);
 }
 

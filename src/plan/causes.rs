@@ -80,7 +80,7 @@ pub(crate) fn reason(addon: &Addon, causes: &[Cause], is_embedded: bool) -> Stri
         (Cause::DropIn, _) => "its drop-ins changed".into(),
         (Cause::Settings, _) if addon.is_dropped() => "it was disabled".into(),
         (Cause::Settings, _) if is_new => {
-            format!("bundle {} is not installed yet, and your settings apply", addon.version())
+            format!("bundle {} is new, and your settings apply", addon.version())
         }
         (Cause::Settings, _) => "your settings changed".into(),
         (Cause::Bundle, Some((bundle, upgrade))) => {
@@ -91,7 +91,7 @@ pub(crate) fn reason(addon: &Addon, causes: &[Cause], is_embedded: bool) -> Stri
             };
             format!("bundle {} → {}, because {why}", upgrade.version, bundle.version)
         }
-        (Cause::Bundle, None) if is_new => format!("bundle {} is not installed yet", addon.version()),
+        (Cause::Bundle, None) if is_new => format!("bundle {} is new", addon.version()),
         (Cause::Bundle, None) => format!("bundle {} differs from what was last applied", addon.version()),
         (Cause::KubernetesVersion, _) => {
             let versions = upgrade.map(|(bundle, upgrade)| [&upgrade.before.kubernetes, &bundle.now.kubernetes]);

@@ -59,7 +59,7 @@ pub(crate) fn addon_status(
         }
         warnings.extend(tracked.iter().flat_map(|it| &it.contested).map(|path| {
             format!(
-                "{id}: the live edit of {path} was kept over a change of ours; `manifestd diff {}` shows both",
+                "{id}: the live edit of {path} was kept, though the addon declares another value now; `manifestd diff {}` shows both",
                 addon.name
             )
         }));

@@ -18,7 +18,7 @@ use crate::plan::{self, Addon, Author, Gate, Inspection, Known, Outcome, Stage, 
 use crate::report::{Action, Cause, Change, Move, ObjectState};
 
 /// How long a pass waits for the CRDs that it has just written.
-const ESTABLISHING: Duration = Duration::from_secs(10);
+const ESTABLISHING: Duration = Duration::from_secs(30);
 
 type Declared<'a> = (&'a Addon, &'a ObjectId, &'a Manifest);
 
@@ -56,6 +56,10 @@ impl Pass<'_> {
                     self.start(&context, declared, stage).await;
                 }
                 self.finish_stage().await;
+                if stage == Stage::Definitions {
+                    // Other objects cannot do without these.
+                    self.finish_all().await;
+                }
             }
         }
         self.finish_all().await;
@@ -186,7 +190,10 @@ impl Pass<'_> {
         let (deadline, mut pause) = (Instant::now() + ESTABLISHING, Duration::from_millis(10));
         while !written.is_empty() && Instant::now() < deadline {
             self.session.rediscover().await?;
-            if written.iter().all(|name| self.session.discovery.serves_definition(name)) {
+            let is_served = |(_, id, manifest): &Declared<'_>| self.is_served(id, manifest);
+            // One that nothing here needs may never be served, and is not waited for long.
+            let is_worth_waiting = !objects.iter().all(is_served) || pause < Duration::from_millis(250);
+            if !is_worth_waiting || written.iter().all(|name| self.session.discovery.serves_definition(name)) {
                 break;
             }
             tokio::time::sleep(pause).await;
@@ -330,6 +337,8 @@ impl Pass<'_> {
             Outcome::new(ObjectState::Held, reason)
         } else if let Some(first) = self.advice.after.get(id).filter(is_late) {
             Outcome::new(ObjectState::Pending, format!("it waits for {first}"))
+        } else if self.awaits_definition(id) {
+            Outcome::new(ObjectState::Pending, "it waits for its namespace or CRD, which is slow to be written")
         } else {
             let until = self.mind.timers.truce(id).filter(|_| !self.orders.at_once)?;
             self.wake_at(until);
@@ -339,6 +348,12 @@ impl Pass<'_> {
             )
         };
         Some(Gate { outcome, allows_first_creation: false })
+    }
+
+    fn awaits_definition(&self, id: &ObjectId) -> bool {
+        let is_unserved = self.session.discovery.preferred(id.group_kind()).is_none();
+        self.runner.is_busy(&ObjectId::new("", "Namespace", "", id.namespace()))
+            || (is_unserved && self.runner.busy().any(|busy| busy.group() == "apiextensions.k8s.io"))
     }
 
     fn stays_deleted(&mut self, addon: &Addon, id: &ObjectId) -> Option<String> {

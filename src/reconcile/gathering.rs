@@ -231,7 +231,7 @@ impl Gatherer<'_> {
         };
         match rendering {
             Ok(rendered) => {
-                addon.held = Some(format!("rolled back to revision {}, until its input changes", pin.revision));
+                addon.held = Some(format!("a rollback holds revision {} until its input changes", pin.revision));
                 (addon.rendered, addon.pin) = (rendered, Some(pin));
             }
             Err(problems) => addon.standing = unknown(problems, addon.source),
@@ -366,6 +366,20 @@ impl Pass<'_> {
         {
             self.session.rediscover().await?;
         }
+        let declared = addons.values().filter(|addon| addon.is_active()).flat_map(|addon| &addon.rendered.objects);
+        let tracked = self.mind.memory.objects.iter().map(|(id, tracked)| (id, &*tracked.api_version));
+        let is_unavailable = |(id, version): &(&ObjectId, &str)| {
+            matches!(self.session.discovery.serving(id, Some(version)), Serving::Unavailable)
+                && !version.is_empty()
+                && is_due(id)
+        };
+        let versions: BTreeSet<_> = declared
+            .map(|it| (&it.id, &*it.api_version))
+            .chain(tracked)
+            .filter(is_unavailable)
+            .map(|(_, version)| version)
+            .collect();
+        self.session.cluster.discover_each(&Vec::from_iter(versions), &mut self.session.discovery).await;
         Ok(())
     }
 

@@ -38,6 +38,10 @@ impl Runner {
         self.busy.contains(id)
     }
 
+    pub(super) fn busy(&self) -> impl Iterator<Item = &ObjectId> {
+        self.busy.iter()
+    }
+
     /// Whether so many jobs are queued that no more should be made yet.
     pub(super) fn is_full(&self) -> bool {
         self.awaited.len() >= 4 * CONCURRENCY
