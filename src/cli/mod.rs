@@ -11,6 +11,7 @@ mod diff;
 mod forget;
 mod history;
 mod images;
+mod import;
 mod man;
 mod plan;
 mod print;
@@ -66,6 +67,7 @@ enum Command {
     Rollback(rollback::Args),
     Upgrade(upgrade::Args),
     Adopt(adopt::Args),
+    Import(import::Args),
     Prune(prune::Args),
     Forget(forget::Args),
     Render(render::Args),
@@ -103,6 +105,7 @@ impl Cli {
             Command::Rollback(args) => args.execute(&context()?),
             Command::Upgrade(args) => args.execute(&context()?),
             Command::Adopt(args) => args.execute(&context()?),
+            Command::Import(args) => args.execute(&context()?),
             Command::Prune(args) => args.execute(&context()?),
             Command::Forget(args) => args.execute(&context()?),
             Command::Render(args) => args.execute(&context()?),
