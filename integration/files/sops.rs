@@ -1,0 +1,100 @@
+//! Files encrypted by the real sops, with age keys.
+
+use std::io::Read;
+use std::process::Command;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+
+use super::{becomes, install, run_with_bin, typed};
+use crate::support::{Node, eventually, run, tool};
+
+const SECRET: &str = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: s\nstringData:\n  k: first-clear-value\n";
+
+/// Makes a key and sets it; returns its recipient.
+fn new_key(node: &Node, name: &str) -> String {
+    run(Command::new(tool("age-keygen")).arg("-o").arg(node.path(name))).ok();
+    node.set("sops.ageKeyFile", node.path(name));
+    run(Command::new(tool("age-keygen")).arg("-y").arg(node.path(name))).ok().stdout.trim().into()
+}
+
+fn write_encrypted(node: &Node, recipient: &str, name: &str, clear: &str) {
+    let staged = node.path("clear").join(name);
+    node.put(&staged, clear);
+    let mut sops = Command::new(tool("sops"));
+    sops.env_clear().args(["encrypt", "--age", recipient, "--encrypted-regex", "^(data|stringData)$"]);
+    node.write(name, run(sops.arg(staged)).ok().stdout);
+}
+
+/// Every byte in the state directory, with compressed files expanded.
+fn state(node: &Node) -> String {
+    let files = walkdir::WalkDir::new(node.state_dir()).into_iter().flatten().filter(|it| it.file_type().is_file());
+    let mut all = Vec::new();
+    for bytes in files.map(|file| std::fs::read(file.path()).unwrap()) {
+        // At most one of these is the file's format.
+        let _ = flate2::read::GzDecoder::new(&*bytes).read_to_end(&mut all);
+        let _ = flate2::read::ZlibDecoder::new(&*bytes).read_to_end(&mut all);
+        let _ = flate2::read::DeflateDecoder::new(&*bytes).read_to_end(&mut all);
+        all.extend(bytes);
+    }
+    String::from_utf8_lossy(&all).into()
+}
+
+#[test]
+fn clear_values_reach_the_cluster_but_neither_the_store_nor_a_log() {
+    let node = Node::new();
+    let recipient = new_key(&node, "age.key");
+    write_encrypted(&node, &recipient, "s.yaml", &format!("{SECRET}---\n{}", typed("c", "map-clear-value")));
+    node.write("plain.yaml", typed("plain", "visible-value"));
+    write_encrypted(&node, &recipient, "plain.yaml.d/10.yaml", &typed("plain", "drop-in-clear-value"));
+    node.write("open.yaml", typed("open", "unencrypted-value"));
+    let daemon = node.start();
+    becomes(&node, "c", "map-clear-value");
+    becomes(&node, "plain", "drop-in-clear-value");
+    write_encrypted(
+        &node,
+        &recipient,
+        "s.yaml",
+        &format!("{}---\n{}", SECRET.replace("first", "later"), typed("c", "new-clear-value")),
+    );
+    eventually("the Secret changes", || {
+        node.field("secret/s", "/data/k") == BASE64_STANDARD.encode("later-clear-value")
+    });
+    becomes(&node, "c", "new-clear-value");
+
+    let shown = ["status", "history s.yaml", "history s.yaml 2"].map(|command| node.run(command).text()).concat();
+    let (log, state) = (daemon.stop(), state(&node));
+    assert!(state.contains("unencrypted-value"), "this test cannot read the store");
+    let encoded = ["first-clear-value", "later-clear-value"].map(|value| BASE64_STANDARD.encode(value));
+    for (place, text) in [("output", shown), ("log", log), ("store", state)] {
+        assert!(!text.contains("clear-value") && !encoded.iter().any(|it| text.contains(it)), "in the {place}");
+    }
+}
+
+#[test]
+fn a_missing_or_hanging_sops_fails_that_addon_alone_and_prunes_nothing() {
+    let node = Node::new();
+    write_encrypted(&node, &new_key(&node, "age.key"), "s.yaml", SECRET);
+    node.apply();
+    run_with_bin(&node, "apply").exits(1).says("install sops");
+
+    install(&node, "sops", "exec /bin/sleep 600");
+    run_with_bin(node.write("other.yaml", typed("other", "v")), "apply").exits(1).says("did not finish");
+    assert!(node.exists("secret/s") && node.exists("cm/other"));
+}
+
+#[test]
+fn each_reason_for_not_decrypting_has_its_mend() {
+    let node = Node::offline();
+    let recipient = new_key(&node, "age.key");
+    write_encrypted(&node, &recipient, "s.json", &crate::support::fixtures::yaml(SECRET).to_string());
+    node.run("render").ok().says(&BASE64_STANDARD.encode("first-clear-value"));
+
+    new_key(&node, "other.key");
+    node.run("check").exits(1).says("other.key does not open it");
+    node.set("sops.ageKeyFile", node.path("absent")).run("check").exits(1).says("cannot read sops.ageKeyFile");
+    node.unset("sops").run("check").exits(1).says("set sops.ageKeyFile");
+
+    let tampered = std::fs::read_to_string(node.dir().join("s.json")).unwrap().replace("\"s\"", "\"t\"");
+    node.set("sops.ageKeyFile", node.path("age.key")).write("s.json", tampered);
+    node.run("check").exits(1).says("changed after it was encrypted");
+}
