@@ -52,6 +52,7 @@ fn check_reports_every_fault_that_needs_no_cluster_in_one_run() {
         ("prune", annotated("manifestd.io/prune: false"), &[":6: ", "quotes"]),
         ("depends", annotated("manifestd.io/depends-on: a,,b"), &[":6: ", "commas"]),
         ("twice", typed("a", "v") + "---\n" + &typed("a\n  namespace: default", "v"), &[":8: ConfigMap default/a: ", "first on line 1"]),
+        ("joined", typed("a", "v") + &typed("b", "v"), &[":9: ", "`---`"]),
         ("second", "a: [\n---\n".to_owned() + &typed("a", "1"), &[":8: ConfigMap default/a: "]),
         ("item", "apiVersion: v1\nkind: List\nitems:\n- apiVersion: v1\n  kind: ConfigMap\n  metadata: {name: a}\n  data: {k: 1}\n".into(), &[":7: ConfigMap default/a: "]),
         ("helm-value", typed("{{ .Release.Name }}", "v"), &[":4: ", "Helm template", "`helm template`"]),

@@ -10,7 +10,7 @@ use crate::support::fixtures::deployment;
 use crate::support::{Node, corpus};
 
 /// What kubectl accepts and we refuse, as `docs/directory.md` lists it.
-const KNOWN_REFUSALS: [&str; 1] = ["is ambiguous"];
+const KNOWN_REFUSALS: [&str; 3] = ["is ambiguous", "not base64 of UTF-8 text", "a line of spaces only"];
 
 type Objects = BTreeMap<String, Value>;
 
@@ -18,15 +18,16 @@ fn object(name: &str, spec: &str) -> String {
     format!("apiVersion: example.com/v1\nkind: T\nmetadata:\n  name: {name}\nspec:{spec}")
 }
 
-/// By kind, namespace and name, with nothing of their metadata. A null field is no field.
+/// By kind, namespace and name, with nothing of their metadata. A null field is no field, and past 63 bits all numbers are floats.
 fn by_name(objects: impl IntoIterator<Item = Value>) -> Objects {
-    fn drop_nulls(value: &mut Value) {
+    fn normalise(value: &mut Value) {
         match value {
             Value::Object(map) => {
                 map.retain(|_, child| !child.is_null());
-                map.values_mut().for_each(drop_nulls);
+                map.values_mut().for_each(normalise);
             }
-            Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+            Value::Number(number) if !number.is_i64() => *value = json!(number.as_f64()),
+            Value::Array(items) => items.iter_mut().for_each(normalise),
             _ => {}
         }
     }
@@ -34,7 +35,7 @@ fn by_name(objects: impl IntoIterator<Item = Value>) -> Objects {
         let metadata = object["metadata"].take();
         let namespace = metadata["namespace"].as_str().filter(|it| *it != "default").unwrap_or_default();
         object["status"] = Value::Null;
-        drop_nulls(&mut object);
+        normalise(&mut object);
         let [kind, name] = [&object["kind"], &metadata["name"]].map(|it| it.as_str().unwrap());
         (format!("{kind}/{namespace}/{name}"), object)
     };

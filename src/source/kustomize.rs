@@ -74,7 +74,7 @@ impl Survey {
     }
 
     fn resource(&mut self, by: &Text, directory: &Path, entry: &str, steps_of: Option<&Path>, reader: &Reader) {
-        let (name, path) = (names::join(names::split(&by.name).0, entry.trim_end_matches('/')), directory.join(entry));
+        let (name, path) = (names::join(names::split(&by.name).0, entry), directory.join(entry));
         let inline = entry.contains('\n') || entry.starts_with('{');
         let text = if inline {
             Some(entry.to_owned())

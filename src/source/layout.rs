@@ -132,14 +132,14 @@ impl<'a> Layout<'a> {
         named.into_iter().filter(exists).collect()
     }
 
-    /// An empty marker that holds nothing is a slip, or guards objects whose file is gone. Only a near miss tells.
+    /// A marker that holds nothing is a slip, or guards objects whose file is gone. Only a near miss tells.
     fn doubt_markers(&mut self, tree: &Tree, bundles: &[&str]) {
         for marker in tree.markers.keys() {
             let skips = Skips::new([marker.as_str()]);
-            if self.addons(bundles).any(|addon| skips.marker(addon).is_some()) {
+            let marked = names::marked(marker).unwrap_or_default();
+            if self.files.contains_key(marked) || self.addons(bundles).any(|addon| skips.marker(addon).is_some()) {
                 continue;
             }
-            let marked = names::marked(marker).unwrap_or_default();
             let whole = names::ancestors(marker).find_map(|above| {
                 names::drop_in_owner(above).or_else(|| self.kustomizations.contains_key(above).then_some(above))
             });

@@ -56,8 +56,17 @@ pub(super) fn split(name: &str) -> (&str, &str) {
     name.rsplit_once('/').unwrap_or(("", name))
 }
 
-pub(super) fn join(directory: &str, name: &str) -> String {
-    if directory.is_empty() { name.into() } else { format!("{directory}/{name}") }
+/// What `path` names from within `directory`, with `.` and `..` worked out as far as they can be.
+pub(super) fn join(directory: &str, path: &str) -> String {
+    let mut parts = Vec::new();
+    for part in directory.split('/').chain(path.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
 }
 
 /// The directories above `name`, from the top (`""`) down.

@@ -45,7 +45,9 @@ pub(super) fn render_file(file: &Text, drop_in_files: &[Text], settings: &Settin
         match object {
             _ if addon.problems.len() >= limits::PROBLEMS_IN_A_FILE => break,
             Ok((value, line)) => addon.add(value, file.origin(file.path.as_ref().map_or(0, |_| line)), &settings.vars),
-            Err(problem) => addon.problems.push(problem),
+            Err(problem) => {
+                addon.problems.push(Problem { line: problem.line.filter(|_| file.path.is_some()), ..problem })
+            }
         }
     }
     let rendered = match addon.finish() {

@@ -49,12 +49,15 @@ pub(super) struct Builder<'a> {
     open: Vec<Open>,
     anchors: HashMap<usize, (Node, Size)>,
     root: Value,
+    /// How often `kind` and `metadata` have each been set at the top.
+    kinds: usize,
+    metadata: usize,
 }
 
 impl<'a> Builder<'a> {
     pub(super) fn new(budget: &'a mut Budget) -> Self {
         budget.start_document();
-        Self { budget, open: Vec::new(), anchors: HashMap::new(), root: Value::Null }
+        Self { budget, open: Vec::new(), anchors: HashMap::new(), root: Value::Null, kinds: 0, metadata: 0 }
     }
 
     pub(super) fn finish(self) -> Value {
@@ -101,6 +104,7 @@ impl<'a> Builder<'a> {
             self.budget.copy(size)?;
             self.anchors.insert(anchor, (node.clone(), size));
         }
+        self.refuse_second_object(&node)?;
         let Some(parent) = self.open.last_mut() else {
             self.root = node.into_value()?;
             return Ok(());
@@ -113,6 +117,21 @@ impl<'a> Builder<'a> {
                 Some(Key::Named(name)) => drop(entries.insert(name, node.into_value()?)),
                 Some(Key::Merge) => merge(entries, node.into_value()?)?,
             },
+        }
+        Ok(())
+    }
+
+    /// The last of two equal keys wins, so a forgotten separator would drop an object, and have it pruned.
+    fn refuse_second_object(&mut self, node: &Node) -> Result<(), String> {
+        if let ([Open { children: Children::Map(_, None), .. }], Node::Scalar(Scalar::Text(key))) = (&*self.open, node)
+        {
+            self.kinds += usize::from(key == "kind");
+            self.metadata += usize::from(key == "metadata");
+        }
+        if self.kinds > 1 && self.metadata > 1 {
+            return Err(
+                "this is in a second object, which would replace the first; put a `---` line between them".into()
+            );
         }
         Ok(())
     }

@@ -9,6 +9,9 @@ const COPIED_BYTES: usize = 16 << 20;
 /// What a copied value counts for, besides its text.
 const BYTES_PER_VALUE: usize = 16;
 
+/// What respellings may cost in one file, each of which has its document parsed again.
+const BYTES_READ_AGAIN: usize = 32 << 20;
+
 /// How much a value holds.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Size {
@@ -27,8 +30,9 @@ impl Size {
 }
 
 /// What one file has used up.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Budget {
+    read_again: usize,
     values: usize,
     copied: usize,
     exceeded: bool,
@@ -42,6 +46,12 @@ impl Budget {
     /// Whether a limit was passed, after which nothing more of the file is read.
     pub(super) fn exceeded(&self) -> bool {
         self.exceeded
+    }
+
+    /// Whether a document of this length may be parsed once more.
+    pub(super) fn read_again(&mut self, bytes: usize) -> bool {
+        self.read_again += bytes;
+        self.read_again <= BYTES_READ_AGAIN
     }
 
     pub(super) fn count(&mut self, values: usize) -> Result<(), String> {

@@ -1,6 +1,7 @@
 //! YAML and JSON as kubectl reads them: [`read`], [`documents`] and [`write()`]. No I/O.
 
 mod build;
+mod dialect;
 mod json;
 mod limits;
 mod locate;

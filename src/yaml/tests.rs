@@ -38,6 +38,11 @@ fn documents_know_their_line_and_a_bad_one_hides_no_other() {
 }
 
 #[test]
+fn what_only_yaml_1_1_allows_is_read() {
+    assert_eq!(values(r#"[-f, -, "it\'s \\'", -]#note"#), [json!(["-f", "-", "it's \\'", "-"])]);
+}
+
+#[test]
 fn what_kubectl_would_mangle_is_refused() {
     assert!(error("a: 1\n...\nb: 2\n").starts_with("line 3: kubectl would drop"));
     assert!(error("a: 1\nb: x\u{2028}y\n").starts_with("line 2: the invisible character U+2028"));
