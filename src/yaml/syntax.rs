@@ -55,6 +55,9 @@ fn build(text: &str, above: u32, budget: &mut Budget) -> Result<Document, Fault>
         let refuse = |message: String| Fault::Meaning(Error::new(line, message));
         match &event {
             Event::DocumentEnd => ended = true,
+            Event::DocumentStart(..) if ended && text.contains("\r---") => {
+                return Err(refuse("lines end in a bare CR, so kubectl would drop this document; save with LF".into()));
+            }
             Event::DocumentStart(..) if ended => {
                 return Err(refuse("kubectl would drop what follows `...`; start the next document with `---`".into()));
             }
@@ -81,9 +84,18 @@ fn describe(error: &ScanError, text: &str, above: u32) -> Error {
     let line = error.marker().line();
     let source = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
     let indent = source.split_at(source.len() - source.trim_start().len()).0;
+    let nearby = |found: fn(&str) -> bool| text.lines().take(line).skip(line.saturating_sub(3)).any(found);
     let message = match error.kind() {
         _ if indent.contains('\t') => "this line is indented with a tab; YAML takes spaces only".into(),
-        _ if indent.contains('\u{a0}') => "this line is indented with no-break spaces; use plain spaces".into(),
+        _ if nearby(|line| line.contains('\u{a0}')) => {
+            "there is a no-break space here or just above; use a plain one".into()
+        }
+        _ if nearby(|line| line.starts_with("```")) => {
+            "a Markdown fence was copied with the text; remove the ``` lines".into()
+        }
+        _ if nearby(|line| line.trim_start().starts_with("//")) => {
+            "`//` starts no comment, here or just above; JSON has none, and YAML's start with #".into()
+        }
         RecursionLimitExceeded => limits::too_deep(),
         MappingValueNotAllowed | InvalidColonPlacement => {
             "a `: ` is out of place; line the key up with its neighbours, or put the value in quotes".into()

@@ -51,6 +51,14 @@ fn what_kubectl_would_mangle_is_refused() {
 }
 
 #[test]
+fn what_came_along_with_a_copied_text_is_named() {
+    assert!(error("```yaml\na: 1\n```\n").contains("Markdown"));
+    assert!(error("a:\u{a0}1\nb: 2\n").contains("no-break space"));
+    assert!(error("// note\n{\n  \"a\": 1\n}\n").contains("`//`"));
+    assert!(error("a: 1\r---\rb: 2\r").contains("bare CR"));
+}
+
+#[test]
 fn each_limit_is_named() {
     let laughs: String = (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
     assert!(error(&format!("a0: &a0 {}\n{laughs}", "x".repeat(100))).contains("limit of 16 MiB"));
