@@ -37,6 +37,7 @@ fn check_reports_every_fault_that_needs_no_cluster_in_one_run() {
     let secret = |rest: &str| format!("apiVersion: v1\nkind: Secret\nmetadata:\n  name: s\nstringData:\n{rest}");
     let cases: &[(&str, String, &[&str])] = &[
         ("tab", typed("a", "v").replace("  k", "\tk"), &[":6: ", "tab", "spaces"]),
+        ("tab-later", typed("a", "v") + "\tl: w\n", &[":7: ", "tab", "spaces"]),
         ("no-kind", typed("a", "v").replace("kind: ConfigMap\n", ""), &[":1: kind is missing", "add it"]),
         ("no-version", typed("a", "v").replace("apiVersion", "apiversion"), &[":1: apiVersion is missing"]),
         ("no-name", typed("", "v"), &[":4: metadata.name is missing", "give the ConfigMap a name"]),

@@ -135,14 +135,18 @@ impl Scan<'_> {
             let (file_name, path) = kustomization.file;
             let directory = kustomize::canonical(path.parent().unwrap_or(path));
             let mention = format!("../{}", names::split(kustomization.directory).1);
-            let maybe_base = doubtful.iter().any(|(other, _, survey)| other != name && survey.text.contains(&mention));
+            let maybe_user = doubtful.iter().find(|(other, _, survey)| other != name && survey.text.contains(&mention));
             if survey.is_component || (self.source.bases.contains(&directory) && !survey.bases.contains(&directory)) {
                 self.ignored.push(ignored(
                     kustomization.directory,
                     "it is a base or component, applied through the kustomizations that use it",
                 ));
-            } else if maybe_base {
-                self.add(name, Err(Unknown { text: survey.text.clone(), ..Unknown::default() }));
+            } else if let (Some((user, _, doubt)), None) = (maybe_user, &survey.unknown) {
+                let problem =
+                    Problem::of_file(file_name, format!("it waits, because it may be a base of {user}; mend that one"));
+                let problems =
+                    doubt.unknown.iter().filter(|it| !it.problems.is_empty()).map(|_| problem.clone()).collect();
+                self.add(name, Err(Unknown { problems, bundled: false, text: survey.text.clone() }));
             } else if names::marked(file_name).is_none() {
                 let input = self.kustomization(name, kustomization.file, survey);
                 self.add(name, input.map_err(|unknown| Unknown { text: survey.text.clone(), ..unknown }));

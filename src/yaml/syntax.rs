@@ -81,7 +81,11 @@ fn build(text: &str, above: u32, budget: &mut Budget) -> Result<Document, Fault>
 
 fn describe(error: &ScanError, text: &str, above: u32) -> Error {
     use ErrorKind::*;
-    let line = error.marker().line();
+    let mut line = error.marker().line();
+    if *error.kind() == TabInPlainScalar {
+        // The parser points at the value that the tab would continue.
+        line += text.lines().skip(line).position(|below| below.contains('\t')).map_or(0, |further| further + 1);
+    }
     let source = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
     let indent = source.split_at(source.len() - source.trim_start().len()).0;
     let nearby = |found: fn(&str) -> bool| text.lines().take(line).skip(line.saturating_sub(3)).any(found);
