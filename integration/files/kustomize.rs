@@ -47,6 +47,7 @@ fn a_missing_program_or_a_broken_part_fails_that_addon_alone_and_prunes_nothing(
     node.write("base/a.yaml", "").run("apply").exits(1).says(" base/a.yaml: the file is empty");
     node.write("base/a.yaml", typed("a", "base")).write("shop/kustomization.yaml", format!("{OVERLAY}\t:"));
     node.run("apply").exits(1).says("shop/kustomization.yaml:5");
+    node.write("shop/kustomization.yaml", OVERLAY);
     node.rename("shop/kustomization.yaml", "shop/kustomization.yaml.skip").apply();
     assert_eq!(node.addon("shop")["state"], "skipped");
     assert!(node.exists("cm/shop-a") && !node.exists("cm/a"));
