@@ -66,6 +66,8 @@ pub(crate) struct BundleInUse {
     pub(crate) operator: Hash,
     pub(crate) has_drop_ins: bool,
     pub(crate) has_settings: bool,
+    /// It would be off but for the settings.
+    pub(crate) is_opted_in: bool,
     pub(crate) upgrade: Option<Upgrade>,
 }
 

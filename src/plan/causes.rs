@@ -32,7 +32,8 @@ pub(crate) fn causes(addon: &Addon, manifest: &Manifest, tracked: Option<&Tracke
 /// A template gives something else. Rendering the old bundle again tells settings from upgrade.
 fn template_causes(bundle: &BundleInUse, manifest: &Manifest, before: Option<&Tracked>) -> Vec<Cause> {
     let Some(upgrade) = &bundle.upgrade else {
-        let is_settings = before.map_or(bundle.has_settings, |before| before.bundle == Some(bundle.digest));
+        let is_settings =
+            before.map_or(bundle.has_settings || bundle.is_opted_in, |before| before.bundle == Some(bundle.digest));
         return vec![if is_settings { Cause::Settings } else { Cause::Bundle }];
     };
     let intent = upgrade.intent_for(manifest).map(|intent| intent.provenance.source);
@@ -80,7 +81,7 @@ pub(crate) fn reason(addon: &Addon, causes: &[Cause], is_embedded: bool) -> Stri
         (Cause::DropIn, _) => "its drop-ins changed".into(),
         (Cause::Settings, _) if addon.is_dropped() => "it was disabled".into(),
         (Cause::Settings, _) if is_new => {
-            format!("bundle {} is new, and your settings apply", addon.version())
+            format!("bundle {} is new here, and your settings bear on it", addon.version())
         }
         (Cause::Settings, _) => "your settings changed".into(),
         (Cause::Bundle, Some((bundle, upgrade))) => {

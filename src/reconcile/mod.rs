@@ -4,17 +4,24 @@
 //! [`pass::Orders`]. Every decision in it is `plan`'s; this module fetches, sends and stores.
 
 mod applying;
+mod bases;
 mod bundled;
+mod dispatching;
+mod faults;
 mod gathering;
 mod job;
 mod offline;
+mod operations;
 mod pass;
 mod pruning;
 mod publishing;
+mod remembering;
+mod rendering;
 mod requests;
-mod revisions;
 mod runner;
 mod session;
+mod subjects;
+mod summary;
 mod timers;
 
 use std::collections::BTreeSet;
@@ -28,15 +35,16 @@ use tokio::time::Instant;
 use crate::cluster::{self, Schemas};
 use crate::control::{Error, Progress};
 use crate::plan::Memory;
-use crate::report::{Health, State, Status};
+use crate::report::State;
 use crate::settings::Settings;
 use crate::source::{Inputs, Source};
 use crate::store::{self, Store};
-use gathering::Renders;
 use pass::{Mode, Orders, Pass, Report};
-use revisions::Unsaved;
+use remembering::Unsaved;
+use rendering::Renders;
 use runner::Runner;
 use session::Session;
+pub(crate) use summary::Summary;
 use timers::Timers;
 
 /// Events come in bursts, and one pass serves a whole burst.
@@ -51,26 +59,6 @@ pub(crate) enum Role {
     Writer,
     /// Works on a copy of the store, so it can run beside a daemon.
     Reader,
-}
-
-/// The state of things in brief, for systemd and for metrics.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Summary {
-    pub(crate) unreachable: Option<String>,
-    pub(crate) addons: Vec<AddonSummary>,
-    pub(crate) orphaned: usize,
-    pub(crate) passes: u64,
-    pub(crate) errors: u64,
-    pub(crate) writes: u64,
-    pub(crate) last_success: Option<SystemTime>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct AddonSummary {
-    pub(crate) name: String,
-    pub(crate) state: State,
-    pub(crate) health: Health,
-    pub(crate) edits: usize,
 }
 
 /// What a pass changes, and so what a preview works on a copy of.
@@ -101,8 +89,7 @@ pub(crate) struct Engine {
     reconnects: u32,
     /// No pass has reached the cluster yet.
     is_starting: bool,
-    status: Status,
-    totals: Summary,
+    summary: Summary,
 }
 
 impl Engine {
@@ -133,8 +120,7 @@ impl Engine {
             next_pass: Instant::now(),
             reconnects: 0,
             is_starting: role == Role::Daemon,
-            status: Status::default(),
-            totals: Summary::default(),
+            summary: Summary::default(),
         })
     }
 
@@ -175,14 +161,7 @@ impl Engine {
     }
 
     pub(crate) fn summary(&self) -> Summary {
-        let addons = self.status.addons.iter().map(|addon| AddonSummary {
-            name: addon.name.clone(),
-            state: addon.state,
-            health: addon.health,
-            edits: addon.objects.iter().map(|object| object.edits.len()).sum(),
-        });
-        let (unreachable, orphaned) = (self.status.unreachable.clone(), self.status.orphaned.len());
-        Summary { unreachable, addons: addons.collect(), orphaned, ..self.totals.clone() }
+        self.summary.clone()
     }
 
     /// Runs a pass. Unless `orders` are to write, it leaves no trace in the engine either.
@@ -260,36 +239,37 @@ impl Engine {
 
     /// Keeps the status and the totals of a pass that wrote, and sets the time of the next.
     async fn account_for(&mut self, result: &Result<Report, cluster::Error>, orders: &Orders) {
-        self.totals.passes += 1;
+        self.summary.passes += 1;
         let now = Instant::now();
         match result {
             Ok(report) => {
-                if self.status.unreachable.is_some() {
+                if self.summary.unreachable.is_some() {
                     tracing::info!("the cluster is reachable");
                 }
                 let failures = report.status.addons.iter().filter(|addon| addon.state == State::Failed).count();
-                self.totals.writes += (report.plan.changes.len() + report.plan.moves.len()) as u64;
-                self.totals.errors += report.errors;
-                self.totals.last_success = (failures == 0).then(SystemTime::now).or(self.totals.last_success);
+                self.summary.writes += (report.plan.changes.len() + report.plan.moves.len()) as u64;
+                self.summary.errors += report.errors;
+                self.summary.last_success = (failures == 0).then(SystemTime::now).or(self.summary.last_success);
                 let resync = self.session.as_ref().map_or(now, |session| session.opened + self.settings.resync);
                 // A command covers only some addons, so a whole pass follows it.
                 let is_partial = !orders.leaves_slow_writes;
                 self.next_pass = if is_partial { now } else { report.wake.map_or(resync, |wake| wake.min(resync)) };
                 if !is_partial {
                     self.is_starting = false;
-                    self.status = report.status.clone();
+                    self.summary.take_in(&report.status);
                 }
             }
             Err(error) => {
                 let reason = error.to_string();
-                if self.status.unreachable.as_ref() != Some(&reason) {
+                if self.summary.unreachable.as_ref() != Some(&reason) {
                     tracing::warn!("waiting for the cluster: {reason}");
                 }
-                self.totals.errors += 1;
+                self.summary.errors += 1;
                 self.mind.timers.lose_cluster();
                 self.next_pass = now + timers::back_off(self.reconnects, LONGEST_RECONNECT);
                 self.reconnects = self.reconnects.saturating_add(1);
-                self.status = self.offline_status(reason).await;
+                let status = self.offline_status(reason).await;
+                self.summary.take_in(&status);
             }
         }
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Engine;
-use super::gathering::{self, Gatherer};
 use super::pass::{Mode, Orders, Tools};
+use super::rendering::{self, Renderer};
 use crate::object::ObjectId;
 use crate::plan::{self, Addon, Advice, Outcome, Standing};
 use crate::report::{AddonStatus, ObjectState, State, Status};
@@ -18,10 +18,10 @@ impl Engine {
             Tools { settings: &self.settings, store: &self.store, schemas: &self.schemas.1, inputs: &self.inputs };
         let (orders, records, memory) = (&Orders::new(Mode::Look), &BTreeMap::new(), &self.mind.memory);
         let mut addons =
-            Gatherer { tools, orders, facts: &memory.node.facts, records, memory, renders: &mut self.renders }
+            Renderer { tools, orders, facts: &memory.node.facts, records, memory, renders: &mut self.renders }
                 .addons()
                 .await;
-        gathering::place(&mut addons, memory, |_| None);
+        rendering::place(&mut addons, memory, |_| None);
         let present_owner = |id: &ObjectId| memory.objects.get(id).map(|tracked| Arc::clone(&tracked.owner));
         plan::assign(&mut addons, present_owner, |_, _| false);
         addons

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use semver::Version;
 use tokio::time::Instant;
 
-use super::gathering::Renders;
+use super::rendering::Renders;
 use super::runner::Runner;
 use super::session::Session;
 use super::{Mind, bundled};

@@ -214,11 +214,12 @@ impl Pass<'_> {
             tracing::warn!(addon = &**name, "{name}: {warning}");
         }
         let is_news = memory.is_none_or(|memory| memory.state != status.state);
+        let logged = &mut self.mind.timers.logged;
+        let mut is_unlogged =
+            || logged.insert(Arc::clone(name), status.message.clone()).as_ref() != Some(&status.message);
         match status.state {
             State::Failed => {
-                if self.mind.timers.logged.insert(Arc::clone(name), status.message.clone()).as_ref()
-                    != Some(&status.message)
-                {
+                if is_unlogged() {
                     status.message.lines().for_each(|line| tracing::error!(addon = &**name, "{name} failed: {line}"));
                 }
                 if is_news || memory.is_some_and(|memory| memory.message != status.message) {
@@ -226,6 +227,11 @@ impl Pass<'_> {
                         Arc::clone(name),
                         Event { reason: "Failed", is_warning: true, message: status.message.clone() },
                     ));
+                }
+            }
+            _ if self.advice.unhealthy.iter().any(|(unhealthy, _)| *unhealthy == status.name) => {
+                if is_unlogged() {
+                    tracing::warn!(addon = &**name, "{name}: {}", status.message);
                 }
             }
             // Its retry may still be running.

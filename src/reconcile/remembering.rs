@@ -1,22 +1,20 @@
-//! Telling the store: intent before a pass writes, and results after. Revisions serve as merge
-//! bases, and as what a rollback goes back to.
+//! Telling the store: intent before a pass writes, and results after.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::Mind;
-use super::pass::{Errand, Pass, Tools};
+use super::pass::{Errand, Pass};
 use crate::cluster::Event;
 use crate::health::Readiness;
-use crate::object::{Hash, Manifest, ObjectId, Origin};
-use crate::plan::{self, Addon, AddonMemory, Pin, RevisionHead, Standing, Tracked};
-use crate::report::{Cause, Health, State};
-use crate::settings::{Automation, Settings};
-use crate::source::{Problem, Rendered};
-use crate::store::{Content, Store};
+use crate::object::ObjectId;
+use crate::plan::{self, Addon, Pin, RevisionHead, Standing, Tracked};
+use crate::report::{Cause, Health, ObjectState, State};
+use crate::settings::Automation;
+use crate::source::Rendered;
+use crate::store::Content;
 
 const REVISIONS_KEPT: usize = 20;
 /// How many addons keep their history after they have been removed.
@@ -27,90 +25,7 @@ const REMOVED_KEPT: usize = 100;
 pub(super) struct Unsaved {
     addon: Arc<str>,
     revision: u32,
-    rendered: Arc<Rendered>,
-}
-
-/// The objects of an earlier revision.
-pub(super) async fn load(
-    store: &Store,
-    settings: &Arc<Settings>,
-    addon: &str,
-    revision: u32,
-) -> Result<Arc<Rendered>, Vec<Problem>> {
-    let file = format!("{addon} (revision {revision})");
-    let problem = |message: String| vec![Problem { file: file.clone(), message, ..Problem::default() }];
-    match store
-        .revision(addon, revision)
-        .await
-        .map_err(|error| problem(format!("the store cannot be read: {error}")))?
-    {
-        None => Err(problem("it is no longer in the store".into())),
-        Some(Content::Sealed(sealed)) => {
-            let settings = Arc::clone(settings);
-            let opened = tokio::task::spawn_blocking(move || sealed.open(&settings)).await;
-            opened.map_err(|error| problem(error.to_string()))?.map(Arc::new)
-        }
-        Some(Content::Objects(objects)) => {
-            let origin = Origin { file: file.as_str().into(), ..Origin::default() };
-            let manifests = objects.iter().filter_map(|stored| {
-                let object = plan::in_namespace(serde_json::from_str(stored.json.get()).ok()?, &stored.id);
-                Manifest::new(object, origin.clone(), stored.provenance)
-            });
-            Ok(Arc::new(Rendered::new(manifests.collect())))
-        }
-    }
-}
-
-/// Finds merge bases by their hash, reading each revision at most once a pass.
-pub(super) struct Bases {
-    store: Store,
-    settings: Arc<Settings>,
-    addons: BTreeMap<Arc<str>, Arc<AddonMemory>>,
-    read: Mutex<Read>,
-}
-
-#[derive(Default)]
-struct Read {
-    revisions: HashSet<(Arc<str>, u32)>,
-    objects: HashMap<Hash, Arc<[u8]>>,
-}
-
-impl Read {
-    fn add(&mut self, rendered: &Rendered) {
-        self.objects.extend(rendered.objects.iter().map(|object| (object.hash, Arc::clone(object.json()))));
-    }
-}
-
-impl Bases {
-    pub(super) fn new(tools: Tools<'_>, mind: &Mind) -> Self {
-        let mut read = Read::default();
-        mind.unsaved.iter().for_each(|unsaved| read.add(&unsaved.rendered));
-        Self {
-            store: tools.store.clone(),
-            settings: Arc::clone(tools.settings),
-            addons: mind.memory.addons.clone(),
-            read: read.into(),
-        }
-    }
-
-    pub(super) async fn find(&self, hash: Hash, addons: [&Arc<str>; 2]) -> Option<Arc<[u8]>> {
-        let mut read = self.read.lock().await;
-        for name in addons {
-            let mut numbers: Vec<u32> =
-                self.addons.get(name).into_iter().flat_map(|it| &it.revisions).map(|head| head.revision).collect();
-            // The newest is mostly the one being applied, so it is the least likely.
-            let newest = numbers.pop();
-            numbers.splice(..0, newest);
-            while let Some(revision) = numbers.pop().filter(|_| !read.objects.contains_key(&hash)) {
-                if read.revisions.insert((Arc::clone(name), revision))
-                    && let Ok(rendered) = load(&self.store, &self.settings, name, revision).await
-                {
-                    read.add(&rendered);
-                }
-            }
-        }
-        read.objects.get(&hash).cloned()
-    }
+    pub(super) rendered: Arc<Rendered>,
 }
 
 impl Pass<'_> {
@@ -131,7 +46,8 @@ impl Pass<'_> {
                 self.mind.memory.update_addon(&addon.name, |it| it.pin.clone_from(&addon.pin));
             }
             if let Some(bundle) = addon.bundle.as_ref().filter(|it| {
-                it.upgrade.is_some() || addon.is_new || !self.mind.memory.bundles.contains_key(&addon.name)
+                let is_asked_for = it.upgrade.is_some() && orders.errand == Errand::Upgrade;
+                is_asked_for || addon.is_new || !self.mind.memory.bundles.contains_key(&addon.name)
             }) {
                 self.mind.memory.bundles.insert(Arc::clone(&addon.name), Arc::new(bundle.now.clone()));
             }
@@ -234,6 +150,13 @@ impl Pass<'_> {
         let Mind { memory, timers, .. } = &mut *self.mind;
         for status in &self.report.status.addons {
             let Some(addon) = self.addons.get(status.name.as_str()) else { continue };
+            // Until every object is upgraded, it takes the old bundle to tell the operator's changes.
+            let is_done = addon.is_active()
+                && matches!(status.state, State::Applied | State::Held)
+                && status.objects.iter().all(|object| object.state != ObjectState::Held);
+            if let Some(bundle) = addon.bundle.as_ref().filter(|it| it.upgrade.is_some() && is_done) {
+                memory.bundles.insert(Arc::clone(&addon.name), Arc::new(bundle.now.clone()));
+            }
             let before = memory.addons.get(&addon.name);
             let message = if status.state == State::Applied { "" } else { &status.message };
             let was_skipped = match addon.standing {
@@ -262,7 +185,7 @@ impl Pass<'_> {
         });
         for addon in gone.filter(|addon| self.orders.covers(&addon.name)) {
             let last = memory.addons.values().filter_map(|it| it.removed).max().unwrap_or(0);
-            if memory.addons.get(&addon.name).is_some_and(|it| it.removed.is_none()) {
+            if memory.addons.get(&addon.name).is_none_or(|it| it.removed.is_none()) {
                 memory.update_addon(&addon.name, |it| (it.removed, it.pin, it.fallback) = (Some(last + 1), None, None));
                 memory.bundles.remove(&addon.name);
                 timers.logged.remove(&addon.name);

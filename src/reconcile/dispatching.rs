@@ -1,0 +1,176 @@
+//! Handing jobs to the runner, and taking in what became of each object.
+
+use std::sync::Arc;
+
+use super::bases::Bases;
+use super::job::{Context, Done, Job, Task};
+use super::pass::{Errand, Pass};
+use super::timers::Retry;
+use crate::cluster::{Event, Resource, Run};
+use crate::object::{Digest, Hash, ObjectId};
+use crate::plan::{self, Addon, Outcome};
+use crate::report::{Action, Cause, Change, Move, ObjectState};
+
+use super::subjects::marker_for;
+
+impl Pass<'_> {
+    pub(super) fn context(&self) -> Arc<Context> {
+        let namespaces = self.owners.keys().filter(|id| !self.writes() && id.group_kind() == "/Namespace");
+        Arc::new(Context {
+            cluster: self.session.cluster.clone(),
+            signal: Arc::clone(&self.session.signal),
+            store: self.tools.store.clone(),
+            schemas: Arc::clone(self.tools.schemas),
+            bases: Bases::new(self.tools, self.mind),
+            run: if self.writes() { Run::Real } else { Run::Dry },
+            namespaces: namespaces.map(|id| id.name().into()).collect(),
+        })
+    }
+
+    pub(super) fn job(
+        &self,
+        context: &Arc<Context>,
+        addon: &Addon,
+        id: &ObjectId,
+        resource: Arc<Resource>,
+        task: Task,
+    ) -> Job {
+        let name = &addon.name;
+        let revision =
+            self.mind.memory.addons.get(name).and_then(|it| it.revisions.last()).map_or(0, |head| head.revision);
+        let shared = self
+            .records
+            .get(name)
+            .filter(|_| self.has_peers(name))
+            .map(|it| Arc::new((it.id(), it.spec.claims.clone())));
+        Job { context: Arc::clone(context), id: id.clone(), addon: Arc::clone(name), resource, revision, shared, task }
+    }
+
+    pub(super) async fn queue(&mut self, job: Job, is_slow: bool) {
+        self.outcomes.insert(job.id.clone(), slow());
+        self.runner.start(job, is_slow);
+        while self.runner.is_full()
+            && let Some(done) = self.runner.next().await
+        {
+            self.absorb(done);
+        }
+    }
+
+    pub(super) async fn finish_stage(&mut self) {
+        while let Some(done) = self.runner.next().await {
+            self.absorb(done);
+        }
+    }
+
+    /// A command waits for slow writes too, where the daemon leaves them running.
+    pub(super) async fn finish_all(&mut self) {
+        while !self.orders.leaves_slow_writes
+            && let Some(done) = self.runner.next_however_late().await
+        {
+            self.absorb(done);
+        }
+    }
+
+    pub(super) async fn collect_late_results(&mut self) {
+        self.finish_stage().await;
+        self.finish_all().await;
+        // This pass looks at each of them afresh.
+        self.outcomes.clear();
+    }
+
+    pub(super) fn circumstances(&self, id: &ObjectId, terms: Digest) -> Digest {
+        Hash::of_json(&(terms, self.session.sight(id).live().map(|seen| seen.fingerprint))).short()
+    }
+
+    pub(super) fn conclude(&mut self, id: &ObjectId, outcome: Outcome) {
+        if outcome == Outcome::default() {
+            self.outcomes.remove(id);
+        } else {
+            self.outcomes.insert(id.clone(), outcome);
+        }
+        self.progress.0.done += 1;
+        (self.progress.1)(self.progress.0);
+    }
+
+    pub(super) fn absorb(&mut self, done: Done) {
+        let Done { id, addon, terms, outcome, retry, tracked, answer, change, moved_from, inspection } = done;
+        if let Some(answer) = answer {
+            self.session.learn(&id, answer);
+        }
+        match tracked {
+            Some(tracked) => self.mind.memory.track(&id, tracked),
+            None => drop(self.mind.memory.objects.remove(&id)),
+        }
+        if outcome == Outcome::default() {
+            self.mind.timers.standstills.remove(&id);
+        } else {
+            let circumstances = self.circumstances(&id, terms);
+            self.mind.timers.stand_still(&id, circumstances, outcome.clone(), retry);
+            self.mind
+                .timers
+                .standstills
+                .get(&id)
+                .and_then(|it| it.retry_at())
+                .into_iter()
+                .for_each(|at| self.wake_at(at));
+            self.report.errors += u64::from(outcome.state == ObjectState::Failed);
+            self.report.is_unfinished |= retry != Retry::OnResync && outcome.state == ObjectState::Pending;
+        }
+        if let Some(from) = moved_from {
+            if self.writes() {
+                tracing::info!(addon = &*addon, "{addon}: {id} moved here from {from}");
+            }
+            self.report.plan.moves.push(Move { object: (&id).into(), from, to: addon.to_string() });
+        }
+        if let Some(change) = change {
+            if self.writes() {
+                self.announce(&addon, &id, &change);
+            }
+            // The daemon has logged it, and would only pile these up.
+            let change = if self.orders.leaves_slow_writes {
+                plan::change(&addon, &id, change.action, change.causes)
+            } else {
+                change
+            };
+            self.report.plan.changes.push(change);
+        }
+        if self.orders.errand == Errand::Inspect && !inspection.edits.is_empty() {
+            self.report.inspections.push((addon, id.clone(), inspection));
+        }
+        self.conclude(&id, outcome);
+    }
+
+    /// One line in the log for each change, and an Event where a person would want to know.
+    fn announce(&mut self, addon: &Arc<str>, id: &ObjectId, change: &Change) {
+        let paths: Vec<_> = change.displaced.iter().map(|edit| edit.summary.path.as_str()).collect();
+        let saved = format!("`manifestd history {addon}` has what was there");
+        let (reason, message) = match change.action {
+            Action::Create if change.causes == [Cause::Missing] => {
+                let marker = self.addons.get(addon).map(marker_for).unwrap_or_default();
+                ("Restored", format!("{id} was deleted, and has been created again; to keep it away, create {marker}"))
+            }
+            Action::Update if !paths.is_empty() => {
+                ("Displaced", format!("{id} updated over the live edit of {}; {saved}", paths.join(", ")))
+            }
+            Action::Create if self.addons.get(addon).is_some_and(|it| it.is_new) => ("", format!("{id} created")),
+            Action::Create => ("Applied", format!("{id} created")),
+            Action::Update => ("Applied", format!("{id} updated")),
+            Action::Recreate => ("Recreated", format!("{id} re-created, because an immutable field changed; {saved}")),
+            Action::Delete => ("Pruned", format!("{id} pruned; {saved}")),
+        };
+        tracing::info!(addon = &**addon, "{addon}: {message}");
+        if !reason.is_empty() {
+            self.events.push((
+                Arc::clone(addon),
+                Event { reason, is_warning: matches!(reason, "Restored" | "Displaced"), message },
+            ));
+        }
+        if matches!(change.causes.as_slice(), [Cause::Drift | Cause::Missing]) {
+            self.mind.timers.fight(id);
+        }
+    }
+}
+
+pub(super) fn slow() -> Outcome {
+    Outcome::new(ObjectState::Pending, "the API server is slow to answer for it")
+}

@@ -1,0 +1,169 @@
+//! The commands that change something, or show what they would change.
+
+use std::sync::Arc;
+
+use super::Engine;
+use super::pass::{Errand, Mode, Orders};
+use crate::control::{Error, Operation};
+use crate::object::ObjectId;
+use crate::plan::Record;
+use crate::report::{Note, Plan};
+
+use super::requests::{Progressing, no_revision};
+
+/// How many passes one command may take: each link in a chain of `depends-on` needs one.
+const PASSES: usize = 10;
+
+impl Engine {
+    pub(super) async fn change(
+        &mut self,
+        operation: Operation,
+        write: bool,
+        progress: Progressing<'_>,
+    ) -> Result<Plan, Error> {
+        let mut orders = Orders { at_once: true, ..Orders::new(if write { Mode::Write } else { Mode::Rehearse }) };
+        let typed;
+        (typed, orders.errand) = match operation {
+            Operation::Forget { node } => return self.forget(&node, write).await,
+            Operation::Apply { addons, insist, kubernetes_version } => {
+                (orders.insist, orders.kubernetes) = (insist, kubernetes_version.filter(|_| !write));
+                (addons, Errand::Apply)
+            }
+            Operation::Adopt { addons } => (addons, Errand::Adopt),
+            Operation::Prune { addons } => (addons, Errand::Prune),
+            Operation::Upgrade { addons } if addons.is_empty() => (self.bundled_addons().await, Errand::Upgrade),
+            Operation::Upgrade { addons } => (addons, Errand::Upgrade),
+            Operation::Reset { addon, object } => {
+                let object = match object {
+                    Some(object) => Some(self.find_object(&addon, &object).await?),
+                    None => None,
+                };
+                (vec![addon], Errand::Reset(object))
+            }
+            Operation::Rollback { addon, revision } => {
+                let revision = self.find_revision(&addon, revision).await?;
+                (vec![addon], Errand::Rollback(revision))
+            }
+        };
+        orders.scope = self.resolve(&typed).await?;
+
+        let mut report = self.run(&orders, progress).await?;
+        for _ in 1..if write { PASSES } else { 0 } {
+            if !report.is_unfinished {
+                break;
+            }
+            let earlier = std::mem::replace(&mut report, self.run(&orders, progress).await?).plan;
+            report.plan.changes.splice(..0, earlier.changes);
+            report.plan.moves.splice(..0, earlier.moves);
+            report.plan.reasons.retain(|it| !earlier.reasons.iter().any(|earlier| earlier.addon == it.addon));
+            report.plan.reasons.splice(..0, earlier.reasons);
+        }
+        let mut plan = report.plan;
+        plan.changes.sort_by(|a, b| a.addon.cmp(&b.addon));
+        plan.warnings.extend(self.store_warning.clone().map(|message| Note { addon: String::new(), message }));
+        Ok(Plan { changed: write.then_some(plan.changes.len()), ..plan })
+    }
+
+    async fn bundled_addons(&mut self) -> Vec<String> {
+        self.offline_addons()
+            .await
+            .into_values()
+            .filter(|addon| addon.bundle.is_some())
+            .map(|addon| addon.name.to_string())
+            .collect()
+    }
+
+    /// `typed` is `KIND/NAME` or `KIND/NAMESPACE/NAME`, with the kind in any case or kubectl's short form.
+    async fn find_object(&mut self, addon: &str, typed: &str) -> Result<ObjectId, Error> {
+        let addon = self.resolve(&[addon.into()]).await?.concat();
+        let session = self.session().await?;
+        let (kind, name) = typed.split_once('/').unwrap_or(("", typed));
+        let objects = self.offline_addons().await.remove(addon.as_str()).map(|it| it.rendered).unwrap_or_default();
+        let ids: Vec<_> = objects
+            .objects
+            .iter()
+            .filter_map(|object| {
+                let resource = session.discovery.preferred(object.id.group_kind())?;
+                Some((object.id.scoped(resource.namespaced), resource.is_called(kind)))
+            })
+            .collect();
+        self.session = Some(session);
+        let is_named = |id: &ObjectId| id.name() == name || name.split_once('/') == Some((id.namespace(), id.name()));
+        match ids.iter().filter(|(id, is_kind)| *is_kind && is_named(id)).collect::<Vec<_>>().as_slice() {
+            [(id, _)] => Ok(id.clone()),
+            [] => {
+                let names: Vec<_> = ids.iter().map(|(id, _)| format!("{}/{}", id.kind(), id.name())).collect();
+                Err(Error::Refused(format!(
+                    "{addon} has no object {typed}{}",
+                    crate::settings::did_you_mean(typed, names.iter().map(String::as_str))
+                )))
+            }
+            _ => Err(Error::Refused(format!(
+                "{addon} has {typed} in several namespaces; name one as KIND/NAMESPACE/NAME"
+            ))),
+        }
+    }
+
+    async fn find_revision(&mut self, addon: &str, asked: Option<u32>) -> Result<u32, Error> {
+        let addon = self.resolve(&[addon.into()]).await?.concat();
+        if !self.offline_addons().await.get(addon.as_str()).is_some_and(|addon| addon.is_active()) {
+            let advice = format!(
+                "`manifestd status {addon}` says why, and `manifestd history {addon} REV` shows what it declared"
+            );
+            return Err(Error::Refused(format!(
+                "{addon} cannot be rolled back while it is not being applied; {advice}"
+            )));
+        }
+        let heads = self.mind.memory.addons.get(addon.as_str()).map(|it| it.revisions.as_slice()).unwrap_or_default();
+        match asked {
+            Some(number) if heads.iter().any(|head| head.revision == number) => Ok(number),
+            Some(number) => Err(no_revision(&addon, number)),
+            None => heads
+                .iter()
+                .rev()
+                .nth(1)
+                .map(|head| head.revision)
+                .ok_or_else(|| Error::Refused(format!("{addon} has no earlier revision"))),
+        }
+    }
+
+    async fn forget(&mut self, node: &str, write: bool) -> Result<Plan, Error> {
+        if node == self.settings.node_name {
+            return Err(Error::Refused(format!("{node} is this node; run this on another one")));
+        }
+        let session = self.session().await?;
+        let records = session.records();
+        let claimed: Vec<&Arc<Record>> =
+            records.values().filter(|record| record.spec.claims.nodes.contains_key(node)).collect();
+        if claimed.is_empty() {
+            let nodes = records.values().flat_map(|record| record.spec.claims.nodes.keys()).map(String::as_str);
+            return Err(Error::Refused(format!(
+                "no addon is claimed by a node {node:?}{}",
+                crate::settings::did_you_mean(node, nodes)
+            )));
+        }
+        let mut plan = Plan { changed: write.then_some(0), ..Plan::default() };
+        for record in claimed {
+            let mut record = Record::clone(record);
+            record.spec.claims = record.spec.claims.forgetting(node);
+            let consequence = match (record.spec.claims.nodes.is_empty(), record.spec.claims.hash) {
+                (true, _) => "; no node has it any more, so its objects will be pruned",
+                (false, None) => "; its copy was the newest, so a remaining node's will be applied",
+                (false, Some(_)) => "",
+            };
+            if write {
+                session.cluster.put_record(&record).await.map_err(|error| match error.is_conflict() {
+                    true => {
+                        Error::Refused(format!("the record of {} has just changed; run this again", record.spec.addon))
+                    }
+                    false => error.into(),
+                })?;
+            }
+            plan.notes.push(Note {
+                addon: record.spec.addon,
+                message: format!("the claim of node {node} ends{consequence}"),
+            });
+        }
+        Ok(plan)
+    }
+}
