@@ -50,8 +50,9 @@ impl Ledger {
         self.declared.contains(&path.digest())
     }
 
+    /// Whether `path` is, or is inside, an edit that we own.
     pub(crate) fn carries(&self, path: &Path) -> bool {
-        !self.carried.is_empty() && self.carried.contains(&path.digest())
+        !self.carried.is_empty() && path.with_parents().any(|path| self.carried.contains(&path.digest()))
     }
 
     /// Whether we declared `early` right before `late`.

@@ -87,6 +87,10 @@ impl Path {
         self.0.last().map_or("", Step::name)
     }
 
+    pub(crate) fn with_parents(&self) -> impl Iterator<Item = Self> {
+        (1..=self.0.len()).filter_map(|length| Some(Self(self.0.get(..length)?.to_vec())))
+    }
+
     pub(crate) fn starts_with(&self, prefix: &Self) -> bool {
         self.0.starts_with(&prefix.0)
     }
