@@ -85,3 +85,19 @@ fn a_replaced_object_is_ours_again_after_adopt() {
     assert_eq!(colour(&node), "mine");
     assert_eq!(node.edits("app.yaml"), ["data.colour"]);
 }
+
+#[test]
+fn an_object_restored_from_a_backup_is_still_ours_with_its_edit() {
+    let both = |size: &str| config_map("app", json!({"colour": "red", "size": size}));
+    let node = node_with(&[both("1")]);
+    super::edit_colour(&node, "mine");
+    let server_fields = json!({"metadata": {"uid": null, "resourceVersion": null, "managedFields": null}});
+    let backup = with(node.get("cm/app"), server_fields);
+    node.delete("cm/app");
+    node.create(&backup);
+
+    node.declare("app.yaml", &[both("2")]).apply();
+    assert_eq!(node.field("cm/app", "/data"), json!({"colour": "mine", "size": "2"}));
+    node.remove("app.yaml").apply();
+    assert!(!node.exists("cm/app"));
+}

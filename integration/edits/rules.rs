@@ -203,3 +203,43 @@ fn a_field_edited_back_is_ours_again() {
     ship(&node, 2, &[app("blue")]).apply();
     assert_eq!(colour(&node), "blue");
 }
+
+#[test]
+fn an_edit_that_an_upgrade_happens_to_match_follows_the_next_upgrade() {
+    let node = Node::new();
+    ship(&node, 1, &[app("red")]).apply();
+    edit_colour(&node, "blue");
+    ship(&node, 2, &[app("blue")]).apply();
+    assert!(node.edits("app").is_empty());
+    assert_eq!(node.warnings("app"), "");
+    ship(&node, 3, &[app("green")]).apply();
+    assert_eq!(colour(&node), "green");
+}
+
+#[test]
+fn removing_a_drop_in_is_a_newer_word_too() {
+    let node = Node::new();
+    node.write("app.yaml.d/colour.yaml", "kind: ConfigMap\nmetadata: {name: app}\ndata: {colour: green}\n");
+    ship(&node, 1, &[app("red")]).apply();
+    edit_colour(&node, "mine");
+    node.remove("app.yaml.d/colour.yaml").apply();
+    assert_eq!(colour(&node), "red");
+    assert_mentions(&saved(&node, "app"), &["mine"]);
+}
+
+#[test]
+fn an_edit_is_kept_when_a_file_changes_the_object_and_moves_it_at_once() {
+    let node = node_with(&[two_keys("red", "1")]);
+    edit_colour(&node, "mine");
+    node.remove("app.yaml").declare("moved.yaml", &[two_keys("red", "2")]).apply();
+    assert_eq!(node.field("cm/app", "/data"), json!({"colour": "mine", "size": "2"}));
+}
+
+#[test]
+fn an_edit_is_kept_when_the_managed_fields_are_cleared() {
+    let node = Node::new();
+    ship(&node, 1, &[two_keys("red", "1")]).apply();
+    node.patch("cm/app", json!({"metadata": {"managedFields": [{}]}, "data": {"colour": "mine"}}));
+    ship(&node, 2, &[two_keys("blue", "2")]).apply();
+    assert_eq!(node.field("cm/app", "/data"), json!({"colour": "mine", "size": "2"}));
+}

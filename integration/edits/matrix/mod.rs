@@ -11,7 +11,7 @@ pub(crate) use cases::cases;
 
 use super::text;
 use crate::support::fixtures::documents;
-use crate::support::{Cluster, Node, eventually};
+use crate::support::{Cluster, Node, Options, Version, eventually};
 
 pub(crate) const ADDON: &str = "matrix";
 /// The release that is edited. The one before it is for `rollout undo` to return to.
@@ -92,18 +92,29 @@ fn at(object: &Value, path: &str) -> Value {
     })
 }
 
-/// Puts a release of the addon into the node's catalogue.
-pub(crate) fn ship(node: &Node, release: u32) -> &Node {
+fn manifests(release: u32) -> String {
     let mut all = vec![objects::widget_definition()];
     all.extend(cases().iter().map(|case| (case.declared)(case.name, release)));
-    node.bundle(ADDON, &format!("{release}.0.0"), documents(&all))
+    documents(&all)
+}
+
+/// Puts a release of the addon into the node's catalogue.
+pub(crate) fn ship(node: &Node, release: u32) -> &Node {
+    node.bundle(ADDON, &format!("{release}.0.0"), manifests(release))
+}
+
+fn ship_as_file(node: &Node, release: u32) -> &Node {
+    node.write("matrix.yaml", manifests(release))
 }
 
 /// A new node that has applied [`EDITED_RELEASE`], after which every case has made its edit.
 pub(crate) fn edited_node() -> Node {
-    let node = Node::new();
+    edited(Node::new(), ship)
+}
+
+fn edited(node: Node, deliver: fn(&Node, u32) -> &Node) -> Node {
     for release in 1..=EDITED_RELEASE {
-        ship(&node, release).apply();
+        deliver(&node, release).apply();
         record_rollout(&node, "rollout-undo", release);
     }
     for case in cases() {
@@ -129,8 +140,7 @@ fn record_rollout(cluster: &Cluster, name: &str, revision: u32) {
 }
 
 /// Runs the steps, and fails with the faults of all cases together.
-fn survive(before_each_step: impl Fn(&Node)) -> Node {
-    let node = edited_node();
+fn survive(node: Node, before_each_step: impl Fn(&Node)) -> Node {
     let mut faults = Vec::new();
     let mut check = |step: &str, release: u32| {
         let status = node.addon(ADDON);
@@ -163,14 +173,35 @@ fn survive(before_each_step: impl Fn(&Node)) -> Node {
 
 #[test]
 fn every_edit_survives() {
-    let node = survive(|_| {});
+    let node = survive(edited_node(), |_| {});
     assert_eq!(node.field("cm/distant-lines", "/data/text"), objects::text("mine", EDITED_RELEASE + 2));
 }
 
 #[test]
 fn every_edit_survives_with_the_store_lost_before_each_step() {
-    let node = survive(|node| _ = node.lose_store());
+    let node = survive(edited_node(), |node| _ = node.lose_store());
     // The merge base went with the store, so the edited text stays whole.
     assert_eq!(node.field("cm/distant-lines", "/data/text"), objects::text("mine", EDITED_RELEASE));
     super::assert_mentions(&node.warnings(ADDON), &["distant-lines", "data.text"]);
+}
+
+#[test]
+fn every_edit_survives_on_the_oldest_kubernetes() {
+    let cluster = Cluster::fresh(Options { version: Version::V1_29, ..Options::default() });
+    survive(edited(Node::on(&cluster, "node-a"), ship), |_| {});
+}
+
+#[test]
+fn a_changed_file_displaces_and_saves_only_the_edits_in_its_way() {
+    let beside_the_change = ["rollout-restart", "env-reordered", "true-to-absent", "true-to-false", "distant-lines"];
+    let node = edited(Node::new(), ship_as_file);
+    ship_as_file(&node, EDITED_RELEASE + 1).apply();
+
+    let saved = super::saved(&node, "matrix.yaml");
+    let outcome = |case: &Case| (case.is_kept(&node), saved.contains(&format!(r#""name":"{}""#, case.name)));
+    let expected = |case: &Case| (beside_the_change.contains(&case.name), !beside_the_change.contains(&case.name));
+    let wrong: Vec<_> =
+        cases().iter().filter(|it| outcome(it) != expected(it)).map(|it| (it.name, outcome(it))).collect();
+    assert_eq!(wrong, [], "(case, (is kept, is saved))");
+    node.assert_settled();
 }
