@@ -1,0 +1,75 @@
+//! SIGKILL and power cuts at random points of a pass, also of the pass that recovers from the last one.
+
+use std::sync::mpsc;
+use std::thread::sleep;
+use std::time::Duration;
+
+use super::disk::Disk;
+use super::proxy::{Proxy, Treatment};
+use crate::model::Walk;
+use crate::support::{Node, Process};
+
+/// Starts `apply` and kills it: mostly around one of its writes, else some time after its start.
+/// False if it ended first.
+fn kill_a_pass(walk: &mut Walk, proxy: &Proxy) -> bool {
+    let nth_write = if walk.rng().u8(..6) == 0 { 0 } else { walk.rng().u32(1..=14) };
+    let delay = Duration::from_micros(walk.rng().u64(..if nth_write == 0 { 200_000 } else { 30_000 }));
+    let fate = *walk.rng().choice(&[Treatment::Pass, Treatment::Pass, Treatment::Hang]).unwrap();
+    walk.note(format!("kill {delay:?} after write {nth_write} ({fate:?})"));
+
+    let (reached, trigger) = mpsc::channel();
+    let mut writes = 0;
+    proxy.treat(move |request| {
+        writes += u32::from(request.is_write());
+        if !request.is_write() || writes != nth_write {
+            return Treatment::Pass;
+        }
+        let _ = reached.send(());
+        fate
+    });
+    let mut pass = Process::start(&mut walk.node.command("apply"));
+    while nth_write > 0 && pass.is_running() && trigger.recv_timeout(Duration::from_millis(20)).is_err() {}
+    sleep(delay);
+    let killed = pass.is_running();
+    assert!(killed || pass.wait().success(), "{}", pass.log());
+    drop(pass);
+    proxy.heal();
+    killed
+}
+
+fn survive_kills(node: Node, seed: u64, count: usize, mut after_kill: impl FnMut()) {
+    let proxy = Proxy::before(&node);
+    let mut walk = Walk::new(node, seed);
+    let mut kills = 0;
+    while kills < count {
+        walk.churn();
+        for _ in 0..walk.rng().u8(1..=3) {
+            if kill_a_pass(&mut walk, &proxy) {
+                kills += 1;
+                after_kill();
+            }
+        }
+        walk.apply_and_check();
+    }
+    println!("{kills} kills\n{}", walk.tally());
+}
+
+#[test]
+fn a_few_kills_lose_nothing() {
+    survive_kills(Node::new(), 10, 12, || ());
+}
+
+#[test]
+#[ignore = "make test-faults"]
+fn all_faults_200_kills_lose_nothing() {
+    survive_kills(Node::new(), 11, 200, || ());
+}
+
+#[test]
+#[ignore = "make test-faults"]
+fn all_faults_50_power_cuts_lose_nothing() {
+    let disk = Disk::new();
+    let node = Node::new();
+    disk.hold_state_of(&node);
+    survive_kills(node, 12, 50, || disk.cut_power());
+}
