@@ -1,0 +1,188 @@
+# shellcheck shell=bash disable=SC2154
+# One function a row of the table. The clients take turns within each repeat, so that drift hits them alike.
+
+# A stage with that many files, on which manifestd has installed its CRD and kubectl has cached discovery.
+warm_stage() {
+  new_stage
+  declare_files 1
+  apply
+  "${kubectl[@]}" apply --server-side --force-conflicts --filename "$stage/manifests" >/dev/null
+  wipe
+  declare_files "$1"
+}
+
+# measure_first SERIES OBJECTS COMMAND...
+measure_first() {
+  wipe
+  measure "$1" "${@:3}"
+  expect_config_maps "$2"
+}
+
+row_first() {
+  warm_stage 100
+  raw_applies ConfigMap 1000 >"$stage/requests"
+  for _ in $(seq "$REPEATS"); do
+    measure_first first-ours 1000 "${manifestd[@]}" apply
+    measure_first first-floor 1000 "${floor[@]}" "$stage/requests"
+    measure_first first-kubectl 1000 "${kubectl[@]}" apply --server-side --filename "$stage/manifests"
+  done
+  local of_floor speed
+  of_floor=$(ratio first-ours first-floor) speed=$(ratio first-kubectl first-ours)
+  row '1,000 objects in 100 files, first apply' "$(summary first-ours)" "$(summary first-kubectl)" \
+    "$(summary first-floor)" 'at most 1.25× the floor; 2× as fast as kubectl' \
+    "$(verdict "$of_floor× the floor" "$of_floor <= 1.25"); $(verdict "$speed× as fast" "$speed >= 2")"
+}
+
+row_unchanged() {
+  warm_stage 100
+  apply
+  "${kubectl[@]}" apply --server-side --filename "$stage/manifests" >/dev/null
+  for _ in $(seq "$REPEATS"); do
+    measure same-ours "${manifestd[@]}" apply
+    measure same-floor "${api[@]}" "$server/api/v1/configmaps" \
+      --header 'Accept: application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1'
+    measure same-kubectl "${kubectl[@]}" apply --server-side --filename "$stage/manifests"
+  done
+  local speed writes
+  speed=$(ratio same-kubectl same-ours) writes=$(percentile same-ours 100 5)
+  row 'The same, nothing changed' "$(summary same-ours)" "$(summary same-kubectl)" "$(timing same-floor)" \
+    '20× as fast as kubectl; no write' \
+    "$(verdict "$speed× as fast" "$speed >= 20"); $(verdict "$writes writes" "$writes == 0")"
+}
+
+row_prometheus() {
+  local files=$TEST_CORPUS/bundles/kube-prometheus runs speed peak
+  for _ in $(seq "$SLOW_REPEATS"); do
+    new_stage
+    cp -r "$files/." "$stage/manifests"
+    measure prometheus-ours "${manifestd[@]}" apply
+    new_stage
+    # kubectl fails until the Namespace and the CRDs of an earlier run are there.
+    # shellcheck disable=SC2016
+    measure prometheus-kubectl sh -c 'for run in 1 2 3 4 5; do "$@" && echo $run && exit; done; exit 1' sh \
+      "${kubectl[@]}" apply --server-side --recursive --filename "$files"
+    runs=$(tail -n 1 "$work/output")
+  done
+  speed=$(ratio prometheus-kubectl prometheus-ours) peak=$(calc "$(peak_mib prometheus-ours)" %.1f)
+  row 'kube-prometheus into an empty cluster' "1 run: $(summary prometheus-ours)" \
+    "$runs runs: $(summary prometheus-kubectl)" '' '3× as fast as kubectl; 64 MiB' \
+    "$(verdict "$speed× as fast" "$speed >= 3"); $(verdict "$peak MiB" "$peak <= 64")"
+}
+
+row_latency() {
+  warm_stage 100
+  start_daemon
+  time_changes latency $((REPEATS * 40))
+  stop "$daemon"
+  local middle tail
+  middle=$(median latency) tail=$(percentile latency 99)
+  row 'File closed → object changed, 1,000 others present' \
+    "$middle ms ($(percentile latency 0)–$(percentile latency 100)) over $((REPEATS * 40)) changes" '' '' \
+    'median 50 ms; 99th percentile 200 ms' \
+    "$(verdict "$middle ms" "$middle <= 50"); $(verdict "$tail ms" "$tail <= 200")"
+}
+
+row_large() {
+  local files growth peak most small large small_requests large_requests
+  warm_stage 0
+  for files in 100 1000; do
+    rm -f "$stage/manifests/probe.yaml"
+    declare_files $files
+    for _ in $(seq "$SLOW_REPEATS"); do measure_first large-$files $((files * 10)) "${manifestd[@]}" apply; done
+    measure large-same-$files "${manifestd[@]}" apply
+    start_daemon
+    time_changes large-latency-$files $((REPEATS * 10))
+    peak=$(memory_mib "$daemon" VmHWM)
+    stop "$daemon"
+  done
+  growth=$(ratio large-1000 large-100)
+  small=$(median large-latency-100) large=$(median large-latency-1000)
+  most=$(calc "$peak > $(peak_mib large-1000) ? $peak : $(peak_mib large-1000)" %.1f)
+  row '10,000 objects in 1,000 files, first apply' "$(summary large-1000); the daemon $peak MiB" '' '' \
+    'at most 12× the time of 1,000; 64 MiB' \
+    "$(verdict "$growth×" "$growth <= 12"); $(verdict "$most MiB" "$most <= 64")"
+  small_requests=$(median large-same-100 4) large_requests=$(median large-same-1000 4)
+  row 'The same, nothing changed' "$(summary large-same-1000)" '' '' \
+    'requests grow with kinds, not objects (at most 2× for 10× the objects)' \
+    "$(verdict "$large_requests against $small_requests" "$large_requests <= 2 * $small_requests")"
+  row 'File closed → object changed, 10,000 others present' "$large ms" '' '' 'as with 1,000 (at most 1.5×)' \
+    "$(verdict "$large ms against $small ms" "$large <= 1.5 * $small")"
+}
+
+row_foreign() {
+  warm_stage 100
+  # With a Secret of its own, manifestd has a reason to list and watch that kind.
+  echo '{apiVersion: v1, kind: Secret, metadata: {name: ours}, stringData: {key: value}}' >"$stage/manifests/secret.yaml"
+  apply
+  start_daemon
+  local before during after
+  before=$(memory_mib "$daemon" VmHWM)
+  raw_applies Secret 10000 >"$stage/requests"
+  "${floor[@]}" "$stage/requests" >/dev/null
+  during=$(memory_mib "$daemon" VmHWM)
+  stop "$daemon"
+  start_daemon
+  after=$(memory_mib "$daemon" VmHWM)
+  stop "$daemon"
+  row '10,000 Secrets of others' "peak $before MiB without, $during as they arrive, $after after a restart" '' '' \
+    'no more memory (at most 1 MiB)' \
+    "$(verdict "$(calc "($during > $after ? $during : $after) - $before" %+.1f) MiB" \
+      "$during <= $before + 1 && $after <= $before + 1")"
+}
+
+row_levelling() {
+  warm_stage 0
+  rm "$stage"/manifests/*
+  start_daemon
+  local round file memory=() disk=()
+  for round in {1..100}; do
+    for file in {1..100}; do config_map "object-$file" "$round" >"$stage/manifests/file-$file.yaml"; done
+    apply
+    if ((round % 25 == 0)); then
+      memory+=("$(memory_mib "$daemon" VmRSS)") disk+=("$(disk_mib "$stage/state")")
+    fi
+  done
+  stop "$daemon"
+  local memory_growth disk_growth
+  memory_growth=$(calc "100 * (${memory[3]} / ${memory[1]} - 1)" %+.0f)
+  disk_growth=$(calc "100 * (${disk[3]} / ${disk[1]} - 1)" %+.0f)
+  row '10,000 changes to 100 files, after each quarter' \
+    "memory $(printf '%s, ' "${memory[@]::3}")${memory[3]} MiB; state $(printf '%s, ' "${disk[@]::3}")${disk[3]} MiB" \
+    '' '' 'both level off (at most 10% more in the second half)' \
+    "$(verdict "memory $memory_growth%" "$memory_growth <= 10"); $(verdict "state $disk_growth%" "$disk_growth <= 10")"
+}
+
+start_idling() {
+  new_stage
+  sed -i '/^bundleDir:/d' "$stage/config.yaml"
+  declare_files 100
+  start_daemon
+  sleep 3
+  idle_stage=$stage idle_plane=$plane idle_daemon=$daemon idle_start=$SECONDS idle_mark=$(audit_mark)
+  idle_cpu=$(cpu_seconds "$daemon") idle_bytes=$(bytes_written "$daemon")
+  # The next stage must not stop this one.
+  plane=''
+}
+
+row_idle() {
+  local stage=$idle_stage seconds memory share bytes requests writes
+  while ((SECONDS - idle_start < ${IDLE_SECONDS:-330})); do sleep 1; done
+  seconds=$((SECONDS - idle_start)) memory=$(memory_mib "$idle_daemon" VmRSS)
+  share=$(calc "100 * ($(cpu_seconds "$idle_daemon") - $idle_cpu) / $seconds")
+  bytes=$(($(bytes_written "$idle_daemon") - idle_bytes))
+  read -r requests writes < <(requests_since "$idle_mark")
+  stop "$idle_daemon" "$idle_plane"
+  row 'Idle, with 1,000 objects and the default addons' \
+    "over $seconds s: $requests requests, $writes writes; $bytes bytes to disk" '' '' \
+    '20 MiB; 0.1% of a core; no write' \
+    "$(verdict "$memory MiB" "$memory <= 20"); $(verdict "$share%" "$share < 0.1"); $(
+      verdict 'no write' "$writes + $bytes == 0"
+    )"
+}
+
+row_size() {
+  local ours
+  ours=$(calc "$(stat --format %s "$MANIFESTD") / 1e6" %.1f)
+  row 'Stripped binary' "$ours MB" "$(calc "$(stat -L --format %s "$(type -P kubectl)") / 1e6" %.1f) MB" '' '12 MB' \
+    "$(verdict "$ours MB" "$ours <= 12")"
+}
