@@ -24,6 +24,7 @@ mod status;
 mod upgrade;
 mod wait;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -42,7 +43,7 @@ Exit status: 0 fine, 1 an addon failed, 2 could not run. For plan and diff: 1 di
 
 /// Applies Kubernetes manifests from a directory, and keeps the edits that people make
 #[derive(Parser)]
-#[command(name = "manifestd", version, after_help = EXAMPLES, max_term_width = 120)]
+#[command(name = "manifestd", version, after_help = EXAMPLES, max_term_width = 120, args_override_self = true)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -78,11 +79,25 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let exit = Cli::parse().execute().unwrap_or_else(|error| {
+    let exit = Cli::parse_from(command_first(std::env::args_os().collect())).execute().unwrap_or_else(|error| {
         print::error(&error.to_string());
         Exit::CouldNotRun
     });
     ExitCode::from(exit as u8)
+}
+
+/// Moves the flags that stand before the command behind it. clap would let a `--disable` after the command
+/// replace one before it.
+fn command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let mut at = 1;
+    while let Some(flag) = arguments.get(at).map(|word| word.to_string_lossy()).filter(|word| word.starts_with('-')) {
+        let has_its_value = flag.contains('=') || (!flag.starts_with("--") && flag.len() > 2);
+        at += if has_its_value { 1 } else { 2 };
+    }
+    if let Some(words) = arguments.get_mut(1..=at).filter(|words| !words.ends_with(&["help".into()])) {
+        words.rotate_right(1);
+    }
+    arguments
 }
 
 impl Cli {
@@ -122,6 +137,14 @@ mod tests {
     use clap::CommandFactory;
 
     use super::*;
+
+    #[test]
+    fn flags_add_up_from_both_sides_of_the_command() {
+        let line = "manifestd --disable a -ojson --dir=x --disable plan plan web.yaml --disable b --dir y";
+        let cli = Cli::try_parse_from(command_first(line.split(' ').map(Into::into).collect())).unwrap();
+        assert_eq!(cli.flags.disable, ["a", "plan", "b"]);
+        assert_eq!((cli.flags.dir.as_deref(), cli.output), (Some("y"), Format::Json));
+    }
 
     #[test]
     fn every_help_has_an_example_and_every_example_parses() {
