@@ -64,9 +64,7 @@ fn lone_file(path: &Path, settings: &Settings) -> Vec<Problem> {
     }
     let reader = Reader::new(&BTreeSet::new());
     let siblings = PathBuf::from(format!("{name}.d")).read_dir().into_iter().flatten().flatten();
-    let is_drop_in = |name: &str| {
-        !names::is_always_ignored(name) && (names::manifest_stem(name).is_some() || names::is_corefile(name))
-    };
+    let is_drop_in = |name: &str| !names::is_always_ignored(name) && names::is_input(name);
     let drop_ins: BTreeSet<_> =
         siblings.filter(|it| is_drop_in(&it.file_name().to_string_lossy())).map(|it| it.path()).collect();
     let read = |path: &Path| reader.text(&path.to_string_lossy(), path).map_err(|unknown| unknown.problems);

@@ -112,7 +112,7 @@ impl<'a> Layout<'a> {
         for entry @ (name, _) in entries {
             if names::split(name).0 != directory {
                 self.misnamed.push(ignored(name, format!("drop-ins lie directly in {directory}; move it up")));
-            } else if names::manifest_stem(name).is_none() && !names::is_corefile(name) {
+            } else if !names::is_input(name) {
                 self.unused.push(ignored(name, "its name does not end in .yaml, .yml, .json or .corefile"));
             } else {
                 owners.iter().for_each(|owner| self.drop_ins.entry(owner.clone()).or_default().push(entry));

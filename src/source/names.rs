@@ -23,6 +23,11 @@ pub(crate) fn is_always_ignored(file_name: &str) -> bool {
         || matches!(file_name, "lost+found" | "4913")
 }
 
+/// Whether this is the name of a manifest or a drop-in.
+pub(crate) fn is_input(name: &str) -> bool {
+    manifest_stem(name).is_some() || is_corefile(name)
+}
+
 /// Where the drop-ins of `addon` go, relative to the directory.
 pub(crate) fn drop_in_directory(addon: &str) -> String {
     match addon {

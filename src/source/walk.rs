@@ -111,7 +111,7 @@ impl Tree {
     fn add_failure(&mut self, name: String, path: &Path, error: &walkdir::Error) -> bool {
         match error.io_error() {
             None => self.ignore(name, "this symlink leads to a directory above it, which is read only once"),
-            Some(_) if !path.is_dir() && (names::manifest_stem(&name).is_some() || names::is_corefile(&name)) => {
+            Some(_) if !path.is_dir() && names::is_input(&name) => {
                 return self.add_file(name, path);
             }
             // A dangling link may stand for a directory that is not mounted.

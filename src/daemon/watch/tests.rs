@@ -57,6 +57,18 @@ async fn setting_the_mtime_or_linking_is_no_write() {
 }
 
 #[tokio::test]
+async fn a_removed_drop_in_gets_a_moment_to_come_back() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("10.yaml");
+    fs::write(&path, "a").unwrap();
+    let mut watcher = watch(directory.path());
+    let started = std::time::Instant::now();
+    fs::remove_file(&path).unwrap();
+    wakes(&mut watcher).await;
+    assert!(started.elapsed() >= Duration::from_millis(200));
+}
+
+#[tokio::test]
 async fn reads_swap_files_and_neighbours_wake_nothing() {
     let parent = tempfile::tempdir().unwrap();
     let directory = parent.path().join("manifests");

@@ -10,12 +10,16 @@ use notify::event::{EventKind, ModifyKind};
 use notify::{Config, ErrorKind, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tracing::{info, warn};
 
+use crate::source::is_input;
+
 use super::Shared;
 use super::places::{self, Places, Stamp};
 
 /// A burst ends after this much silence, or at the latest after `LONGEST_BURST`.
 const QUIET: Duration = Duration::from_millis(5);
 const LONGEST_BURST: Duration = Duration::from_millis(500);
+/// Editors and git remove a file to replace it. A scan in that gap would roll out the addon without its drop-in.
+const QUIET_AFTER_REMOVAL: Duration = Duration::from_millis(250);
 /// How often to look while inotify cannot be had.
 const POLL: Duration = Duration::from_secs(2);
 
@@ -43,6 +47,16 @@ struct Burst {
     survey: bool,
     wake: bool,
     stop: bool,
+    /// Inputs that were created, renamed or removed.
+    moved: Vec<PathBuf>,
+}
+
+impl Burst {
+    /// How much silence ends it.
+    fn quiet(&mut self) -> Duration {
+        while self.moved.pop_if(|path| path.exists()).is_some() {}
+        if self.moved.is_empty() { QUIET } else { QUIET_AFTER_REMOVAL }
+    }
 }
 
 impl Worker {
@@ -78,7 +92,7 @@ impl Worker {
             }
             let (started, mut news) = (Instant::now(), Instant::now());
             while burst.wake && started.elapsed() < LONGEST_BURST {
-                let Ok(message) = messages.recv_timeout(QUIET.saturating_sub(news.elapsed())) else { break };
+                let Ok(message) = messages.recv_timeout(burst.quiet().saturating_sub(news.elapsed())) else { break };
                 if self.take(message, &mut burst) {
                     news = Instant::now();
                 }
@@ -110,6 +124,9 @@ impl Worker {
                 let ours: Vec<_> = event.paths.iter().filter(|path| self.places.include(path)).collect();
                 for path in &ours {
                     let may_lead_on = || path.symlink_metadata().is_ok_and(|it| it.is_dir() || it.is_symlink());
+                    if renames && is_input(&path.to_string_lossy()) {
+                        burst.moved.push((*path).clone());
+                    }
                     burst.survey |= renames && (self.places.leads_elsewhere(path) || may_lead_on());
                 }
                 return !ours.is_empty();
@@ -179,14 +196,13 @@ impl Worker {
             current && alive.contains(path)
         });
         let mut added = false;
-        for (path, identity) in wanted {
-            if !self.watched.contains_key(&path) {
-                match inotify.watch(&path, RecursiveMode::NonRecursive) {
-                    Ok(()) => added |= self.watched.insert(path, identity).is_none(),
-                    Err(error) if matches!(error.kind, ErrorKind::MaxFilesWatch) => return Err(error),
-                    // It is gone or closed to us, which the scan reports.
-                    Err(_) => {}
-                }
+        let missing: Vec<_> = wanted.into_iter().filter(|(path, _)| !self.watched.contains_key(path)).collect();
+        for (path, identity) in missing {
+            match inotify.watch(&path, RecursiveMode::NonRecursive) {
+                Ok(()) => added |= self.watched.insert(path, identity).is_none(),
+                Err(error) if matches!(error.kind, ErrorKind::MaxFilesWatch) => return Err(error),
+                // It is gone or closed to us, which the scan reports.
+                Err(_) => {}
             }
         }
         Ok(added)
