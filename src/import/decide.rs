@@ -1,5 +1,6 @@
 //! What becomes of each of the old deployer's files, and by which steps. No I/O.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::distribution::Role;
@@ -145,4 +146,17 @@ pub(super) fn steps(
     }
     let labels = unclaimed.into_iter().map(|id| Step::Label { object: (&id).into(), id });
     labels.chain(copies).chain(markers).chain(adoptions.into_iter().map(Step::Adopt)).collect()
+}
+
+/// Advice for each bundled addon that had drop-ins or settings while it was foreign, which is why it failed.
+pub(super) fn overshadowed(originals: &[Original], steps: &[Step]) -> BTreeSet<String> {
+    let is_adopted_now = |name: &str| steps.iter().any(|step| matches!(step, Step::Adopt(it) if it.addon == name));
+    let bundles = originals.iter().filter_map(|original| original.bundle.as_ref());
+    let advice = |AddonStatus { name, .. }: &AddonStatus| {
+        format!(
+            "Your drop-ins or settings for {name} wait wherever they differ from what runs now: \
+             `manifestd diff {name}` shows where, and `manifestd reset {name}` puts them into effect."
+        )
+    };
+    bundles.filter(|bundle| bundle.state == State::Failed && is_adopted_now(&bundle.name)).map(advice).collect()
 }

@@ -71,6 +71,7 @@ pub(crate) fn import(
     // What comes next deletes whatever still has the old marks.
     if report.failures.is_empty() {
         report.next = distribution.next_steps(from, &taken);
+        report.next.extend(decide::overshadowed(&originals, &report.steps));
     }
     Ok(report)
 }
