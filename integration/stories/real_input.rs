@@ -9,7 +9,7 @@ use crate::support::{Node, corpus, run};
 fn the_corpus_goes_into_an_empty_cluster_in_one_apply() {
     let node = Node::new().embedded();
     run(Command::new("cp").args(["-r", "--no-preserve=mode"]).arg(corpus("bundles")).arg(node.dir())).ok();
-    node.apply();
+    node.run("apply").ok();
 
     let status = node.status();
     let files = status["addons"].as_array().unwrap().iter().filter(|addon| addon["source"] == "file");
