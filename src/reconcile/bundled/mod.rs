@@ -26,10 +26,12 @@ pub(super) async fn foreign(
     let is_shipped = addon.bundle.as_ref().is_some_and(|it| it.now.bundle.is_shipped_by_distribution(facts));
     let is_asked_for = pass.tools.settings.enable.iter().any(|enabled| *enabled == **name);
     if let Some(distribution) = facts.distribution.as_ref().filter(|_| is_shipped && !is_asked_for) {
-        return Ok(Some(format!(
-            "{distribution} ships its own {name}; take that over with `manifestd import {distribution}`, \
-             or turn it off there and name {name} in the setting `enable`"
-        )));
+        // Only k3s keeps its addons as plain manifests, and Traefik is a Helm chart even there.
+        let remedy = match (distribution.as_str(), &**name) {
+            ("k3s", name) if name != "traefik" => "take it over with `manifestd import k3s`".into(),
+            _ => format!("to use this one instead, turn it off there and name {name} in the setting `enable`"),
+        };
+        return Ok(Some(format!("{distribution} ships its own {name}, which keeps running; {remedy}")));
     }
     default_class::foreign(pass, addon).await
 }
