@@ -67,6 +67,11 @@ fn the_address_can_be_chosen() {
     node.set("dns.clusterIP", "10.43.0.53").apply();
     node.unset("dns.clusterIP").apply();
     assert_eq!(node.field(SERVICE, "/spec/clusterIP"), "10.43.0.53");
+
+    node.set("dns.clusterIP", "10.43.0.54").run("apply").exits(1).says("clusterIP");
+    node.delete(SERVICE);
+    node.apply();
+    assert_eq!(node.field(SERVICE, "/spec/clusterIP"), "10.43.0.54");
 }
 
 #[test]

@@ -15,6 +15,7 @@ fn settings_and_imports_answer_real_queries() {
     node.set("dns.stubDomains", json!({"corp.example": [stub.address()]})).set("dns.reverseCIDRs", ["10.43.0.0/16"]);
     node.set("dns.hosts", json!({"nas.example": ["192.0.2.4", "2001:db8::4"]}));
     node.write("coredns.yaml.d/10-alias.corefile", "log\nrewrite name files.example nas.example\n");
+    node.set("dns.nodeLocal", true);
     join(&node, "worker", &["192.0.2.5", "2001:db8::5"]);
     node.create(&json!({
         "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "coredns-custom", "namespace": "kube-system"},
@@ -26,6 +27,7 @@ fn settings_and_imports_answer_real_queries() {
     node.apply();
 
     let resolver = Resolver::of_cluster(&node).unwrap();
+    let cache = Resolver::node_cache(&node, &resolver);
     for (name, address) in [
         ("kube-dns.kube-system.svc.k8s.example", "10.43.0.10"),
         ("www.example", "192.0.2.1"),
@@ -39,6 +41,7 @@ fn settings_and_imports_answer_real_queries() {
         ("worker", "2001:db8::5"),
     ] {
         resolver.assert_resolves(name, address);
+        cache.assert_resolves(name, address);
     }
 }
 

@@ -41,6 +41,18 @@ impl Resolver {
         Self::start(files, port)
     }
 
+    /// Runs the Corefile of `node-local-dns`, filled in as node-cache would, in front of `cluster_dns`.
+    pub(super) fn node_cache(node: &Node, cluster_dns: &Self) -> Self {
+        let (files, port) = (scratch(), free_port());
+        let pod = Pod { files: &files, port, kubeconfig: String::new() };
+        let template = node.field("cm/kube-system/node-local-dns", "/data/Corefile");
+        let text = template.as_str().unwrap().replace("__PILLAR__CLUSTER__DNS__", &cluster_dns.address());
+        // Every block is bound to loopback anyway.
+        let lines = text.lines().filter(|line| line.trim() != "bind __PILLAR__LOCAL__DNS__");
+        fs::write(files.path().join("Corefile"), lines.map(|line| pod.adapt(line) + "\n").collect::<String>()).unwrap();
+        Self::start(files, port).unwrap()
+    }
+
     fn start(files: TempDir, port: u16) -> Result<Self, String> {
         let mut process = Process::start(Command::new(tool("coredns")).env_clear().current_dir(files.path()));
         let started = eventually_some("CoreDNS starts or ends", || {
@@ -101,7 +113,7 @@ impl Pod<'_> {
             [plugin @ ("forward" | "proxy"), zone, first, ..] if !first.starts_with("127.0.0.1:") => {
                 format!("{plugin} {zone} 127.0.0.1:{} {brace}", free_port())
             }
-            ["forward", _, _, _, ..] if brace.is_empty() => panic!("only one upstream is supported: {line}"),
+            ["forward", _, _, second, ..] if second != "{" => panic!("only one upstream is supported: {line}"),
             // kubeadm writes this option of `cache`, which is newer than the binary.
             ["disable", ..] => String::new(),
             _ => line,

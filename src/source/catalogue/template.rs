@@ -1,7 +1,7 @@
 //! Renders one template. `{{ value }}` prints only a marker; the value takes its place after the
 //! YAML has been read, so no value can add a field.
 
-use std::sync::mpsc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::Value;
 
@@ -48,14 +48,16 @@ fn expand(
     let images = images.clone();
     environment.add_filter("image", move |default: &str| images.resolve(default));
     environment.add_filter("json", |value: &minijinja::Value| values::from_template(value).to_string());
-    let (sender, printed) = mpsc::channel();
-    let count = std::sync::atomic::AtomicUsize::new(0);
+    let printed = Arc::new(Mutex::new(Vec::new()));
+    let shared = Arc::clone(&printed);
     environment.set_formatter(move |output, _, value| {
-        sender.send(values::from_template(value)).ok();
-        Ok(write!(output, "{MARK}{}{MARK}", count.fetch_add(1, std::sync::atomic::Ordering::Relaxed))?)
+        let mut printed = shared.lock().unwrap_or_else(PoisonError::into_inner);
+        write!(output, "{MARK}{}{MARK}", printed.len())?;
+        printed.push(values::from_template(value));
+        Ok(())
     });
     let text = environment.render_str(template, context)?;
-    Ok((text, printed.try_iter().collect()))
+    Ok((text, std::mem::take(&mut printed.lock().unwrap_or_else(PoisonError::into_inner))))
 }
 
 fn fill(value: Value, printed: &[Value]) -> Result<Value, String> {
