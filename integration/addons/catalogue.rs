@@ -112,3 +112,14 @@ fn every_container_has_requests_a_probe_and_no_privilege() {
         }
     }
 }
+
+#[test]
+fn a_name_that_the_catalogue_lacks_is_not_passed_over_in_silence() {
+    let node = Node::new().embedded();
+    let audit = node.audit();
+    node.set("disable", ["core-dns"]).run("apply").exits(1).says(r#"did you mean "coredns""#);
+    assert_eq!(audit.object_writes(), []);
+
+    node.unset("disable").set("enable", ["servicelb"]).set("images.pause", "pause:3");
+    node.run("apply").ok().says(r#"`enable` names "servicelb""#).says(r#"`images` names "pause""#);
+}

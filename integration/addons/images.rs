@@ -93,3 +93,14 @@ fn an_older_image_waits_for_a_corefile_that_suits_it() {
     node.apply();
     assert_eq!(image(&node), release("v1.11.3"));
 }
+
+#[test]
+fn an_image_in_the_settings_ends_a_hold() {
+    let node = with_coredns();
+    node.kubectl("-n kube-system set image deploy/coredns coredns=registry.example/coredns:v1.6.2-100");
+    ship_upgrade(&node);
+    node.apply();
+    node.set("images.coredns", release("v1.14.1")).apply();
+    assert_eq!(image(&node), release("v1.14.1"));
+    assert_contains(corefile(&node), "lameduck 9s");
+}

@@ -3,6 +3,7 @@
 mod coredns;
 mod default_class;
 mod facts;
+mod names;
 mod node_hosts;
 mod provider;
 
@@ -38,6 +39,7 @@ pub(super) async fn foreign(
 
 /// Runs before anything is written, in previews too.
 pub(super) async fn advise(pass: &mut Pass<'_>) -> Result<Advice, cluster::Error> {
+    names::warn_of_unknown(pass);
     node_hosts::set_apart(pass);
     provider::keep_the_old_one(pass);
     default_class::advise(pass).await?;
