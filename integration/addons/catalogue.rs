@@ -118,6 +118,7 @@ fn a_name_that_the_catalogue_lacks_is_not_passed_over_in_silence() {
     let node = Node::new().embedded();
     let audit = node.audit();
     node.set("disable", ["core-dns"]).run("apply").exits(1).says(r#"did you mean "coredns""#);
+    node.run("apply --disable coredns --bundle-dir missing").exits(1).says("check the setting `bundleDir`");
     assert_eq!(audit.object_writes(), []);
 
     node.unset("disable").set("enable", ["servicelb"]).set("images.pause", "pause:3");

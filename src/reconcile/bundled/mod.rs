@@ -1,9 +1,9 @@
 //! Where the rules of particular bundled addons meet a pass.
 
+mod catalogue;
 mod coredns;
 mod default_class;
 mod facts;
-mod names;
 mod node_hosts;
 mod provider;
 
@@ -39,7 +39,8 @@ pub(super) async fn foreign(
 
 /// Runs before anything is written, in previews too.
 pub(super) async fn advise(pass: &mut Pass<'_>) -> Result<Advice, cluster::Error> {
-    names::warn_of_unknown(pass);
+    catalogue::report_unreadable(pass);
+    catalogue::warn_of_unknown(pass);
     node_hosts::set_apart(pass);
     provider::keep_the_old_one(pass);
     default_class::advise(pass).await?;
