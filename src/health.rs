@@ -71,7 +71,7 @@ fn why_unready(group_kind: &str, object: &Value) -> Option<String> {
     };
     let rolls = spec["updateStrategy"]["type"] != "OnDelete";
 
-    if (group_kind.starts_with("apps/") || !observed.is_null()) && is_behind(observed) {
+    if (group_kind.starts_with("apps/") || observed.is_number()) && is_behind(observed) {
         return Some("its controller has not seen the newest change".into());
     }
     match group_kind {
@@ -101,7 +101,7 @@ fn why_unready(group_kind: &str, object: &Value) -> Option<String> {
         _ => {
             let ready = condition(object, "Ready")?;
             match &ready["observedGeneration"] {
-                observed if !observed.is_null() && is_behind(observed) => {
+                observed if observed.is_number() && is_behind(observed) => {
                     Some("its controller has not seen the newest change".into())
                 }
                 _ => (ready["status"] != "True").then(|| explain("not ready", ready)),

@@ -19,6 +19,9 @@ pub(crate) struct Claims {
     /// The copy that counts. `None` once its last holder has been forgotten.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) hash: Option<Hash>,
+    /// Of the bundle that counts, where nodes have different ones of one version.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    content: Option<Digest>,
     /// The copies of the revisions before this one, newest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     replaced: Vec<Digest>,
@@ -35,6 +38,8 @@ pub(crate) struct Claim {
     pub(crate) revision: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) version: Option<Version>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    content: Option<Digest>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) skip: bool,
     /// So that a node without its store can still tell that they have gone missing.
@@ -53,6 +58,7 @@ pub(crate) struct Claim {
 pub(crate) struct Copy {
     pub(crate) hash: Hash,
     pub(crate) version: Option<Version>,
+    pub(crate) content: Option<Digest>,
     pub(crate) drop_ins: bool,
     pub(crate) rolled_back: Option<Hash>,
 }
@@ -71,11 +77,10 @@ impl Claims {
         let before = self.nodes.get(node).cloned().unwrap_or_default();
         let verdict = self.judge(node, &before, copy, insist);
         let mut next = self.clone();
-        let is_upgrade = self.nodes.values().all(|claim| claim.version < copy.version);
-        if verdict == Verdict::Counts && (self.hash != Some(copy.hash) || is_upgrade) {
+        if verdict == Verdict::Counts && (self.hash != Some(copy.hash) || self.content != copy.content) {
             next.replaced.insert(0, self.hash.map(Hash::short).unwrap_or_default());
             next.replaced.truncate(if self.revision == 0 { 0 } else { REMEMBERED });
-            (next.revision, next.hash) = (self.revision.saturating_add(1), Some(copy.hash));
+            (next.revision, next.hash, next.content) = (self.revision.saturating_add(1), Some(copy.hash), copy.content);
         }
         let claim = match verdict {
             // A change made under someone else's marker is still a change once the marker goes.
@@ -88,6 +93,7 @@ impl Claims {
                     _ => before.revision,
                 },
                 version: copy.version.clone(),
+                content: copy.content,
                 skip: false,
                 drop_ins: copy.drop_ins,
                 directory: before.directory,
@@ -112,6 +118,15 @@ impl Claims {
             ));
         }
 
+        let twin = self.others(node).find(|(_, it)| it.version == copy.version && it.content == self.content);
+        let is_new_content = before.content.is_some_and(|content| Some(content) != copy.content);
+        if let Some((other, _)) = twin.filter(|_| self.content != copy.content && !is_new_content && !insist) {
+            return Verdict::Superseded(format!(
+                "node {other} runs a different bundle of the same version; give the nodes one catalogue, \
+                 or run `manifestd apply --yes` to apply this one"
+            ));
+        }
+
         let has_changed = before.hash.is_some_and(|hash| hash != copy.hash);
         let missed =
             usize::try_from(self.revision.saturating_sub(before.revision.saturating_add(1))).unwrap_or(usize::MAX);
@@ -127,6 +142,12 @@ impl Claims {
              or run `manifestd apply --yes` to apply them anyway",
             self.revision
         ))
+    }
+
+    /// Whether someone else has claimed under our name, since we claimed `hash` at `revision`.
+    /// A restored etcd differs from that in having a lower revision.
+    pub(crate) fn is_overruled(&self, node: &str, hash: Hash, revision: u64) -> bool {
+        self.revision > revision && self.nodes.get(node).is_some_and(|claim| claim.hash.is_some_and(|it| it != hash))
     }
 
     pub(crate) fn others<'a>(&'a self, node: &'a str) -> impl Iterator<Item = (&'a str, &'a Claim)> {
@@ -163,9 +184,10 @@ mod tests {
         let mut claims = Claims::default();
         let verdicts = script.split(' ').map(|turn| {
             let (node, copy) = turn.split_once('=').unwrap();
-            let (text, version) = copy.split_once('@').map_or((copy, None), |(text, v)| (text, v.parse().ok()));
-            let version = version.map(|major| Version::new(major, 0, 0));
-            let copy = Copy { hash: Hash::of(text.as_bytes()), version, drop_ins: false, rolled_back: None };
+            let (text, version) = copy.split_once('@').map_or((copy, None), |(text, v)| (text, Some(v)));
+            let content = version.map(|it: &str| Hash::of(it.as_bytes()).short());
+            let version = version.map(|it| Version::new(it[..1].parse().unwrap(), 0, 0));
+            let copy = Copy { hash: Hash::of(text.as_bytes()), version, content, drop_ins: false, rolled_back: None };
             let verdict;
             (verdict, claims) = claims.join(node, &copy, false);
             if verdict == Verdict::Counts { '+' } else { '-' }
@@ -195,6 +217,18 @@ mod tests {
     }
 
     #[test]
+    fn of_two_bundles_with_one_version_the_last_to_change_counts() {
+        assert_eq!(play("a=x@1 b=x@1b a=x@1 b=x@1b b=x@1c a=x@1 b=x@1c").0, "+-+-+-+");
+    }
+
+    #[test]
+    fn a_namesake_is_told_from_a_restore() {
+        let (ours, claims) = (Hash::of(b"1"), play("a=1 a=2").1);
+        assert!(claims.is_overruled("a", ours, 1));
+        assert!(!claims.is_overruled("a", ours, 3));
+    }
+
+    #[test]
     fn equal_nodes_change_nothing() {
         assert_eq!(play("a=1@1 b=1@1").1, play("a=1@1 b=1@1 a=1@1 b=1@1").1);
     }
@@ -202,7 +236,7 @@ mod tests {
     #[test]
     fn forgetting_the_holder_lets_the_next_node_take_over() {
         let claims = play("a=1 b=1 b=2").1;
-        let copy = Copy { hash: Hash::of(b"1"), version: None, drop_ins: false, rolled_back: None };
+        let copy = Copy { hash: Hash::of(b"1"), version: None, content: None, drop_ins: false, rolled_back: None };
         assert_ne!(claims.leaving("b").join("a", &copy, false).0, Verdict::Counts);
         assert_eq!(claims.forgetting("b").join("a", &copy, false).0, Verdict::Counts);
     }

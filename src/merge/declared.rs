@@ -4,6 +4,9 @@ use serde_json::Value;
 
 use super::{Authority, Edit, Place, Walk, assemble, ledger, rivals, text};
 
+/// A newline in base64, the customary placeholder for a `caBundle`.
+const BLANK_LINE: &str = "Cg==";
+
 impl Walk<'_> {
     /// What to send for `place`; `None` leaves it to whoever has it.
     pub(super) fn declared(&mut self, place: &Place<'_>, desired: &Value) -> Option<Value> {
@@ -120,7 +123,7 @@ impl Walk<'_> {
     fn is_filled_in(&self, place: &Place<'_>, desired: &Value) -> bool {
         let is_blank = desired.as_str() == Some("") || desired.as_array().is_some_and(Vec::is_empty);
         let is_aggregated = place.path.name() == "rules" && self.versions.desired.get("aggregationRule").is_some();
-        let is_injected = place.path.name() == "caBundle" && (is_blank || place.intent == place.base);
+        let is_injected = place.path.name() == "caBundle" && (is_blank || desired == BLANK_LINE || !self.wins(place));
         let is_by_person = self.versions.owners.person(&place.path).is_some();
         place.live.is_some() && (is_aggregated || is_injected || (is_blank && !is_by_person))
     }

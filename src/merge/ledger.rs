@@ -37,6 +37,11 @@ impl Ledger {
         ledger
     }
 
+    pub(crate) fn carrying(mut self, digests: &[Digest]) -> Self {
+        self.carried.extend(digests);
+        self
+    }
+
     pub(crate) fn parse(annotation: &str) -> Option<Self> {
         let mut parts = annotation.strip_prefix("1:")?.split(':').map(|part| {
             let bytes = BASE64.decode(part).ok()?;

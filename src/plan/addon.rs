@@ -68,6 +68,10 @@ pub(crate) struct BundleInUse {
     pub(crate) has_settings: bool,
     /// It would be off but for the settings.
     pub(crate) is_opted_in: bool,
+    /// It is named in `disable`.
+    pub(crate) is_opted_out: bool,
+    /// Of the bundle alone, for other nodes that run the same version.
+    pub(crate) content: Digest,
     pub(crate) upgrade: Option<Upgrade>,
 }
 
@@ -138,6 +142,14 @@ impl Addon {
             .map(|bundle| if is_amended || self.pin.is_some() { Digest::default() } else { bundle.digest })
     }
 
+    /// Whether an object that is no longer declared may be the bundle's doing, not the operator's.
+    pub(crate) fn is_dropped_by_upgrade(&self, tracked: &Tracked) -> bool {
+        self.bundle.as_ref().is_some_and(|bundle| {
+            let is_off_by_default = bundle.is_opted_in && !bundle.is_opted_out;
+            tracked.bundle != Some(bundle.digest) && (self.is_active() || is_off_by_default)
+        })
+    }
+
     /// Whose word it is that `manifest` is not what was last applied.
     pub(crate) fn author(&self, manifest: &Manifest, tracked: Option<&Tracked>, was_skipped: bool) -> Author {
         let from = tracked.filter(|tracked| tracked.owner == self.name).and_then(|tracked| tracked.bundle);
@@ -162,11 +174,25 @@ impl Addon {
         };
         let version = self.bundle.as_ref().map(|bundle| bundle.version.clone());
         let drop_ins = self.bundle.as_ref().is_some_and(|bundle| bundle.has_drop_ins);
-        Copy { hash, version, drop_ins, rolled_back: self.pin.as_ref().map(|pin| pin.input) }
+        Copy {
+            hash,
+            version,
+            content: self.bundle.as_ref().map(|bundle| bundle.content),
+            drop_ins,
+            rolled_back: self.pin.as_ref().map(|pin| pin.input),
+        }
     }
 
-    /// Lets the other nodes have their say, and works out ours.
-    pub(crate) fn consult(&mut self, node: &str, record: Option<&Record>, memory: Option<&AddonMemory>, insist: bool) {
+    /// Lets the other nodes have their say, and works out ours. `said` is the copy and the revision
+    /// of this process's last claim.
+    pub(crate) fn consult(
+        &mut self,
+        node: &str,
+        record: Option<&Record>,
+        memory: Option<&AddonMemory>,
+        said: Option<(Hash, u64)>,
+        insist: bool,
+    ) {
         let none = Claims::default();
         let claims = record.map_or(&none, |record| &record.spec.claims);
         let copy = self.copy();
@@ -175,6 +201,17 @@ impl Addon {
                 if record.is_none() && !insist && memory.is_some_and(|it| it.superseded == Some(copy.hash)) =>
             {
                 self.standing = Standing::Superseded(memory.map(|it| it.message.clone()).unwrap_or_default());
+                None
+            }
+            Standing::Active
+                if !insist
+                    && said.is_some_and(|(hash, revision)| {
+                        hash == copy.hash && claims.is_overruled(node, hash, revision)
+                    }) =>
+            {
+                self.standing = Standing::Superseded(format!(
+                    "another node also calls itself {node}, and has a different copy; give each its own nodeName"
+                ));
                 None
             }
             Standing::Active => {

@@ -56,7 +56,7 @@ pub(crate) fn removal_cause(addon: &Addon, id: &ObjectId, tracked: &Tracked) -> 
         _ if addon.pin.is_some() => Cause::Rollback,
         _ if addon.rendered.deleted_by_drop_ins.iter().any(is_deleted) => Cause::DropIn,
         None => Cause::File,
-        Some(bundle) if addon.is_dropped() || tracked.bundle == Some(bundle.digest) => Cause::Settings,
+        Some(_) if !addon.is_dropped_by_upgrade(tracked) => Cause::Settings,
         Some(bundle) => bundle.upgrade.as_ref().map_or(Cause::Bundle, |upgrade| upgrade_cause(bundle, upgrade)),
     }
 }

@@ -114,6 +114,9 @@ pub(crate) struct Tracked {
     /// The paths among `edits` that have kept out a change of ours.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) contested: Vec<String>,
+    /// The edits that we own, in case the object loses its ledger.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) carried: Vec<Digest>,
     /// Why the desired object with this hash could not be written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) failure: Option<Box<(Hash, String)>>,

@@ -27,6 +27,18 @@ pub(crate) fn check_mounts(
     is_start: bool,
     insist: bool,
 ) -> (BTreeMap<PathBuf, RootMemory>, Option<String>) {
+    let is_forsaken = |(path, before): &(&PathBuf, &RootMemory)| {
+        !before.entries.is_empty()
+            && roots.iter().all(|root| root.path != **path && root.entries.is_disjoint(&before.entries))
+    };
+    if let Some((path, _)) = known.iter().find(is_forsaken).filter(|_| !insist) {
+        let warning = format!(
+            "{} is no longer read, and none of its files is in the directories that are, which may be a mistake in \
+             `dir` or `baseDirs`; nothing is updated, re-created or pruned until you mend that, or run `manifestd apply --yes`",
+            path.display()
+        );
+        return (known.clone(), Some(warning));
+    }
     let mut warning = None;
     let remember = |root: &Root| {
         let suspect = known.get(&root.path).filter(|before| {
@@ -86,6 +98,15 @@ mod tests {
         assert!(is_suspect(root(2, &["new"]), false, false));
         assert!(is_suspect(root(1, &[]), true, false));
         assert!(!is_suspect(root(1, &[]), true, true));
+    }
+
+    #[test]
+    fn another_directory_is_suspect_unless_the_files_came_along() {
+        let (known, _) = check_mounts(&BTreeMap::new(), &root(1, &["a"]), true, false);
+        let elsewhere = |entries| root(2, entries).map(|root| Root { path: "/typo".into(), ..root });
+        assert_eq!(check_mounts(&known, &elsewhere(&["other"]), false, false).0, known);
+        assert!(check_mounts(&known, &elsewhere(&[]), false, false).1.is_some());
+        assert!(check_mounts(&known, &elsewhere(&["a"]), false, false).1.is_none());
     }
 
     #[test]

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::marks::{self, Marks};
-use super::{Outcome, Seen, Tracked, describe, update};
+use super::{Outcome, Replacement, Seen, Tracked, describe, update};
 use crate::merge::{self, Ledger};
 use crate::object::{Digest, Hash, Manifest, ObjectId, Path, Rejection, Schema};
 use crate::report::{self, Action, Cause, ObjectState, Saved};
@@ -167,7 +167,11 @@ pub(crate) fn decide(subject: &Subject, known: &Known) -> Decision {
 
 fn create(subject: &Subject, known: &Known) -> Decision {
     let before = subject.tracked.as_deref();
-    if let Some(replacement) = before.and_then(|before| before.replacement.as_ref()) {
+    // One that has been refused gives way to a mended file. Its edits have been saved.
+    let is_given_up =
+        |it: &&Replacement| it.hash != subject.manifest.hash && before.is_some_and(|before| before.failure.is_some());
+    let replacement = before.and_then(|before| before.replacement.as_deref()).filter(|it| !is_given_up(it));
+    if let Some(replacement) = replacement.filter(|_| subject.gate.is_none() && !subject.reset) {
         let tracked = Tracked { hash: Some(replacement.hash), ..subject.in_line() };
         return subject.write_new(&replacement.body, subject.causes.clone(), tracked);
     }
@@ -201,6 +205,11 @@ impl Subject {
     /// The desired object, without a namespace.
     pub(super) fn desired(&self) -> Value {
         serde_json::from_slice(self.manifest.json()).unwrap_or_default()
+    }
+
+    /// The live object still has the values of an encrypted file that has just been removed.
+    pub(crate) fn is_or_was_sealed(&self) -> bool {
+        self.sealed || self.tracked.as_ref().is_some_and(|tracked| tracked.sealed)
     }
 
     /// What is remembered of it if nothing is done.

@@ -21,13 +21,11 @@ pub(crate) fn assign(
     {
         for slot in &addon.slots {
             let owner = present_owner(&slot.id);
-            // An owner that cannot speak for itself keeps what it has.
-            let silent = owner.as_ref().filter(|owner| match addons.get(*owner) {
-                Some(it) => matches!(it.standing, Standing::Unknown(_)) && it.source == SourceKind::File,
-                None => is_elsewhere(owner, &slot.id),
-            });
+            let absentee = owner
+                .as_ref()
+                .and_then(|owner| Some((absentee_rank(addons.get(owner), || is_elsewhere(owner, &slot.id))?, owner)));
             let rank = rank(addon, owner.as_ref() == Some(&addon.name));
-            let bid = silent.map_or((rank, &addon.name), |owner| (Rank::OwningFile, owner));
+            let bid = absentee.filter(|(theirs, _)| *theirs >= rank).unwrap_or((rank, &addon.name));
             if best.get(&slot.id).is_none_or(|(rank, _)| bid.0 > *rank) {
                 best.insert(slot.id.clone(), (bid.0, Arc::clone(bid.1)));
             }
@@ -48,8 +46,20 @@ enum Rank {
     Idle,
     Bundle,
     OwningBundle,
+    /// It keeps its objects from a bundle, but they can still be moved to another file.
+    SkippedFile,
     File,
     OwningFile,
+}
+
+/// An owner that cannot speak for itself here keeps what it has.
+fn absentee_rank(owner: Option<&Addon>, is_elsewhere: impl Fn() -> bool) -> Option<Rank> {
+    match owner.map(|owner| (owner.source, &owner.standing)) {
+        Some((SourceKind::File, Standing::Unknown(_))) => Some(Rank::OwningFile),
+        None | Some((SourceKind::File, Standing::Superseded(_))) => is_elsewhere().then_some(Rank::OwningFile),
+        Some((SourceKind::File, Standing::Skipped(_) | Standing::Frozen(_))) => Some(Rank::SkippedFile),
+        Some(_) => None,
+    }
 }
 
 fn rank(addon: &Addon, owns: bool) -> Rank {

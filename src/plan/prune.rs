@@ -19,6 +19,14 @@ pub(crate) struct Leftover<'a> {
     pub(crate) unreadable: &'a [(&'a str, &'a Unknown)],
     /// An addon that declares it on another node.
     pub(crate) declared_elsewhere: bool,
+    /// A directory may be a failed mount.
+    pub(crate) is_frozen: bool,
+    /// Why what replaces it is not there yet.
+    pub(crate) unreplaced: Option<&'a str>,
+    /// For a Namespace or a CRD, a declared object that would go with it.
+    pub(crate) holds: Option<&'a ObjectId>,
+    /// `prune --yes`, which deletes orphans and nothing else.
+    pub(crate) wants_orphans: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,6 +41,22 @@ pub(crate) enum Fate {
 }
 
 pub(crate) fn fate(leftover: &Leftover<'_>) -> Fate {
+    match (own_fate(leftover), leftover.holds) {
+        _ if leftover.is_frozen => Fate::Wait("the directory may be a failed mount".into()),
+        (Fate::Orphan(_) | Fate::Delete, Some(held)) => {
+            Fate::Orphan(format!("{held} is still declared, and would go with it"))
+        }
+        (Fate::Orphan(_), None) if leftover.wants_orphans => Fate::Delete,
+        (Fate::Delete, _) if leftover.wants_orphans => {
+            Fate::Wait("it is no orphan; `manifestd apply` prunes it".into())
+        }
+        (Fate::Delete, _) if let Some(reason) = leftover.unreplaced => Fate::Wait(reason.into()),
+        (fate, _) => fate,
+    }
+}
+
+/// By the object and its addon alone.
+fn own_fate(leftover: &Leftover<'_>) -> Fate {
     let Leftover { id, tracked, addon, .. } = leftover;
     let Some(seen) = leftover.seen.filter(|seen| seen.terminating.is_none()) else { return Fate::Forget };
     // Without a uid we only intended to create it, and may have been stopped right after.
@@ -45,8 +69,7 @@ pub(crate) fn fate(leftover: &Leftover<'_>) -> Fate {
     }
 
     let is_edited = if tracked.inspected == seen.fingerprint { !tracked.edits.is_empty() } else { !seen.is_pristine };
-    let is_dropped_by_upgrade =
-        addon.is_active() && addon.bundle.as_ref().is_some_and(|it| tracked.bundle != Some(it.digest));
+    let is_dropped_by_upgrade = addon.is_dropped_by_upgrade(tracked);
     let reason = match (seen.deployer, seen.prune) {
         (Some(deployer), _) => format!("{} has claimed it", deployer.name),
         _ if !is_same => "someone has made it anew".into(),
@@ -74,17 +97,33 @@ mod tests {
     use crate::report::SourceKind;
 
     fn fate_of(kind: &str, uid: &str, annotations: serde_json::Value, broken_text: &str) -> Fate {
+        fate_when(kind, uid, annotations, broken_text, |_| {})
+    }
+
+    fn fate_when(
+        kind: &str,
+        uid: &str,
+        annotations: serde_json::Value,
+        broken_text: &str,
+        change: fn(&mut Leftover<'_>),
+    ) -> Fate {
         let id = ObjectId::new("", kind, "", "demo");
         let seen = Seen::of(id.group_kind(), &json!({"metadata": {"uid": uid, "annotations": annotations}}));
         let unknown = Unknown { text: broken_text.into(), ..Unknown::default() };
-        fate(&Leftover {
+        let mut leftover = Leftover {
             id: &id,
             tracked: &Tracked { uid: Some("1".into()), ..Tracked::default() },
             seen: Some(&seen),
             addon: &Addon::new("a.yaml".into(), SourceKind::File, Standing::Removed),
             unreadable: &[("b.yaml", &unknown)],
             declared_elsewhere: false,
-        })
+            is_frozen: false,
+            unreplaced: None,
+            holds: None,
+            wants_orphans: false,
+        };
+        change(&mut leftover);
+        fate(&leftover)
     }
 
     #[test]
@@ -95,6 +134,15 @@ mod tests {
         assert!(matches!(fate_of("ConfigMap", "2", marks.clone(), ""), Fate::Orphan(_)));
         assert!(matches!(fate_of("ConfigMap", "1", json!({}), ""), Fate::Orphan(_)));
         assert!(matches!(fate_of("ConfigMap", "1", marks, "name: demo"), Fate::Wait(_)));
+    }
+
+    #[test]
+    fn prune_deletes_only_orphans_that_nothing_needs() {
+        let asked = |kind, change| fate_when(kind, "1", json!({"manifestd.io/owner": "a.yaml"}), "", change);
+        assert_eq!(asked("Namespace", |it| it.wants_orphans = true), Fate::Delete);
+        assert!(matches!(asked("ConfigMap", |it| it.wants_orphans = true), Fate::Wait(_)));
+        assert!(matches!(asked("Namespace", |it| (it.wants_orphans, it.is_frozen) = (true, true)), Fate::Wait(_)));
+        assert!(matches!(asked("Namespace", |it| (it.wants_orphans, it.holds) = (true, Some(it.id))), Fate::Orphan(_)));
     }
 
     #[test]

@@ -53,6 +53,9 @@ pub(crate) struct Entry {
     /// No longer declared: it waits to be pruned, or is orphaned.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) dropped: bool,
+    /// It comes from an encrypted file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) sealed: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -123,7 +123,13 @@ fn state(addon: &Addon, objects: &[ObjectStatus]) -> (State, String) {
         Standing::Foreign(reason)
             if addon.bundle.as_ref().is_some_and(|bundle| bundle.has_drop_ins || bundle.has_settings) =>
         {
-            return (State::Failed, format!("its drop-ins or settings cannot take effect, because {reason}"));
+            return (
+                State::Failed,
+                format!(
+                    "its drop-ins or settings cannot take effect, because {reason}; after that, `manifestd reset {}` lets them win over what was there",
+                    addon.name
+                ),
+            );
         }
         Standing::Foreign(reason) => return (State::Foreign, reason.clone()),
         Standing::Frozen(reason) => return (State::Held, reason.clone()),

@@ -47,7 +47,7 @@ pub(super) fn update(subject: &Subject, known: &Known, live: &Value, seen: &Seen
     };
     let ledger = match is_takeover {
         true => Ledger::default(),
-        false => declared_before(schema, live, seen, base.as_ref(), &desired, is_ours && !is_adopted),
+        false => declared_before(subject, schema, live, seen, base.as_ref().unwrap_or(&desired)),
     };
     let owners = Owners::of(&live["metadata"], &subject.manifest.api_version);
     let foreign_marks = if is_adopted { marks::foreign_marks(&live["metadata"]) } else { Vec::new() };
@@ -98,17 +98,11 @@ fn last_applied(subject: &Subject, seen: &Seen) -> Option<Hash> {
 }
 
 /// The paths that we declared last time. Failing all sources, every difference counts as an edit.
-fn declared_before(
-    schema: &Schema,
-    live: &Value,
-    seen: &Seen,
-    base: Option<&Value>,
-    desired: &Value,
-    is_ours: bool,
-) -> Ledger {
-    let annotation = |key: &str| live["metadata"]["annotations"][key].as_str().filter(|_| is_ours);
-    let stamped = annotation(marks::FIELDS).filter(|_| seen.hash.is_some()).and_then(Ledger::parse);
-    stamped.unwrap_or_else(|| Ledger::of(schema.root(), base.unwrap_or(desired), &[]))
+fn declared_before(subject: &Subject, schema: &Schema, live: &Value, seen: &Seen, base: &Value) -> Ledger {
+    let is_trusted = seen.hash.is_some() && !(subject.adopt && seen.deployer.is_some());
+    let stamped = live["metadata"]["annotations"][marks::FIELDS].as_str().filter(|_| is_trusted);
+    let carried = subject.tracked.as_ref().map(|tracked| tracked.carried.as_slice()).unwrap_or_default();
+    stamped.and_then(Ledger::parse).unwrap_or_else(|| Ledger::of(schema.root(), base, &[]).carrying(carried))
 }
 
 fn cleaned(mut object: Value, outside: &[Path]) -> Value {
@@ -158,7 +152,7 @@ impl Update<'_> {
     /// `is_current`: the marks on the object are good for the desired one.
     fn conclude(self, known: &Known, is_current: bool, is_blind: bool) -> Decision {
         let (subject, seen) = (self.subject, self.seen);
-        let secrecy = describe::secret_level(&subject.id, subject.sealed);
+        let secrecy = describe::secret_level(&subject.id, subject.is_or_was_sealed());
         let [kept, displaced] =
             [&self.merged.kept, &self.merged.displaced].map(|it| describe::attribute(it, &self.owners));
         let inspection = Inspection {
@@ -221,6 +215,7 @@ impl Update<'_> {
             inspected: self.seen.fingerprint,
             edits: kept.iter().map(|edit| edit.summary.clone()).collect(),
             contested: contested.map(|(_, shown)| shown.summary.path.clone()).collect(),
+            carried: self.merged.carried.iter().map(Path::digest).collect(),
             ..self.subject.in_line()
         }
     }
@@ -265,8 +260,8 @@ impl Update<'_> {
         let body = self.stamped(self.with_edits(self.desired.clone()), &ledger, None);
         let is_edited = !self.merged.kept.is_empty();
         // An encrypted file's object is in its revisions, and reaches the disk only with an edit in it.
-        let old =
-            (!self.subject.sealed || is_edited).then(|| marks::in_namespace(self.cleaned.clone(), &self.subject.id));
+        let old = (!self.subject.is_or_was_sealed() || is_edited)
+            .then(|| marks::in_namespace(self.cleaned.clone(), &self.subject.id));
         let values = write.saved.take().map(|saved| saved.values).unwrap_or_default();
         let saved = Saved {
             object: (&self.subject.id).into(),

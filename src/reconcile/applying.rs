@@ -11,7 +11,7 @@ use super::faults;
 use super::job::{Context, Done, Task};
 use super::pass::{Errand, Mode, Pass};
 use super::session::Sight;
-use super::timers::Retry;
+use super::timers::{Retry, back_off};
 use crate::cluster::{self, Query, Resource, Serving};
 use crate::object::{Digest, Hash, Manifest, ObjectId, Rejection};
 use crate::plan::{self, Addon, Gate, Inspection, Known, Outcome, Stage, Subject};
@@ -63,6 +63,17 @@ impl Pass<'_> {
             }
         }
         self.finish_all().await;
+        // Establishing a CRD changes only its status, which no watch of ours sees.
+        let is_establishing = |id: &ObjectId| {
+            id.group() == "apiextensions.k8s.io"
+                && !self.session.discovery.serves_definition(id.name())
+                && self.session.sight(id).live().is_some()
+        };
+        let attempts = std::mem::take(&mut self.mind.timers.establishing);
+        if self.owners.keys().any(is_establishing) {
+            self.mind.timers.establishing = attempts.saturating_add(1);
+            self.wake_at(Instant::now() + back_off(attempts, self.tools.settings.resync));
+        }
         if !self.blocked.is_empty() && !self.report.plan.changes.is_empty() {
             // What was written may be what another addon waits for.
             self.report.is_unfinished = true;

@@ -11,7 +11,7 @@ use crate::object::{Hash, Manifest, Origin};
 use crate::plan::{self, AddonMemory};
 use crate::settings::Settings;
 use crate::source::{Problem, Rendered};
-use crate::store::{Content, Store};
+use crate::store::{self, Content, Store};
 
 /// The objects of an earlier revision.
 pub(super) async fn load(
@@ -20,13 +20,18 @@ pub(super) async fn load(
     addon: &str,
     revision: u32,
 ) -> Result<Arc<Rendered>, Vec<Problem>> {
+    open(store.revision(addon, revision).await, settings, addon, revision).await
+}
+
+async fn open(
+    content: Result<Option<Content>, store::Error>,
+    settings: &Arc<Settings>,
+    addon: &str,
+    revision: u32,
+) -> Result<Arc<Rendered>, Vec<Problem>> {
     let file = format!("{addon} (revision {revision})");
     let problem = |message: String| vec![Problem { file: file.clone(), message, ..Problem::default() }];
-    match store
-        .revision(addon, revision)
-        .await
-        .map_err(|error| problem(format!("the store cannot be read: {error}")))?
-    {
+    match content.map_err(|error| problem(format!("the store cannot be read: {error}")))? {
         None => Err(problem("it is no longer in the store".into())),
         Some(Content::Sealed(sealed)) => {
             let settings = Arc::clone(settings);
@@ -76,7 +81,9 @@ impl Bases {
         }
     }
 
-    pub(super) async fn find(&self, hash: Hash, addons: [&Arc<str>; 2]) -> Option<Arc<[u8]>> {
+    /// `None` if the base is lost for good. A fault that may pass is an error: merging without the
+    /// base would let an old edit beat the operator's change.
+    pub(super) async fn find(&self, hash: Hash, addons: [&Arc<str>; 2]) -> std::io::Result<Option<Arc<[u8]>>> {
         let mut read = self.read.lock().await;
         for name in addons {
             let mut numbers: Vec<u32> =
@@ -85,13 +92,17 @@ impl Bases {
             let newest = numbers.pop();
             numbers.splice(..0, newest);
             while let Some(revision) = numbers.pop().filter(|_| !read.objects.contains_key(&hash)) {
-                if read.revisions.insert((Arc::clone(name), revision))
-                    && let Ok(rendered) = load(&self.store, &self.settings, name, revision).await
-                {
-                    read.add(&rendered);
+                let key = (Arc::clone(name), revision);
+                if read.revisions.contains(&key) {
+                    continue;
                 }
+                match self.store.revision(name, revision).await {
+                    Err(store::Error::Io(error)) => return Err(error),
+                    content => open(content, &self.settings, name, revision).await.iter().for_each(|it| read.add(it)),
+                }
+                read.revisions.insert(key);
             }
         }
-        read.objects.get(&hash).cloned()
+        Ok(read.objects.get(&hash).cloned())
     }
 }

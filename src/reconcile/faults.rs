@@ -16,6 +16,8 @@ pub(super) enum Fault {
     Cluster(#[from] cluster::Error),
     #[error("it is left as it is, because what would be lost cannot be saved first: {0}")]
     Store(#[from] store::Error),
+    #[error("it is left as it is, because what was last applied cannot be read: {0}")]
+    Base(std::io::Error),
     #[error("another node has just changed the addon")]
     Overtaken,
     #[error("it was changed just before it would have been pruned")]
@@ -31,7 +33,7 @@ impl Job {
         let (rejection, retry) = match &fault {
             Fault::Overtaken | Fault::Changed => return done.wait(fault.to_string(), soon),
             Fault::Rejected(rejection) => (Some(rejection.clone()), Retry::OnResync),
-            Fault::Store(_) => (None, soon),
+            Fault::Store(_) | Fault::Base(_) => (None, soon),
             Fault::Cluster(error) if error.is_conflict() => return done.wait("something else keeps changing it", soon),
             Fault::Cluster(error) if error.is_namespace_terminating() => {
                 return done.wait(

@@ -41,7 +41,12 @@ impl Pass<'_> {
         });
         let declared =
             addons.values().filter(|addon| !addon.is_dropped()).flat_map(|addon| &addon.slots).map(|slot| &slot.id);
-        self.session.observe(declared.chain(self.mind.memory.objects.keys()).map(ObjectId::group_kind).collect()).await;
+        let retry = self
+            .session
+            .observe(declared.chain(self.mind.memory.objects.keys()).map(ObjectId::group_kind).collect())
+            .await;
+
+        retry.into_iter().for_each(|at| self.wake_at(at));
 
         for addon in addons.values_mut() {
             if addon.is_active()
@@ -51,8 +56,9 @@ impl Pass<'_> {
                 self.find_foreign(addon, &facts).await?;
             }
             let (record, memory) = (self.records.get(&addon.name), self.mind.memory.addons.get(&addon.name));
+            let said = self.mind.timers.claimed.get(&addon.name).copied();
             let insist = orders.insist && orders.covers(&addon.name);
-            addon.consult(&tools.settings.node_name, record.map(Arc::as_ref), memory.map(Arc::as_ref), insist);
+            addon.consult(&tools.settings.node_name, record.map(Arc::as_ref), memory.map(Arc::as_ref), said, insist);
             if self.freeze.is_some() && (record.is_some() || addon.bundle.is_some()) {
                 addon.claims = None;
             }
@@ -82,10 +88,15 @@ impl Pass<'_> {
                 continue;
             }
             for entry in record.status.inventory.iter().filter(|entry| entry.uid.is_some()) {
-                if memory.objects.get(&entry.id).is_none_or(|tracked| tracked.uid.is_none()) {
+                if memory.objects.get(&entry.id).is_none_or(|tracked| tracked.uid.is_none() && tracked.hash.is_none()) {
                     memory.track(
                         &entry.id,
-                        Tracked { owner: Arc::clone(name), uid: entry.uid.clone(), ..Tracked::default() },
+                        Tracked {
+                            owner: Arc::clone(name),
+                            uid: entry.uid.clone(),
+                            sealed: entry.sealed,
+                            ..Tracked::default()
+                        },
                     );
                 }
             }
@@ -100,6 +111,11 @@ impl Pass<'_> {
                 settings.dir.clone(),
                 plan::recall_root(&settings.node_name, self.records.values().map(Arc::as_ref), roots),
             );
+        }
+        if !self.writes() {
+            // A staged copy is previewed as if it stood in the directory's place.
+            let is_staged = roots.iter().any(|root| root.identity.is_some() && !known.contains_key(&root.path));
+            known.retain(|path, _| !is_staged || roots.iter().any(|root| root.path == *path));
         }
         let remembered;
         (remembered, self.freeze) = plan::check_mounts(&known, roots, self.orders.is_start, self.orders.insist);

@@ -141,8 +141,16 @@ impl Job {
         match need {
             Need::Live => known.live = Some(self.get(done).await?.map_or(Live::Absent, Live::Present)),
             Need::Schema => known.schema = Some(schemas.get(cluster, &self.resource).await?),
-            Need::Base { hash, addon } => known.base = Some(bases.find(hash, [&addon, &self.addon]).await),
-            Need::Normal(body) => known.normal = Some(self.send(body, Run::Dry).await.ok()),
+            Need::Base { hash, addon } => {
+                known.base = Some(bases.find(hash, [&addon, &self.addon]).await.map_err(Fault::Base)?)
+            }
+            Need::Normal(body) => match self.send(body, Run::Dry).await {
+                // An unknown field is missing from the live object, and would be kept as an edit.
+                Err(error) if known.base.is_none() && error.code() == Some(500) && !error.is_passing() => {
+                    return Err(error.into());
+                }
+                answer => known.normal = Some(answer.ok()),
+            },
         }
         Ok(())
     }
@@ -160,10 +168,17 @@ impl Job {
             self.rehearse(&write).await?;
         } else {
             self.confirm().await?;
-            let intent = tracked.replacement.take().map(|it| Tracked { replacement: Some(it), ..subject.as_it_was() });
-            let carries_edits = intent.is_some() || subject.as_it_was().replacement.is_some();
+            let (replacement, before) = (tracked.replacement.take(), subject.as_it_was());
+            let carries_edits = replacement.is_some() || before.replacement.is_some();
+            // Without a uid it counts as not yet created, and not as deleted by someone.
+            let intent = (write.change.action == Action::Recreate).then(|| Tracked {
+                uid: None,
+                hash: before.hash.or(tracked.hash),
+                replacement,
+                ..before
+            });
             if let Some(saved) = &write.saved {
-                self.save(saved.clone(), subject.sealed, intent.clone()).await?;
+                self.save(saved.clone(), subject.is_or_was_sealed(), intent.clone()).await?;
             }
             if write.change.action == Action::Recreate {
                 done.tracked = intent.or(done.tracked.take());

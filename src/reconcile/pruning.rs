@@ -60,22 +60,24 @@ impl Pass<'_> {
                     continue;
                 }
             };
-            let declared_elsewhere = elsewhere.contains(&id);
+            // It may have been renamed, and its successor not be there yet.
+            let unapplied = troubled.contains(&addon.name).then_some("the rest of the addon is not applied yet");
+            let wants_orphans = self.orders.errand == Errand::Prune;
             let fate = plan::fate(&Leftover {
                 id: &id,
                 tracked: &tracked,
                 seen: seen.as_deref(),
                 addon,
                 unreadable: &unreadable,
-                declared_elsewhere,
+                declared_elsewhere: elsewhere.contains(&id),
+                is_frozen: self.freeze.is_some(),
+                unreplaced: self.advice.kept.get(&id).map(String::as_str).or(unapplied),
+                holds: self.held_by(&id, &elsewhere),
+                wants_orphans,
             });
             let cause = match fate {
-                Fate::Forget | Fate::Delete if self.freeze.is_some() => {
-                    self.linger(addon, &id, "the directory may be a failed mount")
-                }
                 Fate::Forget => self.mind.memory.objects.remove(&id).and(None),
                 Fate::Wait(reason) => self.linger(addon, &id, &reason),
-                Fate::Orphan(_) if self.orders.errand == Errand::Prune => Some(Cause::Prune),
                 Fate::Orphan(reason) => {
                     self.report.status.orphaned.push(Orphan {
                         addon: addon.name.to_string(),
@@ -84,13 +86,7 @@ impl Pass<'_> {
                     });
                     None
                 }
-                Fate::Delete if let Some(reason) = self.advice.kept.get(&id).cloned() => {
-                    self.linger(addon, &id, &reason)
-                }
-                // It may have been renamed, and its successor is not there yet.
-                Fate::Delete if troubled.contains(&addon.name) => {
-                    self.linger(addon, &id, "the rest of the addon is not applied yet")
-                }
+                Fate::Delete if wants_orphans => Some(Cause::Prune),
                 Fate::Delete => self.is_overdue(addon, &id).then(|| plan::removal_cause(addon, &id, &tracked)),
             };
             if let (Some(cause), Some(seen)) = (cause, seen) {
@@ -188,6 +184,19 @@ impl Pass<'_> {
             .pending(&addon.name, self.tools.settings.prune_after)
             .filter(|_| !self.orders.at_once);
         end.inspect(|end| self.wake_at(*end)).is_none()
+    }
+
+    /// A declared object that deleting `id`, a Namespace or a CRD, would take with it.
+    fn held_by<'a>(&'a self, id: &ObjectId, elsewhere: &'a HashSet<ObjectId>) -> Option<&'a ObjectId> {
+        let is_inside = |other: &&ObjectId| match id.group() {
+            "" => other.namespace() == id.name(),
+            _ => self
+                .session
+                .discovery
+                .preferred(other.group_kind())
+                .is_some_and(|it| id.name().split_once('.') == Some((&it.plural, it.group()))),
+        };
+        (Stage::of(id) == Stage::Definitions).then(|| self.owners.keys().chain(elsewhere).filter(is_inside).min())?
     }
 
     /// What other nodes declare, in addons whose copy here does not count.

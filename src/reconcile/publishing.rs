@@ -53,6 +53,14 @@ impl Pass<'_> {
         }
         self.report.status.addons = statuses;
         self.send(publications).await;
+        for (name, record) in &self.records {
+            let claim = record.spec.claims.nodes.get(&self.tools.settings.node_name).and_then(|claim| claim.hash);
+            if let Some(hash) =
+                claim.filter(|hash| addons.get(name).is_some_and(|it| it.is_active() && it.copy().hash == *hash))
+            {
+                self.mind.timers.claimed.insert(Arc::clone(name), (hash, record.spec.claims.revision));
+            }
+        }
         self.send_events().await;
     }
 
@@ -65,6 +73,7 @@ impl Pass<'_> {
                 id: id.clone(),
                 uid: tracked.uid.clone(),
                 dropped,
+                sealed: tracked.sealed,
             });
         }
         // Declaring an object keeps other nodes from pruning it, whoever owns it.
@@ -72,7 +81,7 @@ impl Pass<'_> {
             for slot in addon.slots.iter().filter(|slot| slot.lost_to.is_some()) {
                 let entries = inventories.entry(Arc::clone(&addon.name)).or_default();
                 entries.retain(|entry| entry.id != slot.id);
-                entries.push(Entry { id: slot.id.clone(), uid: None, dropped: false });
+                entries.push(Entry { id: slot.id.clone(), uid: None, dropped: false, sealed: false });
             }
         }
         inventories

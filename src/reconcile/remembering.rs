@@ -190,6 +190,7 @@ impl Pass<'_> {
                 memory.bundles.remove(&addon.name);
                 timers.logged.remove(&addon.name);
                 timers.published.remove(&addon.name);
+                timers.claimed.remove(&addon.name);
             }
         }
         // Those removed by this pass all stay, however many: what was pruned must still be there to see.

@@ -75,6 +75,7 @@ impl Renderer<'_> {
                 ..Addon::new(Arc::clone(name), source, self.vanished(name, source))
             });
         }
+        self.add_stand_ins(&mut addons);
         for addon in addons.values_mut() {
             let is_idle = addon.is_new && matches!(addon.standing, Standing::Disabled(_));
             if let Some(marker) = self.tools.inputs.skips.marker(&addon.name).filter(|_| !is_idle) {
@@ -83,6 +84,24 @@ impl Renderer<'_> {
         }
         self.renders.last = std::mem::take(&mut self.renders.current);
         addons
+    }
+
+    /// A fault that hides addons which this node has never seen still fails something, under its own name.
+    fn add_stand_ins(&self, addons: &mut Addons) {
+        let inputs = self.tools.inputs;
+        let catalogue =
+            inputs.catalogue_problem.iter().map(|problem| ("(bundled)".into(), SourceKind::Bundle, problem));
+        let directories = inputs
+            .unlisted
+            .iter()
+            .map(|(dir, problem)| (format!("{}/", if dir.is_empty() { "." } else { dir }), SourceKind::File, problem));
+        for (name, source, problem) in catalogue.chain(directories) {
+            let is_told = |it: &Addon| matches!(&it.standing, Standing::Unknown(it) if it.problems.contains(problem));
+            if !addons.values().any(is_told) {
+                let addon = Addon::new(name.into(), source, unknown(vec![problem.clone()], source));
+                addons.insert(Arc::clone(&addon.name), addon);
+            }
+        }
     }
 
     /// Addons that this node has had, or has a marker for, whether or not they are among the inputs.
@@ -177,6 +196,8 @@ impl Renderer<'_> {
             has_drop_ins: drop_ins.hash() != Hash::default(),
             has_settings: settings_hash != bundle.settings_hash(&Settings::default()),
             is_opted_in: bundle.enabled(&Settings::default(), facts).is_err(),
+            is_opted_out: settings.disable.contains(&bundle.name),
+            content: Hash::of_json(bundle).short(),
             now,
             upgrade,
         });

@@ -13,6 +13,9 @@ use crate::object::ObjectId;
 pub(super) const CONCURRENCY: usize = 16;
 /// How many of those may be jobs that have been slow before.
 const SLOW_LANE: usize = 4;
+/// A job that has run for this long makes room for another, while there is room in the lay-by.
+const HUNG: Duration = Duration::from_secs(5);
+const LAY_BY: usize = 48;
 /// A stage is given up on once no job has finished for this long.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -23,13 +26,20 @@ pub(super) struct Runner {
     awaited: HashSet<ObjectId>,
     /// Results that came in between passes.
     late: Vec<Done>,
-    lanes: Arc<(Semaphore, Semaphore)>,
+    /// For all jobs, for slow ones, and for hung ones.
+    lanes: Arc<(Semaphore, Semaphore, Semaphore)>,
 }
 
 impl Default for Runner {
     fn default() -> Self {
         let (jobs, busy, awaited, late) = Default::default();
-        Self { jobs, busy, awaited, late, lanes: Arc::new((Semaphore::new(CONCURRENCY), Semaphore::new(SLOW_LANE))) }
+        Self {
+            jobs,
+            busy,
+            awaited,
+            late,
+            lanes: Arc::new((Semaphore::new(CONCURRENCY), Semaphore::new(SLOW_LANE), Semaphore::new(LAY_BY))),
+        }
     }
 }
 
@@ -53,9 +63,14 @@ impl Runner {
         let lanes = Arc::clone(&self.lanes);
         self.jobs.spawn(async move {
             let _slow = if is_slow { lanes.1.acquire().await.ok() } else { None };
-            let _permit = lanes.0.acquire().await;
+            let permit = lanes.0.acquire().await;
             // Boxed, so that a job in the queue is small.
-            Box::pin(job.run()).await
+            let mut running = Box::pin(job.run());
+            if let Ok(done) = tokio::time::timeout(HUNG, &mut running).await {
+                return done;
+            }
+            let _permit = lanes.2.try_acquire().map_or(permit, Ok);
+            running.await
         });
     }
 

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::{join_all, try_join4};
 use futures::stream::{self, StreamExt};
@@ -12,6 +13,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::runner::CONCURRENCY;
+use super::timers::back_off;
 use crate::cluster::{self, Cluster, Discovery, Feed, Query, Resource, Serving, Signal};
 use crate::health::{self, Readiness};
 use crate::object::ObjectId;
@@ -21,6 +23,9 @@ use crate::source::catalogue::Facts;
 
 /// From this many new objects of a kind in a namespace, one list is cheaper than asking for each.
 const WORTH_A_LIST: usize = 4;
+const LIST_DEADLINE: Duration = Duration::from_secs(10);
+/// The longest pause before a kind that could not be listed is tried again.
+const LIST_PAUSE: Duration = Duration::from_secs(120);
 
 pub(super) struct Session {
     pub(super) cluster: Cluster,
@@ -36,6 +41,8 @@ pub(super) struct Session {
     pub(super) is_discovery_fresh: bool,
     watches: bool,
     kinds: HashMap<String, Feed<Seen>>,
+    /// Kinds that could not be listed: how often, and when to try again.
+    failed: HashMap<String, (u32, Instant)>,
     /// Objects without our label. `None` is absent.
     unlisted: HashMap<ObjectId, Option<Arc<Seen>>>,
     /// `None` while there is no CRD for them.
@@ -79,7 +86,7 @@ impl Session {
         let records = open_records(&cluster, watches.then(|| Arc::clone(&signal)));
         let (identity, version, discovery, records) =
             try_join4(cluster.identity(), cluster.version(), cluster.discover(), records).await?;
-        let (kinds, unlisted, followed) = Default::default();
+        let (kinds, failed, unlisted, followed) = Default::default();
         let (opened, facts, is_discovery_fresh) = (Instant::now(), None, true);
         Ok(Self {
             cluster,
@@ -92,6 +99,7 @@ impl Session {
             is_discovery_fresh,
             watches,
             kinds,
+            failed,
             unlisted,
             records,
             followed,
@@ -103,26 +111,34 @@ impl Session {
         Ok(())
     }
 
-    /// Lists our objects of each kind that is not followed yet. A kind that fails stays unknown.
-    pub(super) async fn observe(&mut self, group_kinds: BTreeSet<&str>) {
-        let new = group_kinds.into_iter().filter(|kind| !self.kinds.contains_key(*kind));
-        let feeds = new.filter_map(|kind| {
-            let query = Query::all(Arc::clone(self.discovery.preferred(kind)?));
-            let query =
-                Query { labels: Some(MANAGED_SELECTOR.into()), metadata_only: !health::is_judged(kind), ..query };
-            let feed = Feed::open(&self.cluster, query, self.watch(), |id, object| Seen::of(id.group_kind(), object));
-            Some(async move { (kind.to_owned(), feed.await) })
-        });
+    /// Lists our objects of each kind that is not followed yet. A kind that fails stays unknown, and
+    /// is not tried again before the time that this returns.
+    pub(super) async fn observe(&mut self, group_kinds: BTreeSet<&str>) -> Option<Instant> {
+        let is_due = |kind: &str| self.failed.get(kind).is_none_or(|(_, retry)| *retry <= Instant::now());
+        let feeds =
+            group_kinds.iter().filter(|kind| !self.kinds.contains_key(**kind) && is_due(kind)).filter_map(|kind| {
+                let query = Query::all(Arc::clone(self.discovery.preferred(kind)?));
+                // Behind any other kind may be a conversion webhook or an aggregated API that hangs.
+                let deadline = if health::is_built_in(query.resource.group()) { Duration::MAX } else { LIST_DEADLINE };
+                let query =
+                    Query { labels: Some(MANAGED_SELECTOR.into()), metadata_only: !health::is_judged(kind), ..query };
+                let feed =
+                    Feed::open(&self.cluster, query, self.watch(), |id, object| Seen::of(id.group_kind(), object));
+                Some(async move { (kind.to_string(), tokio::time::timeout(deadline, feed).await) })
+            });
         for (kind, feed) in stream::iter(feeds).buffer_unordered(CONCURRENCY).collect::<Vec<_>>().await {
+            let attempts = self.failed.remove(&kind).map_or(0, |(attempts, _)| attempts + 1);
             match feed {
-                Ok(feed) => drop(self.kinds.insert(kind, feed)),
-                // Without a watch nothing would bring us back to it.
-                Err(error) if error.is_passing() && health::is_built_in(kind.split('/').next().unwrap_or_default()) => {
-                    self.signal.break_off()
+                Ok(Ok(feed)) => drop(self.kinds.insert(kind, feed)),
+                failure => {
+                    let pause =
+                        back_off(attempts, LIST_PAUSE).max(if failure.is_err() { LIST_PAUSE } else { Duration::ZERO });
+                    self.failed.insert(kind, (attempts, Instant::now() + pause));
                 }
-                Err(_) => {}
             }
         }
+        let is_wanted = |kind: &str| group_kinds.contains(kind) && self.discovery.preferred(kind).is_some();
+        self.failed.iter().filter(|(kind, _)| is_wanted(kind)).map(|(_, (_, retry))| *retry).min()
     }
 
     pub(super) fn sight(&self, id: &ObjectId) -> Sight {
@@ -192,8 +208,10 @@ impl Session {
             groups.entry((id.group_kind(), id.namespace())).or_default().insert(id.name(), id);
         }
         let this = &*self;
-        let lists = groups.into_iter().filter(|(_, names)| names.len() >= WORTH_A_LIST).map(
-            |((kind, namespace), mut names)| async move {
+        let lists = groups
+            .into_iter()
+            .filter(|((kind, _), names)| names.len() >= WORTH_A_LIST && this.kinds.contains_key(*kind))
+            .map(|((kind, namespace), mut names)| async move {
                 let query = Query::all(Arc::clone(this.discovery.preferred(kind)?));
                 let query = Query { namespace: namespace.into(), metadata_only: true, ..query };
                 let found = |object: Value| {
@@ -201,8 +219,7 @@ impl Session {
                 };
                 this.cluster.list(&query, found).await.ok()?;
                 Some(names.into_values())
-            },
-        );
+            });
         let absent: Vec<_> = join_all(lists).await.into_iter().flatten().flatten().collect();
         self.unlisted.extend(absent.into_iter().map(|id| (id.clone(), None)));
     }

@@ -40,6 +40,7 @@ impl Pass<'_> {
             (it.hash, it.bundle, it.provenance, &it.owner)
                 == (Some(manifest.hash), bundle, manifest.provenance, &addon.name)
                 && it.uid.as_ref() == Some(&seen.uid)
+                && it.sealed == addon.rendered.sealed.is_some()
                 && (it.failure.is_none() && it.replacement.is_none() && (it.edits.is_empty() || !seen.is_pristine))
         };
         if before.filter(is_current).is_none() {
@@ -51,6 +52,7 @@ impl Pass<'_> {
                 inspected: seen.fingerprint,
                 edits: before.edits,
                 contested: before.contested,
+                carried: before.carried,
                 amended: amended.and_then(|it| serde_json::from_slice(it.json()).ok()),
                 ..Tracked::in_line(&addon.name, manifest, bundle, addon.rendered.sealed.is_some())
             };

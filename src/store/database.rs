@@ -126,7 +126,10 @@ impl Database {
         let json = match self.body_path(value) {
             Some(path) => {
                 let read = fs::File::open(path).and_then(|file| GzDecoder::new(file).read_to_end(&mut body));
-                read.map_err(|error| Error::Damaged(format!("a body cannot be read: {error}")))?;
+                read.map_err(|error| match error.raw_os_error() {
+                    Some(_) if error.kind() != io::ErrorKind::NotFound => Error::Io(error),
+                    _ => Error::Damaged(format!("a body cannot be read: {error}")),
+                })?;
                 &body
             }
             None => value,

@@ -50,6 +50,8 @@ struct Inner {
     open: Option<(Database, Memory)>,
     /// `None` for a reader, which works on a copy.
     lock: Option<Lock>,
+    /// The engine began without what is stored, so its commits would erase that history.
+    is_unread: bool,
 }
 
 impl Store {
@@ -63,11 +65,9 @@ impl Store {
                 Err(error) => (None, Some(format!("the store in {} cannot be opened: {error}", dir.display()))),
             };
             let memory = open.as_ref().map(|(_, memory)| memory.clone()).or_else(|| Some(open_copy(&dir).ok()?.1));
-            Ok(Opened {
-                memory: memory.unwrap_or_default(),
-                warning,
-                store: Self(Arc::new(Mutex::new(Inner { dir, open, lock }))),
-            })
+            let is_unread = memory.is_none() && dir.join("db").exists();
+            let store = Self(Arc::new(Mutex::new(Inner { dir, open, lock, is_unread })));
+            Ok(Opened { memory: memory.unwrap_or_default(), warning, store })
         })
         .await
     }
@@ -83,7 +83,11 @@ impl Store {
                 Err(error) => (None, Some(format!("the store in {} is not used: {error}", dir.display()))),
             };
             let memory = open.as_ref().map(|(_, memory)| memory.clone()).unwrap_or_default();
-            Ok(Opened { memory, warning, store: Self(Arc::new(Mutex::new(Inner { dir, open, lock: None }))) })
+            Ok(Opened {
+                memory,
+                warning,
+                store: Self(Arc::new(Mutex::new(Inner { dir, open, lock: None, is_unread: false }))),
+            })
         })
         .await
     }
@@ -103,7 +107,17 @@ impl Store {
                     if !inner.dir.exists() {
                         inner.lock = Some(directory::lock(&inner.dir)?);
                     }
-                    open_in_place(&inner.dir)?.0
+                    if inner.is_unread {
+                        let aside = directory::set_aside(&inner.dir)?;
+                        tracing::warn!(
+                            "the store could not be read at the start, and was set aside in {}",
+                            aside.display()
+                        );
+                        inner.is_unread = false;
+                    }
+                    let (open, warning) = open_in_place(&inner.dir)?;
+                    warning.into_iter().for_each(|warning| tracing::warn!("{warning}"));
+                    open
                 }
             };
             let result = work(&database, &mut stored)?;
