@@ -5,6 +5,7 @@ mod commands;
 mod edits;
 mod faults;
 mod files;
+mod guards;
 mod import;
 mod model;
 mod service;

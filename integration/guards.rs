@@ -1,0 +1,102 @@
+//! Slips of an operator's, each of which could cost an object or an edit.
+
+use serde_json::{Value, json};
+
+use crate::support::fixtures::{annotated, config_map, documents, namespace, with};
+use crate::support::{Cluster, Node, eventually};
+
+fn app(colour: &str) -> Value {
+    config_map("app", json!({"colour": colour}))
+}
+
+#[test]
+fn a_mistyped_directory_prunes_nothing() {
+    let node = Node::new();
+    node.declare("app.yaml", &[app("red")]).apply();
+
+    node.set("dir", node.path("typo")).run("apply").says("no longer read");
+    assert!(node.exists("cm/app"));
+    node.set("dir", node.path("typo")).run("apply --yes").ok();
+    assert!(!node.exists("cm/app"));
+}
+
+#[test]
+fn a_skipped_file_keeps_what_it_took_from_a_bundle() {
+    let node = Node::new();
+    node.bundle("demo", "1.0.0", documents(&[app("default")])).apply();
+    node.declare("mine.yaml", &[app("mine")]).apply();
+
+    node.rename("mine.yaml", "mine.yaml.skip").apply();
+    assert_eq!(node.field("cm/app", "/data/colour"), "mine");
+    node.remove("mine.yaml.skip").apply();
+    assert_eq!(node.field("cm/app", "/data/colour"), "default");
+}
+
+#[test]
+fn a_merged_edit_survives_a_replace_that_strips_the_marks() {
+    let node = Node::new();
+    let page = |first: &str, last: &str| format!("{first}\nb\nc\nd\ne\nf\n{last}\n");
+    node.declare("app.yaml", &[app(&page("a", "1"))]).apply();
+    node.patch("cm/app", json!({"data": {"colour": page("mine", "1")}}));
+    node.declare("app.yaml", &[app(&page("a", "2"))]).apply();
+
+    node.kubectl_with("replace -f -", app(&page("mine", "2")).to_string());
+    node.apply();
+    assert_eq!(node.field("cm/app", "/data/colour"), page("mine", "2"));
+    assert_eq!(node.edits("app.yaml"), ["data.colour"]);
+}
+
+#[test]
+fn a_namespace_is_not_pruned_from_under_declared_objects() {
+    let node = Node::new();
+    node.declare("ns.yaml", &[annotated(namespace("shop"), "manifestd.io/prune", "true")]);
+    node.declare("app.yaml", &[with(app("red"), json!({"metadata": {"namespace": "shop"}}))]).apply();
+
+    node.remove("ns.yaml").apply();
+    node.run("prune --yes").says("ConfigMap shop/app is still declared");
+    assert!(node.field("ns/shop", "/metadata/deletionTimestamp").is_null());
+}
+
+#[test]
+fn an_upgrade_that_turns_an_addon_off_spares_its_edited_objects() {
+    let node = Node::new();
+    node.bundle("demo", "1.0.0", documents(&[app("red"), config_map("plain", json!({}))])).apply();
+    node.patch("cm/app", json!({"data": {"colour": "mine"}}));
+
+    node.put(&node.bundle_dir().join("demo/addon.yaml"), "version: 2.0.0\ndescription: Off\nenabled: false\n").apply();
+    assert_eq!((node.exists("cm/app"), node.exists("cm/plain")), (true, false));
+}
+
+#[test]
+fn a_re_creation_that_the_server_refuses_is_mended_from_the_file() {
+    let node = Node::new();
+    let service = |name: &str, address: &str, port: u16| {
+        let spec = json!({"type": "NodePort", "clusterIP": address, "ports": [{"port": 80, "nodePort": port}]});
+        let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec});
+        annotated(service, "manifestd.io/recreate", "true")
+    };
+    node.declare("app.yaml", &[service("app", "10.43.9.1", 30901), service("other", "10.43.9.2", 30902)]).apply();
+    node.patch("svc/app", json!({"metadata": {"labels": {"team": "mine"}}}));
+
+    node.declare("app.yaml", &[service("app", "10.43.9.3", 30902), service("other", "10.43.9.2", 30902)]);
+    node.run("apply").exits(1).says("already allocated");
+    node.declare("app.yaml", &[service("app", "10.43.9.3", 30903), service("other", "10.43.9.2", 30902)]).apply();
+    assert_eq!(node.field("svc/app", "/spec/clusterIP"), "10.43.9.3");
+    assert!(node.json("history app.yaml").to_string().contains(r#""team":"mine""#));
+}
+
+#[test]
+fn two_nodes_of_one_name_do_not_fight() {
+    let cluster = Cluster::lease();
+    let [first, second] = [(); 2].map(|()| Node::on(&cluster, "clone"));
+    let daemon = first.declare("app.yaml", &[app("red")]).start();
+    eventually("the first has applied", || first.record("app.yaml").is_some());
+
+    second.declare("app.yaml", &[app("blue")]).apply();
+    daemon.wait_for_log("also calls itself clone");
+    eventually("the newer copy stands", || {
+        second.apply();
+        second.field("cm/app", "/data/colour") == "blue"
+    });
+    assert_eq!(second.record("app.yaml").unwrap()["spec"]["revision"], 2);
+}
