@@ -121,9 +121,14 @@ const DEPLOYERS: [Deployer; 6] = [
 
 /// The deployer that claims an object. A mark that our own file declares is no claim.
 pub(super) fn deployer(metadata: &Value, owners: &Owners) -> Option<&'static Deployer> {
+    // An adoption that was cut short leaves us owning marks that we never declared.
+    let is_declared = |path: &Path| {
+        let ledger = || metadata["annotations"][FIELDS].as_str().and_then(Ledger::parse);
+        owners.we_own(path) && ledger().map_or(metadata["annotations"][HASH].is_string(), |it| it.declares(path))
+    };
     let claims = |deployer: &&Deployer| {
         keys(metadata).any(|(section, key)| {
-            deployer.claims.contains(&key) && !owners.we_own(&Path::of(&["metadata", section, key]))
+            deployer.claims.contains(&key) && !is_declared(&Path::of(&["metadata", section, key]))
         })
     };
     DEPLOYERS.iter().find(claims)

@@ -97,20 +97,25 @@ impl RecordStatus {
             Health::Unhealthy => ("False", "Unhealthy"),
             Health::Unknown => ("Unknown", "Unknown"),
         };
-        let condition = |kind: &str, value: &str, reason: &str, is_explained: bool| {
+        let condition = |kind: &str, value: &str, reason: &str, message: &str| {
             let before = self.conditions.iter().find(|it| it.r#type == kind && it.status == value);
             Condition {
                 r#type: kind.into(),
                 status: value.into(),
                 reason: reason.into(),
-                message: status.message.chars().take(if is_explained { 1024 } else { 0 }).collect(),
+                message: message.chars().take(1024).collect(),
                 last_transition_time: before.map_or(now, |it| &it.last_transition_time).into(),
             }
         };
-        vec![
-            condition("Applied", applied, reason, status.state != State::Applied),
-            condition("Ready", ready, health, status.health == Health::Unhealthy),
-        ]
+        // Names only: the reasons change from moment to moment, and each change would be a write.
+        let unready = status.objects.iter().filter(|it| it.health == Health::Unhealthy);
+        let unready = match unready.map(|it| it.object.to_string()).collect::<Vec<_>>().join(", ") {
+            _ if status.health != Health::Unhealthy => String::new(),
+            names if names.is_empty() => status.message.clone(),
+            names => format!("not ready: {names}; `manifestd status {}` says why", status.name),
+        };
+        let unapplied = if status.state == State::Applied { "" } else { &status.message };
+        vec![condition("Applied", applied, reason, unapplied), condition("Ready", ready, health, &unready)]
     }
 }
 

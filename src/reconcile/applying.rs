@@ -17,7 +17,7 @@ use crate::object::{Digest, Hash, Manifest, ObjectId, Rejection};
 use crate::plan::{self, Addon, Gate, Inspection, Known, Outcome, Stage, Subject};
 use crate::report::{Action, Change, ObjectState};
 
-/// How long a pass waits for the CRDs that it has just written.
+/// How long a pass waits for the next of the CRDs that it has just written. The server takes them one at a time.
 const ESTABLISHING: Duration = Duration::from_secs(30);
 
 type Declared<'a> = (&'a Addon, &'a ObjectId, &'a Manifest);
@@ -106,15 +106,19 @@ impl Pass<'_> {
 
     async fn await_definitions(&mut self, objects: &[Declared<'_>]) -> Result<(), cluster::Error> {
         let is_written = |change: &&Change| change.object.kind == "CustomResourceDefinition";
-        let written: Vec<_> =
+        let mut awaited: Vec<_> =
             self.report.plan.changes.iter().filter(is_written).map(|it| it.object.name.clone()).collect();
-        let (deadline, mut pause) = (Instant::now() + ESTABLISHING, Duration::from_millis(10));
-        while !written.is_empty() && Instant::now() < deadline {
+        let (mut last_arrival, mut pause) = (Instant::now(), Duration::from_millis(10));
+        while !awaited.is_empty() {
             self.session.rediscover().await?;
-            let is_served = |(_, id, manifest): &Declared<'_>| self.is_served(id, manifest);
+            let before = awaited.len();
+            awaited.retain(|name| !self.session.discovery.serves_definition(name));
+            if awaited.len() < before {
+                last_arrival = Instant::now();
+            }
             // One that nothing here needs may never be served, and is not waited for long.
-            let is_worth_waiting = !objects.iter().all(is_served) || pause < Duration::from_millis(250);
-            if !is_worth_waiting || written.iter().all(|name| self.session.discovery.serves_definition(name)) {
+            let is_needed = objects.iter().any(|(_, id, manifest)| !self.is_served(id, manifest));
+            if awaited.is_empty() || last_arrival.elapsed() > if is_needed { ESTABLISHING } else { ESTABLISHING / 3 } {
                 break;
             }
             tokio::time::sleep(pause).await;
