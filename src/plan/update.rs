@@ -71,6 +71,7 @@ pub(super) fn update(subject: &Subject, known: &Known, live: &Value, seen: &Seen
         return Decision::Need(Need::Normal(body.to_string().into()));
     }
     merged.kept.retain(|edit| !describe::is_among(&edit.path, &foreign_marks));
+    merged.changes.retain(|change| !describe::is_among(&change.path, &foreign_marks));
     merged.claims.extend(foreign_marks.into_iter().filter(|path| owners.owner(path).is_some() || !owners.we_own(path)));
 
     let preexisting = match (is_ours, &subject.tracked) {
