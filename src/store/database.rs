@@ -54,7 +54,12 @@ impl Database {
 
     pub(super) fn open_copy(dir: &Path) -> Result<Self, Error> {
         let copy = tempfile::tempdir()?;
-        // Without its snapshots sled reads the log, so a copy made during a write is still whole.
+        // Without its snapshot sled can open empty. That comes first, since it must not be newer than the log.
+        for entry in fs::read_dir(dir.join("db"))?.flatten() {
+            if entry.file_name().to_string_lossy().starts_with("snap.") {
+                fs::copy(entry.path(), copy.path().join(entry.file_name()))?;
+            }
+        }
         for name in ["conf", "db"] {
             fs::copy(dir.join("db").join(name), copy.path().join(name))?;
         }
