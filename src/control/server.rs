@@ -178,6 +178,18 @@ mod tests {
         assert_eq!(result, Ok(reply));
     }
 
+    #[tokio::test]
+    async fn progress_reaches_the_command_before_the_reply() {
+        let state = tempfile::tempdir().unwrap();
+        let settings = Settings { state_dir: state.path().into(), ..Settings::default() };
+        let mut server = Server::bind(state.path()).unwrap();
+        let (seen, mut shown) = mpsc::unbounded_channel();
+        tokio::task::spawn_blocking(move || call(&settings, forget(), &mut |so_far| seen.send(so_far).unwrap()));
+        let job = server.next().await.unwrap();
+        job.report(Progress { done: 1, total: 2 });
+        assert_eq!(shown.recv().await, Some(Progress { done: 1, total: 2 }));
+    }
+
     #[test]
     fn a_writer_is_told_when_the_daemon_stops_half_way() {
         let error = exchange(|job| job.accept()).unwrap_err();
