@@ -167,7 +167,7 @@ impl<'a> Shape<'a> {
     }
 
     /// The parts of `value` that have owners of their own, or `None` if it is owned as a whole.
-    pub(crate) fn children<'v>(self, value: &'v Value) -> Option<Vec<(Step, &'v Value)>> {
+    pub(crate) fn children(self, value: &Value) -> Option<Vec<(Step, &Value)>> {
         match value {
             Value::Object(_) if self.extension(|node| node.map_type.as_deref()) == Some("atomic") => None,
             Value::Object(map) => Some(map.iter().map(|(name, child)| (Step::Field(name.clone()), child)).collect()),

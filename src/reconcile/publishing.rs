@@ -14,7 +14,7 @@ use crate::plan::{Addon, Entry, Outcome, Record, RecordStatus, Standing};
 use crate::report::{AddonStatus, ObjectState, State};
 
 enum Publication {
-    Put(Record),
+    Put(Box<Record>),
     Delete(Arc<Record>),
 }
 
@@ -26,7 +26,7 @@ impl Pass<'_> {
                 |addon| {
                     let record = self.records.get(&addon.name)?;
                     let claimed = claimed(addon, Record::clone(record))?;
-                    (claimed.spec != record.spec).then(|| (Arc::clone(&addon.name), Publication::Put(claimed)))
+                    (claimed.spec != record.spec).then(|| (Arc::clone(&addon.name), Publication::Put(claimed.into())))
                 },
             );
         for name in self.send(claims.collect()).await {
@@ -119,7 +119,7 @@ impl Pass<'_> {
             },
             |record| (record.metadata.clone(), record.spec.clone()),
         );
-        claimed(addon, Record { metadata, spec, status: new }).map(Publication::Put)
+        claimed(addon, Record { metadata, spec, status: new }).map(|record| Publication::Put(record.into()))
     }
 
     /// Gives up our claim once nothing waits to be pruned. A record stays for as long as it has orphans.
@@ -146,7 +146,7 @@ impl Pass<'_> {
             );
             next.status = RecordStatus { objects: inventory.len(), edits: 0, inventory, conditions };
         }
-        (next != *record).then_some(Publication::Put(next))
+        (next != *record).then(|| Publication::Put(next.into()))
     }
 
     /// Returns the addons whose records could not be written.

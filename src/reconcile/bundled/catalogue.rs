@@ -1,17 +1,7 @@
-//! Reports a catalogue that cannot be read, and settings that ask for what it does not have.
+//! Warns of settings that ask for what the catalogue does not have.
 
 use crate::reconcile::pass::Pass;
-use crate::report::{Note, SourceKind};
 use crate::source::Input;
-
-/// Bundled addons that were applied before fail with this problem. On a new node there are none.
-pub(super) fn report_unreadable(pass: &mut Pass<'_>) {
-    let has_bundled = pass.addons.values().any(|addon| addon.source == SourceKind::Bundle);
-    if let Some(problem) = pass.tools.inputs.catalogue_problem.as_ref().filter(|_| !has_bundled) {
-        pass.report.status.warnings.push(problem.to_string());
-        pass.report.plan.failures.push(Note { addon: String::new(), message: problem.to_string() });
-    }
-}
 
 pub(super) fn warn_of_unknown(pass: &mut Pass<'_>) {
     let (settings, inputs) = (pass.tools.settings, pass.tools.inputs);

@@ -39,7 +39,6 @@ pub(super) async fn foreign(
 
 /// Runs before anything is written, in previews too.
 pub(super) async fn advise(pass: &mut Pass<'_>) -> Result<Advice, cluster::Error> {
-    catalogue::report_unreadable(pass);
     catalogue::warn_of_unknown(pass);
     node_hosts::set_apart(pass);
     provider::keep_the_old_one(pass);
