@@ -100,3 +100,33 @@ fn two_nodes_of_one_name_do_not_fight() {
     });
     assert_eq!(second.record("app.yaml").unwrap()["spec"]["revision"], 2);
 }
+
+#[test]
+fn a_file_renamed_without_its_drop_ins_changes_nothing() {
+    let node = Node::new();
+    node.declare("app.yaml", &[app("red")]).declare("app.yaml.d/10.yaml", &[app("mine")]).apply();
+
+    node.rename("app.yaml", "app.yml").run("apply").exits(1).says("rename app.yaml.d to app.yml.d");
+    assert_eq!(node.field("cm/app", "/data/colour"), "mine");
+    assert_eq!(node.rename("app.yaml.d", "app.yml.d").apply()["changes"], json!([]));
+}
+
+#[test]
+fn a_misspelt_marker_delays_pruning() {
+    let node = Node::new();
+    node.declare("app.yaml", &[app("red")]).apply();
+
+    node.rename("app.yaml", "app.yaml.skipped").run("apply").says("name it app.yaml.skip");
+    assert!(node.exists("cm/app"));
+    node.remove("app.yaml.skipped").apply();
+    assert!(!node.exists("cm/app"));
+}
+
+#[test]
+fn a_corefile_that_would_stop_coredns_is_neither_captured_nor_passed_by_check() {
+    let node = Node::new().embedded().applied();
+    node.kubectl_edit("-n kube-system cm/coredns", "s/loadbalance/loadbalanc/");
+    node.run("capture coredns").exits(2).says("loadbalanc");
+
+    node.write("coredns.yaml.d/10.corefile", "loadbalanc\n").run("check").exits(1).says("loadbalance");
+}

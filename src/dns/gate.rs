@@ -158,3 +158,10 @@ impl Situation {
         refused.iter().map(Finding::to_string).chain(unanswered).collect()
     }
 }
+
+/// What the CoreDNS among `objects` would refuse in the Corefile among them. Needs no cluster.
+pub(crate) fn faults(objects: &[serde_json::Value]) -> Vec<Finding> {
+    let corefile = objects.iter().find_map(|object| object["data"]["Corefile"].as_str());
+    let release = objects.iter().find_map(Container::of).and_then(|container| container.release().ok());
+    corefile.zip(release).map(|(text, release)| corefile::check(text, &Mounted::new(), &release)).unwrap_or_default()
+}

@@ -8,5 +8,5 @@ pub(crate) mod node_hosts;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use gate::{CorefileStep, Situation, Verdict};
+pub(crate) use gate::{CorefileStep, Situation, Verdict, faults};
 pub(crate) use image::Container;

@@ -77,11 +77,11 @@ pub(crate) fn reason(addon: &Addon, causes: &[Cause], is_embedded: bool) -> Stri
         (Cause::File, _) if addon.is_dropped() => "its file was removed".into(),
         (Cause::File, _) if is_new => "its file is new".into(),
         (Cause::File, _) => "its file changed".into(),
-        (Cause::DropIn, _) if is_new => "it has drop-ins".into(),
+        (Cause::DropIn, _) if is_new && causes.len() > 1 => "it has drop-ins".into(),
         (Cause::DropIn, _) => "its drop-ins changed".into(),
         (Cause::Settings, _) if addon.is_dropped() => "it was disabled".into(),
         (Cause::Settings, _) if is_new => {
-            format!("bundle {} is new here, and your settings bear on it", addon.version())
+            format!("bundle {} is new, by way of your settings", addon.version())
         }
         (Cause::Settings, _) => "your settings changed".into(),
         (Cause::Bundle, Some((bundle, upgrade))) => {

@@ -21,8 +21,8 @@ pub(crate) struct Leftover<'a> {
     pub(crate) declared_elsewhere: bool,
     /// A directory may be a failed mount.
     pub(crate) is_frozen: bool,
-    /// Why what replaces it is not there yet.
-    pub(crate) unreplaced: Option<&'a str>,
+    /// Why it is too early, as when what replaces it is not there yet.
+    pub(crate) too_early: Option<&'a str>,
     /// For a Namespace or a CRD, a declared object that would go with it.
     pub(crate) holds: Option<&'a ObjectId>,
     /// `prune --yes`, which deletes orphans and nothing else.
@@ -50,7 +50,7 @@ pub(crate) fn fate(leftover: &Leftover<'_>) -> Fate {
         (Fate::Delete, _) if leftover.wants_orphans => {
             Fate::Wait("it is no orphan; `manifestd apply` prunes it".into())
         }
-        (Fate::Delete, _) if let Some(reason) = leftover.unreplaced => Fate::Wait(reason.into()),
+        (Fate::Delete, _) if let Some(reason) = leftover.too_early => Fate::Wait(reason.into()),
         (fate, _) => fate,
     }
 }
@@ -118,7 +118,7 @@ mod tests {
             unreadable: &[("b.yaml", &unknown)],
             declared_elsewhere: false,
             is_frozen: false,
-            unreplaced: None,
+            too_early: None,
             holds: None,
             wants_orphans: false,
         };

@@ -108,10 +108,10 @@ impl Engine {
         let addon = self.resolve(&[addon.into()]).await?.concat();
         if !self.offline_addons().await.get(addon.as_str()).is_some_and(|addon| addon.is_active()) {
             let advice = format!(
-                "`manifestd status {addon}` says why, and `manifestd history {addon} REV` shows what it declared"
+                "put its file back or mend it; `manifestd history {addon} REV` shows what it declared, and what was saved"
             );
             return Err(Error::Refused(format!(
-                "{addon} cannot be rolled back while it is not being applied; {advice}"
+                "{addon} cannot be rolled back while it is removed, skipped or unreadable; {advice}"
             )));
         }
         let heads = self.mind.memory.addons.get(addon.as_str()).map(|it| it.revisions.as_slice()).unwrap_or_default();

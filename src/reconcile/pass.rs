@@ -97,6 +97,8 @@ pub(super) struct Report {
     pub(super) inspections: Vec<(Arc<str>, ObjectId, Inspection)>,
     /// Each unready workload, with the selector of its pods.
     pub(super) unready: Vec<(ObjectId, Box<str>)>,
+    /// Addons with an edit that would stop their pods, and why.
+    pub(super) unfit: Vec<(String, String)>,
     pub(super) errors: u64,
     /// When the earliest timer runs out.
     pub(super) wake: Option<Instant>,
@@ -223,6 +225,14 @@ impl<'a> Pass<'a> {
         }
         let status = &mut self.report.status;
         (status.node, status.ignored) = (self.tools.settings.node_name.clone(), self.tools.inputs.ignored.clone());
+        // A marker that holds an addon whose file is gone is in use, whatever its name suggests.
+        let markers: Vec<_> = addons
+            .keys()
+            .filter(|_| !status.ignored.is_empty())
+            .filter_map(|name| self.tools.inputs.skips.marker(name))
+            .collect();
+        status.ignored.retain(|ignored| !markers.contains(&ignored.path));
+        self.report.unfit.clone_from(&self.advice.unhealthy);
         self.report.plan.orphaned.clone_from(&status.orphaned);
     }
 
@@ -261,6 +271,7 @@ impl<'a> Pass<'a> {
         match status.state {
             State::Failed => plan.failures.extend(status.message.lines().map(|line| note(&line.into()))),
             State::Applied | State::Disabled => {}
+            _ if self.orders.errand == Errand::Prune && self.orders.scope.is_empty() => {}
             State::Pending if addon.is_dropped() && !self.leftovers.contains_key(&addon.name) => {}
             _ => plan.notes.push(note(&status.message)),
         }

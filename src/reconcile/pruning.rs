@@ -62,6 +62,7 @@ impl Pass<'_> {
             };
             // It may have been renamed, and its successor not be there yet.
             let unapplied = troubled.contains(&addon.name).then_some("the rest of the addon is not applied yet");
+            let slip = self.tools.inputs.misspelt_marker(&addon.name).map(|it| format!("{}: {}", it.path, it.reason));
             let wants_orphans = self.orders.errand == Errand::Prune;
             let fate = plan::fate(&Leftover {
                 id: &id,
@@ -71,7 +72,7 @@ impl Pass<'_> {
                 unreadable: &unreadable,
                 declared_elsewhere: elsewhere.contains(&id),
                 is_frozen: self.freeze.is_some(),
-                unreplaced: self.advice.kept.get(&id).map(String::as_str).or(unapplied),
+                too_early: self.advice.kept.get(&id).or(slip.as_ref()).map(String::as_str).or(unapplied),
                 holds: self.held_by(&id, &elsewhere),
                 wants_orphans,
             });
@@ -90,6 +91,10 @@ impl Pass<'_> {
                 Fate::Delete => self.is_overdue(addon, &id).then(|| plan::removal_cause(addon, &id, &tracked)),
             };
             if let (Some(cause), Some(seen)) = (cause, seen) {
+                if Stage::of(&id) == Stage::Definitions {
+                    let message = format!("whatever else is in {id} goes with it, and is not saved");
+                    self.report.plan.warnings.push(Note { addon: addon.name.to_string(), message });
+                }
                 stages.entry(Stage::of(&id)).or_default().push(Doomed { addon, id, tracked, seen, cause });
             }
         }

@@ -106,6 +106,12 @@ impl Engine {
         if !matches!(status.state, State::Applied | State::Held | State::Pending) {
             return Err(Error::Refused(format!("the edits of {} cannot be captured: {}", status.name, status.message)));
         }
+        if let Some((_, fault)) = report.unfit.iter().find(|(addon, _)| *addon == status.name) {
+            return Err(Error::Refused(format!(
+                "the edits of {} are not captured until this is mended: {fault}",
+                status.name
+            )));
+        }
         report.inspections.sort_by(|a, b| a.1.cmp(&b.1));
         let mut captured = Captured { source: status.source, ..Captured::default() };
         for (_, id, inspection) in report.inspections {

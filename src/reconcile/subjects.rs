@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::pass::{Errand, Mode, Pass};
 use super::session::Sight;
 use crate::health::{self, Readiness};
-use crate::object::{Manifest, ObjectId};
+use crate::object::{Digest, Manifest, ObjectId};
 use crate::plan::{self, Addon, Author, Gate, Outcome, Subject, Tracked};
 use crate::report::ObjectState;
+use crate::source;
 
 impl Pass<'_> {
     fn is_reset(&self, id: &ObjectId) -> bool {
@@ -98,6 +99,14 @@ impl Pass<'_> {
                 Outcome::new(ObjectState::Pending, "it is left alone, because the directory may be a failed mount");
             // A bundled addon may have had a marker there.
             return Some(Gate { outcome, allows_first_creation: addon.bundle.is_none() });
+        } else if let Some(stranded) = self.stranded_drop_ins(addon, id) {
+            let (name, directory) = (&addon.name, source::drop_in_directory(&addon.name));
+            Outcome::new(
+                ObjectState::Failed,
+                format!(
+                    "{name}: {id} has moved here without its drop-ins; rename {stranded} to {directory}, or remove it"
+                ),
+            )
         } else if let Some(reason) = self.advice.refused.get(id) {
             Outcome::new(ObjectState::Failed, reason)
         } else if let Some(reason) = self.advice.held.get(id) {
@@ -115,6 +124,21 @@ impl Pass<'_> {
             )
         };
         Some(Gate { outcome, allows_first_creation: false })
+    }
+
+    /// The drop-in directory that a renamed file has left behind, if it had a say in this object.
+    fn stranded_drop_ins(&self, addon: &Addon, id: &ObjectId) -> Option<String> {
+        let tracked = self
+            .mind
+            .memory
+            .objects
+            .get(id)
+            .filter(|it| it.owner != addon.name && it.provenance.drop_ins != Digest::default())?;
+        let directory = source::drop_in_directory(&tracked.owner);
+        let is_stranded = self.tools.inputs.ignored.iter().any(|ignored| ignored.path == directory);
+        let has_its_own =
+            addon.owned().any(|(owned, manifest)| owned == id && manifest.provenance.drop_ins != Digest::default());
+        (is_stranded && !has_its_own).then_some(directory)
     }
 
     fn awaits_definition(&self, id: &ObjectId) -> bool {

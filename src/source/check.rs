@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use super::catalogue::Facts;
 use super::file::{self, Reader};
 use super::{Input, Problem, Source, names, render, render_bundle};
+use crate::dns;
+use crate::object::Manifest;
 use crate::settings::Settings;
 
 /// Checks files and directories; with no `paths`, the directories of the settings.
@@ -82,12 +84,20 @@ fn directories(settings: &Settings, only: Option<&str>) -> Vec<Problem> {
         problems.push(Problem::of_file(&settings.dir.to_string_lossy(), file::unreadable(&settings.dir, &error)));
     }
     problems.extend(inputs.unlisted.into_iter().filter(|(name, _)| matters(name)).map(|(_, problem)| problem));
-    for (_, input) in inputs.addons.iter().filter(|(name, _)| matters(&names::drop_in_directory(name))) {
+    for (name, input) in inputs.addons.iter().filter(|(name, _)| matters(&names::drop_in_directory(name))) {
         let facts = Facts::default();
         let found = match input {
             Input::Unknown(unknown) => unknown.problems.clone(),
             Input::Bundle { bundle, drop_ins } if bundle.enabled(settings, &facts).is_ok() => {
-                render_bundle(bundle, drop_ins, settings, &facts).err().unwrap_or_default()
+                match render_bundle(bundle, drop_ins, settings, &facts) {
+                    Ok(rendered) => {
+                        let objects: Vec<_> = rendered.objects.iter().map(Manifest::value).collect();
+                        let place =
+                            |fault| Problem::of_file(&names::drop_in_directory(name), format!("the result's {fault}"));
+                        dns::faults(&objects).into_iter().map(place).collect()
+                    }
+                    Err(problems) => problems,
+                }
             }
             _ => Vec::new(),
         };

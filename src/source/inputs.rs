@@ -26,6 +26,14 @@ pub(crate) struct Inputs {
     pub(crate) roots: Vec<Root>,
 }
 
+impl Inputs {
+    /// A file such as `web.yaml.skipped`, with which someone meant to keep the addon's objects.
+    pub(crate) fn misspelt_marker(&self, addon: &str) -> Option<&Ignored> {
+        let is_for_addon = |it: &&Ignored| it.path.rsplit_once('.').is_some_and(|(stem, _)| stem == addon);
+        self.ignored.iter().filter(is_for_addon).find(|it| it.reason.starts_with(super::layout::NO_MARKER))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum Input {
     /// A file or kustomization, with its drop-ins applied.

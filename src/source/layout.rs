@@ -7,6 +7,9 @@ use super::walk::Tree;
 use super::{Skips, names};
 use crate::report::Ignored;
 
+/// Begins the reason for a file whose name is nearly a marker's.
+pub(super) const NO_MARKER: &str = "this is no marker";
+
 /// A relative name, and the file that has it.
 pub(super) type Entry<'a> = (&'a str, &'a Path);
 
@@ -77,7 +80,7 @@ impl<'a> Layout<'a> {
         if names::is_corefile(name) {
             self.misnamed.push(ignored(name, "a Corefile fragment is a drop-in; move it into coredns.yaml.d/"));
         } else if extension.starts_with("skip") || names::nearest(&extension, ["skip"]).is_some() {
-            self.misnamed.push(ignored(name, format!("this is no marker; to skip, name it {stem}.skip")));
+            self.misnamed.push(ignored(name, format!("{NO_MARKER}; to skip, name it {stem}.skip")));
         } else {
             self.unused.push(ignored(name, "its name does not end in .yaml, .yml or .json"));
         }
