@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Walk;
 use super::actions::Chooser;
-use super::promises::{Damage, Effects, Memory};
+use super::promises::{Effects, Memory};
 
 impl Walk {
     pub(super) fn step(&mut self) {
@@ -54,8 +54,8 @@ impl Walk {
     }
 
     fn apply(&self) -> Value {
-        let fails = |(addon, damage): (_, &Damage)| *damage == Damage::Garbled && !self.model.skipped.contains(addon);
-        self.node.run("apply -o json").exits(self.model.broken.iter().any(fails).into()).json()
+        let fails = self.model.broken.keys().any(|addon| !self.model.skipped.contains(addon));
+        self.node.run("apply -o json").exits(fails.into()).json()
     }
 }
 
