@@ -130,6 +130,15 @@ row_foreign() {
       "$during <= $before + 1 && $after <= $before + 1")"
 }
 
+# Small must not mean forgetful: the newest revision is still there, with its content.
+expect_history() {
+  local newest
+  newest=$("${manifestd[@]}" history file-1.yaml -o json | jq '.revisions[-1].revision')
+  "${manifestd[@]}" history file-1.yaml "$newest" -o json |
+    jq --exit-status '.revisions[0] | .revision >= 100 and .objects[0].data.value == "100"' >/dev/null ||
+    die "the history of file-1.yaml is not whole; its newest revision is $newest"
+}
+
 row_levelling() {
   warm_stage 0
   rm "$stage"/manifests/*
@@ -142,6 +151,10 @@ row_levelling() {
       memory+=("$(memory_mib "$daemon" VmRSS)") disk+=("$(disk_mib "$stage/state")")
     fi
   done
+  stop "$daemon"
+  expect_history
+  start_daemon
+  expect_history
   stop "$daemon"
   local memory_growth disk_growth
   memory_growth=$(calc "100 * (${memory[3]} / ${memory[1]} - 1)" %+.0f)

@@ -52,8 +52,9 @@ fn all_faults_a_jump_of_the_clock_ends_no_grace_period() {
     node.delete("cm/deleted");
     for years in [0, 10, -10] {
         set_clock(&node, years);
-        node.declare("a.yaml", &[config_map("stays", json!({"years": years.to_string()})), objects[2].clone()]);
-        eventually("a pass has run", || node.field("cm/stays", "/data/years") == years.to_string());
+        let label = years.to_string();
+        node.declare("a.yaml", &[config_map("stays", json!({"years": label})), objects[2].clone()]);
+        eventually("a pass has run", || node.field("cm/stays", "/data/years") == label);
         throughout(Duration::from_secs(2), "both still wait", || {
             node.exists("cm/removed") && !node.exists("cm/deleted")
         });

@@ -136,7 +136,7 @@ fn all_faults_a_silent_watch_is_replaced() {
     let _daemon = guarding(&node);
     assert!(proxy.silence_watches() > 0);
     edit_guarded(&node);
-    // With the default settings this takes longer than `eventually` waits.
+    // This can take longer than `eventually` waits.
     let start = Instant::now();
     while node.field("cm/guarded", "/data/key") != "declared" {
         assert!(start.elapsed() < Duration::from_mins(10), "the edit was never seen");

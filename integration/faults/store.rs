@@ -91,6 +91,16 @@ fn all_faults_a_stale_store_resets_nothing() {
     survive_stale_stores(23, 30);
 }
 
+/// After a dozen busy passes sled freed the start of this store's log. Without its snapshot it then opens empty.
+#[test]
+fn a_reading_command_sees_a_store_whose_log_was_recycled() {
+    let node = Node::offline();
+    let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/integration/faults/recycled-store.tar.gz");
+    fs::create_dir(node.state_dir()).unwrap();
+    run(Command::new("tar").args(["--no-same-owner", "-xzf", archive]).current_dir(node.state_dir())).ok();
+    assert_eq!(node.json("history demo")["revisions"][3]["version"], "4.0.0");
+}
+
 #[test]
 fn a_store_of_a_newer_format_is_set_aside_intact() {
     let mut walk = Walk::new(Node::new(), 24);

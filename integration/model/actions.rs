@@ -106,8 +106,8 @@ impl Chooser {
             30..37 => Action::ToggleSkip(file),
             37..40 => Action::ToggleSkip(BUNDLE),
             40..50 => Action::Break(file, self.rng.choice([Damage::Garbled, Damage::Emptied])?),
-            50..75 => Action::ToggleSkip(*self.rng.choice(&model.skipped)?),
-            _ => Action::Mend(*self.rng.choice(model.broken.keys())?),
+            50..75 => Action::ToggleSkip(self.rng.choice(&model.skipped)?),
+            _ => Action::Mend(self.rng.choice(model.broken.keys())?),
         })
     }
 
