@@ -110,13 +110,13 @@ apply() { "${manifestd[@]}" apply >"$work/output" 2>&1 || die "apply failed: $(t
 time_changes() {
   local events watcher change closed line
   exec {events}< <(exec "${api[@]}" --no-buffer \
-    "$server/api/v1/namespaces/default/configmaps?watch=true&fieldSelector=metadata.name%3Dprobe")
+    "$server/api/v1/namespaces/default/configmaps?watch=true&resourceVersion=0&fieldSelector=metadata.name%3Dprobe")
   watcher=$!
   # Change 0 creates the object, and is not counted.
   for ((change = 0; change <= $2; change++)); do
-    config_map probe "change-$change" >"$stage/manifests/probe.yaml"
+    config_map probe "$1-$change" >"$stage/manifests/probe.yaml"
     closed=${EPOCHREALTIME/./} line=''
-    until [[ $line == *"\"change-$change\""* ]]; do
+    until [[ $line == *"\"$1-$change\""* ]]; do
       read -r -t 60 -u "$events" line || die "change $change did not arrive"
     done
     ((change == 0)) || echo $(((${EPOCHREALTIME/./} - closed + 500) / 1000)) >>"$work/$1"
