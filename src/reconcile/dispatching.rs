@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use tokio::time::Instant;
+
 use super::bases::Bases;
 use super::job::{Context, Done, Job, Task};
 use super::pass::{Errand, Pass};
@@ -96,6 +98,11 @@ impl Pass<'_> {
         let Done { id, addon, terms, outcome, retry, tracked, answer, change, moved_from, inspection } = done;
         if let Some(answer) = answer {
             self.session.learn(&id, answer);
+        }
+        // A re-created object has edits in it that only another look will list.
+        if self.writes() && change.is_some() && tracked.as_ref().is_some_and(|it| it.inspected == Digest::default()) {
+            self.report.is_unfinished = true;
+            self.wake_at(Instant::now());
         }
         match tracked {
             Some(tracked) => self.mind.memory.track(&id, tracked),

@@ -60,6 +60,15 @@ impl Pass<'_> {
                     continue;
                 }
             };
+            // A stale store may not know that we re-created it; the record does.
+            let recorded = self.records.get(&addon.name).into_iter().flat_map(|it| &it.status.inventory);
+            let is_recorded = |uid: &str| recorded.clone().any(|it| it.id == id && it.uid.as_deref() == Some(uid));
+            let tracked = match seen.as_ref().map(|seen| &seen.uid) {
+                Some(uid) if tracked.uid.as_ref() != Some(uid) && is_recorded(uid) => {
+                    Arc::new(Tracked { uid: Some(uid.clone()), ..Tracked::clone(&tracked) })
+                }
+                _ => tracked,
+            };
             // It may have been renamed, and its successor not be there yet.
             let unapplied = troubled.contains(&addon.name).then_some("the rest of the addon is not applied yet");
             let slip = self.tools.inputs.misspelt_marker(&addon.name).map(|it| format!("{}: {}", it.path, it.reason));
