@@ -209,6 +209,7 @@ impl<'a> Pass<'a> {
     fn assess(&mut self) {
         let (addons, orders) = (Arc::clone(&self.addons), self.orders);
         self.report.plan.changes.sort_by(|a, b| (&a.addon, &a.object).cmp(&(&b.addon, &b.object)));
+        self.report.plan.moves.sort_by(|a, b| (&a.to, &a.object).cmp(&(&b.to, &b.object)));
         for addon in addons.values().filter(|addon| orders.covers(&addon.name)) {
             let status = self.addon_status(addon);
             self.describe(addon, &status);
