@@ -5,10 +5,12 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::support::fixtures::{config_map, deployment, with, yaml};
-use crate::support::{Cluster, Node, Options, TOKEN, eventually, run, scratch, throughout, tool, words};
+use crate::support::{Cluster, Node, Options, TOKEN, eventually, free_port, run, scratch, throughout, tool, words};
 
 /// Makes the server trust a new client certificate and a new token, and no longer the last ones.
 fn issue_credentials(dir: &Path, generation: u32) {
@@ -37,13 +39,11 @@ fn all_faults_rotated_credentials_are_picked_up() {
 
     // One node's kubeconfig is rewritten with each token. The other's stays, and the files that it names change.
     let (by_token, by_certificate) = (Node::on(&cluster, "node-a"), Node::on(&cluster, "node-b"));
-    let give = |node: &Node, user: Value| {
-        let admin = yaml(&Cluster::kubeconfig_text(&cluster.url(), TOKEN));
-        let kubeconfig = with(admin, json!({"users": [{"name": "test", "user": user}]}));
-        node.put(&node.path("kubeconfig"), kubeconfig.to_string());
-    };
-    give(&by_token, json!({"token": "token-0"}));
-    give(&by_certificate, json!({"client-certificate": dir.join("client.crt"), "client-key": dir.join("client.key")}));
+    kubeconfig_for(&by_token, json!({"token": "token-0"}));
+    kubeconfig_for(
+        &by_certificate,
+        json!({"client-certificate": dir.join("client.crt"), "client-key": dir.join("client.key")}),
+    );
     let nodes = [("token", &by_token), ("certificate", &by_certificate)];
     let _daemons = nodes.map(|(_, node)| node.set("kubeconfig", node.path("kubeconfig")).start());
 
@@ -52,7 +52,7 @@ fn all_faults_rotated_credentials_are_picked_up() {
             cluster.stop_server();
             issue_credentials(dir, generation);
             cluster.start_server();
-            give(&by_token, json!({"token": format!("token-{generation}")}));
+            kubeconfig_for(&by_token, json!({"token": format!("token-{generation}")}));
         }
         for (name, node) in nodes {
             let value = generation.to_string();
@@ -60,6 +60,60 @@ fn all_faults_rotated_credentials_are_picked_up() {
             eventually(&format!("{name} {value} works"), || cluster.field(&format!("cm/{name}"), "/data/key") == value);
         }
     }
+}
+
+fn kubeconfig_for(node: &Node, user: Value) {
+    let admin = yaml(&Cluster::kubeconfig_text(&node.url(), TOKEN));
+    node.put(&node.path("kubeconfig"), with(admin, json!({"users": [{"name": "test", "user": user}]})).to_string());
+}
+
+/// As MicroK8s issues them.
+#[test]
+fn a_client_certificate_of_version_1_is_accepted() {
+    let scratch = scratch();
+    let dir = scratch.path();
+    issue_credentials(dir, 0);
+    let openssl = |arguments| run(Command::new(tool("openssl")).current_dir(dir).args(words(arguments))).ok();
+    openssl("req -new -key client.key -subj /O=system:masters/CN=node -out client.csr");
+    // Newer releases need to be told.
+    let version = if openssl("req -help").text().contains("-x509v1") { "req -x509v1" } else { "x509 -req" };
+    let issue = format!("{version} -in client.csr -CA ca.crt -CAkey ca.key -days 1 -out client.crt");
+    openssl(&issue);
+    openssl("x509 -in client.crt -noout -text").says("Version: 1 ");
+
+    let flags = vec![format!("--client-ca-file={}", dir.join("ca.crt").display())];
+    let node = Node::on(&Cluster::fresh(Options { flags, ..Options::default() }), "node-a");
+    node.set("kubeconfig", node.path("kubeconfig"));
+    let embedded = |name| BASE64_STANDARD.encode(fs::read(dir.join(name)).unwrap());
+    for (name, user) in [
+        ("files", json!({"client-certificate": dir.join("client.crt"), "client-key": dir.join("client.key")})),
+        ("data", json!({"client-certificate-data": embedded("client.crt"), "client-key-data": embedded("client.key")})),
+    ] {
+        kubeconfig_for(&node, user);
+        node.declare("app.yaml", &[config_map(name, json!({}))]).apply();
+        assert!(node.exists(&format!("cm/{name}")));
+    }
+}
+
+#[test]
+fn a_proxy_variable_is_not_used_for_loopback() {
+    let node = Node::new();
+    node.declare("app.yaml", &[config_map("app", json!({}))]);
+    run(node.command("apply").env("HTTPS_PROXY", format!("http://127.0.0.1:{}", free_port()))).ok();
+    assert!(node.exists("cm/app"));
+}
+
+#[test]
+fn a_credential_plugin_that_hangs_does_not_hold_up_a_stop() {
+    let node = Node::new();
+    // It ends with the daemon.
+    let script = format!(": >{}; while kill -0 $PPID; do /bin/sleep 0.2; done", node.path("asked").display());
+    let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh", "args": ["-c", script]});
+    kubeconfig_for(&node, json!({"exec": plugin}));
+    let mut daemon = node.set("kubeconfig", node.path("kubeconfig")).start();
+    eventually("the plugin runs", || node.path("asked").exists());
+    daemon.signal(Signal::SIGTERM);
+    eventually("the daemon stops", || !daemon.is_running());
 }
 
 fn allow(cluster: &Cluster, groups: &[&str]) {

@@ -168,6 +168,11 @@ impl<T: PartialEq, P: Fn(&ObjectId, &Value) -> T> Watcher<T, P> {
             let pause = tokio::time::sleep(Duration::from_secs(1));
             match self.follow().await {
                 Ok(()) => pause.await,
+                // A server that has just started says this until its cache is ready.
+                Err(error) if error.code() == Some(429) => {
+                    tokio::time::sleep(error.retry_after().unwrap_or_default().min(SILENCE)).await;
+                    pause.await;
+                }
                 // This kind cannot be watched; the resync sees its changes.
                 Err(error) if matches!(error.code(), Some(403 | 405)) => return,
                 Err(_) => return self.signal.break_off(),

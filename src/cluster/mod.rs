@@ -2,20 +2,20 @@
 //!
 //! Objects go in and out as raw JSON: typed or dynamic objects would drop misspelt fields silently.
 
+mod connect;
 mod discovery;
 mod error;
 mod feed;
 mod objects;
+mod old_certificate;
 mod records;
 mod schemas;
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderValue, Method, header};
+use http::{Method, header};
 use kube::client::Body;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 
 pub(crate) use discovery::{Discovery, Resource, Serving};
 pub(crate) use error::Error;
@@ -26,7 +26,6 @@ pub(crate) use schemas::Schemas;
 
 /// Longer than the 30 seconds that the server gives a webhook.
 const DEADLINE: Duration = Duration::from_secs(40);
-const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 const JSON: &str = "application/json";
 
 #[derive(Clone)]
@@ -48,32 +47,6 @@ impl Request<'_> {
 }
 
 impl Cluster {
-    /// Reads the first of `kubeconfigs` that exists. A client never reloads its credentials, so
-    /// connecting again is how a rotated certificate or token is picked up.
-    pub(crate) async fn connect(kubeconfigs: &[PathBuf]) -> Result<Self, Error> {
-        let Some(path) = kubeconfigs.iter().find(|path| path.try_exists().unwrap_or(true)) else {
-            return Err(Error::NoKubeconfig(kubeconfigs.to_vec()));
-        };
-        let unusable = |cause: String| Error::Kubeconfig { path: path.clone(), cause };
-        let kubeconfig = Kubeconfig::read_from(path).map_err(|error| match error {
-            kube::config::KubeconfigError::ReadConfig(cause, _)
-                if cause.kind() == std::io::ErrorKind::PermissionDenied =>
-            {
-                Error::Permission(path.clone())
-            }
-            // The parser quotes the lines around a fault, and those hold credentials.
-            other => unusable(other.to_string().lines().next().unwrap_or_default().into()),
-        })?;
-        let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
-        let mut config = config.map_err(|error| unusable(error.to_string()))?;
-        config.default_retry = false;
-        config.connect_timeout = Some(CONNECT_DEADLINE);
-        config
-            .headers
-            .push((header::USER_AGENT, HeaderValue::from_static(concat!("manifestd/", env!("CARGO_PKG_VERSION")))));
-        Ok(Self { client: config.try_into().map_err(|error: kube::Error| unusable(error.to_string()))? })
-    }
-
     async fn send(&self, request: Request<'_>) -> Result<Bytes, Error> {
         let exchange =
             async { self.open(request).await?.collect_bytes().await.map_err(|error| Error::transport(&error)) };

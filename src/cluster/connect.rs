@@ -1,0 +1,68 @@
+//! From a kubeconfig to a client, as kubectl would read it.
+
+use std::io::ErrorKind;
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use http::{HeaderValue, header};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+
+use super::{Cluster, DEADLINE, Error, old_certificate};
+
+const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
+
+impl Cluster {
+    /// Reads the first of `kubeconfigs` that exists. A client never reads that or its certificate
+    /// again, so connecting anew is how rotated ones are picked up.
+    pub(crate) async fn connect(kubeconfigs: &[PathBuf]) -> Result<Self, Error> {
+        let Some(path) = kubeconfigs.iter().find(|path| path.try_exists().unwrap_or(true)) else {
+            return Err(Error::NoKubeconfig(kubeconfigs.to_vec()));
+        };
+        let config = configure(path).await?;
+        // Building a client runs the kubeconfig's credential plugin, which blocks.
+        let building = tokio::task::spawn_blocking(move || match kube::Client::try_from(config.clone()) {
+            Err(error) if old_certificate::is_cause_of(&error) => old_certificate::client(config),
+            client => Ok(client?),
+        });
+        match tokio::time::timeout(DEADLINE, building).await {
+            Ok(Ok(Ok(client))) => Ok(Self { client }),
+            Ok(Ok(Err(error))) => Err(unusable(path, error)),
+            Ok(Err(_)) | Err(_) => Err(unusable(path, "its credential plugin did not answer")),
+        }
+    }
+}
+
+async fn configure(path: &Path) -> Result<kube::Config, Error> {
+    let kubeconfig = Kubeconfig::read_from(path).map_err(|error| match error {
+        KubeconfigError::ReadConfig(cause, _) if cause.kind() == ErrorKind::PermissionDenied => {
+            Error::Permission(path.into())
+        }
+        // The parser quotes the lines around a fault, and those hold credentials.
+        other => unusable(path, other.to_string().lines().next().unwrap_or_default()),
+    })?;
+    let names_proxy = kubeconfig.clusters.iter().flat_map(|named| &named.cluster).any(|it| it.proxy_url.is_some());
+    let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+    let mut config = config.map_err(|error| match error {
+        KubeconfigError::ParseNoProxy(_) => unusable(path, format!("{error}; mend the variable NO_PROXY")),
+        other => unusable(path, other),
+    })?;
+    // kubectl never takes HTTPS_PROXY for loopback, which is where k3s and rke2 listen.
+    if !names_proxy && config.cluster_url.host().is_some_and(is_loopback) {
+        config.proxy_url = None;
+    }
+    config.default_retry = false;
+    config.connect_timeout = Some(CONNECT_DEADLINE);
+    config
+        .headers
+        .push((header::USER_AGENT, HeaderValue::from_static(concat!("manifestd/", env!("CARGO_PKG_VERSION")))));
+    Ok(config)
+}
+
+fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+fn unusable(path: &Path, cause: impl ToString) -> Error {
+    Error::Kubeconfig { path: path.into(), cause: cause.to_string() }
+}
