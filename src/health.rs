@@ -110,6 +110,16 @@ fn why_unready(group_kind: &str, object: &Value) -> Option<String> {
     }
 }
 
+/// The StorageClass of a claim that is not bound, and that no pod has asked for. If that class binds
+/// only for a first consumer, nothing is wrong.
+pub(crate) fn class_of_unused_claim<'a>(group_kind: &str, object: &'a Value) -> Option<&'a str> {
+    let is_unused = group_kind == "/PersistentVolumeClaim"
+        && object["status"]["phase"] == "Pending"
+        && object["spec"]["volumeName"].is_null()
+        && object["metadata"]["annotations"]["volume.kubernetes.io/selected-node"].is_null();
+    object["spec"]["storageClassName"].as_str().filter(|_| is_unused)
+}
+
 /// Why a pod does not run: an image pull, a crash loop, or no node to run on.
 pub(crate) fn pod_trouble(pod: &Value) -> Option<String> {
     if let Some(scheduled) = condition(pod, "PodScheduled").filter(|it| it["status"] == "False") {

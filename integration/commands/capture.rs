@@ -1,13 +1,14 @@
 //! `diff` shows live edits, and `capture` turns them into drop-ins.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
 use super::{Machine, Mode, files_in, image, items, memory, raise_memory};
 use crate::edits::matrix;
 use crate::support::Node;
-use crate::support::fixtures::{deployment, yaml};
+use crate::support::fixtures::{config_map, deployment, yaml};
 
 both_ways!(a_captured_edit_is_no_edit_any_more, a_corefile_edit_becomes_a_fragment);
 
@@ -133,4 +134,18 @@ fn every_edit_of_the_matrix_is_captured_and_moves_to_a_second_cluster() {
     matrix::ship(&second, matrix::EDITED_RELEASE).apply();
     assert_same(contents(&second), &edited);
     second.run("diff").ok();
+}
+
+#[test]
+fn a_drop_in_is_no_more_readable_than_its_file_in_a_base_directory() {
+    let node = Node::new();
+    let file = node.path("base/app.yaml");
+    let object = config_map("app", json!({"key": "private"}));
+    node.put(&file, object.to_string()).set("baseDirs", [node.path("base")]).apply();
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
+    node.patch("cm/app", json!({"data": {"key": "edited"}}));
+
+    node.run("capture app.yaml").ok();
+    let written = node.dir().join("app.yaml.d/90-captured.yaml").metadata().unwrap();
+    assert_eq!(written.permissions().mode() & 0o777, 0o600);
 }

@@ -118,3 +118,24 @@ fn a_cycle_or_an_unknown_name_is_an_error_that_names_it() {
     assert_mentions(&text(&node.addon("c.yaml")["message"]), &["nowhere.yaml"]);
     assert_eq!(["a", "b", "c", "app"].map(|name| node.exists(&format!("cm/{name}"))), [false, false, false, true]);
 }
+
+#[test]
+fn a_claim_that_waits_for_its_first_pod_holds_nothing_up() {
+    let class = |name: &str, mode: &str| json!({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": name}, "provisioner": "example.com/disks", "volumeBindingMode": mode});
+    let claim = |name: &str| {
+        let spec = yaml("{accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}");
+        let spec = with(spec, json!({"storageClassName": name}));
+        json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec})
+    };
+    let node = node_with(&[class("late", "WaitForFirstConsumer"), claim("late")]);
+    node.declare("user.yaml", &[after("app.yaml", "user")]).apply();
+    assert!(node.exists("cm/user"));
+
+    node.patch("pvc/late", json!({"metadata": {"annotations": {"volume.kubernetes.io/selected-node": "node-a"}}}));
+    node.declare(
+        "app.yaml",
+        &[class("late", "WaitForFirstConsumer"), claim("late"), class("now", "Immediate"), claim("now")],
+    );
+    node.apply();
+    assert_eq!(ailing(&node), ["late", "now"]);
+}

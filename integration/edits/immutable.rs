@@ -94,3 +94,17 @@ fn a_defaulted_strategy_can_become_recreate() {
     assert!(node.edits("app.yaml").is_empty());
     node.assert_settled();
 }
+
+#[test]
+fn an_indexed_job_and_a_pod_with_another_container_are_re_created() {
+    let indexed = |count: u32| with(job("app:1"), json!({"spec": {"completionMode": "Indexed", "completions": count}}));
+    let pod = |names: &[&str]| {
+        let containers: Vec<_> = names.iter().map(|name| json!({"name": name, "image": "app:1"})).collect();
+        let pod =
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "app"}, "spec": {"containers": containers}});
+        annotated(pod, "manifestd.io/recreate", "true")
+    };
+    let node = node_with(&[indexed(2), pod(&["a"])]);
+    let applied = node.declare("app.yaml", &[indexed(3), pod(&["a", "b"])]).apply();
+    assert_eq!([&applied["changes"][0]["action"], &applied["changes"][1]["action"]], ["recreate"; 2]);
+}

@@ -5,6 +5,8 @@ use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 
+use serde_json::json;
+
 use super::{becomes, install, run_with_bin, typed};
 use crate::support::{Node, eventually, run, tool};
 
@@ -18,10 +20,14 @@ fn new_key(node: &Node, name: &str) -> String {
 }
 
 fn write_encrypted(node: &Node, recipient: &str, name: &str, clear: &str) {
+    encrypt_keys(node, recipient, name, clear, "^(data|stringData)$");
+}
+
+fn encrypt_keys(node: &Node, recipient: &str, name: &str, clear: &str, keys: &str) {
     let staged = node.path("clear").join(name);
     node.put(&staged, clear);
     let mut sops = Command::new(tool("sops"));
-    sops.env_clear().args(["encrypt", "--age", recipient, "--encrypted-regex", "^(data|stringData)$"]);
+    sops.env_clear().args(["encrypt", "--age", recipient, "--encrypted-regex", keys]);
     node.write(name, run(sops.arg(staged)).ok().stdout);
 }
 
@@ -97,4 +103,72 @@ fn each_reason_for_not_decrypting_has_its_mend() {
     let tampered = std::fs::read_to_string(node.dir().join("s.json")).unwrap().replace("\"s\"", "\"t\"");
     node.set("sops.ageKeyFile", node.path("age.key")).write("s.json", tampered);
     node.run("check").exits(1).says("changed after it was encrypted");
+}
+
+#[test]
+fn an_object_may_have_moved_into_a_file_whose_names_are_encrypted() {
+    let node = Node::new();
+    let recipient = new_key(&node, "age.key");
+    node.write("clear.yaml", typed("moving-object", "v")).apply();
+    encrypt_keys(&node, &recipient, "new.yaml", &typed("moving-object", "v"), ".");
+
+    node.unset("sops").remove("clear.yaml").run("apply").exits(1).says("new.yaml cannot be read, and may declare it");
+    assert!(node.exists("cm/moving-object"));
+}
+
+#[test]
+fn a_sops_that_hangs_on_the_merge_base_does_not_let_an_older_edit_win() {
+    let node = Node::new();
+    let recipient = new_key(&node, "age.key");
+    write_encrypted(&node, &recipient, "c.yaml", &typed("c", "first"));
+    node.apply();
+    node.patch("cm/c", json!({"data": {"k": "edited"}}));
+
+    write_encrypted(&node, &recipient, "c.yaml", &typed("c", "newest"));
+    let (once, sops) = (node.path("once"), tool("sops"));
+    let (once, sops) = (once.display(), sops.display());
+    install(&node, "sops", &format!("[ -e {once} ] && exec /bin/sleep 600; : >{once}; exec {sops} \"$@\""));
+    run_with_bin(&node, "apply").exits(1).says("did not finish");
+    node.apply();
+    assert_eq!(node.field("cm/c", "/data/k"), "newest");
+}
+
+#[test]
+fn the_merge_base_follows_a_change_of_key() {
+    let node = Node::new();
+    for key in ["old.key", "new.key"] {
+        write_encrypted(&node, &new_key(&node, key), "c.yaml", &typed("c", "first"));
+        node.apply();
+    }
+    node.patch("cm/c", json!({"data": {"k": "edited"}}));
+
+    let recipient = run(Command::new(tool("age-keygen")).arg("-y").arg(node.path("new.key"))).ok().stdout;
+    write_encrypted(&node, recipient.trim(), "c.yaml", &typed("c", "newest"));
+    node.apply();
+    assert_eq!(node.field("cm/c", "/data/k"), "newest");
+}
+
+#[test]
+fn what_is_pruned_is_saved_if_its_ciphertext_was_lost_with_the_store() {
+    let node = Node::new();
+    write_encrypted(&node, &new_key(&node, "age.key"), "c.yaml", &typed("c", "only-copy"));
+    node.write("other.yaml", typed("other", "v")).apply();
+
+    node.lose_store().remove("c.yaml").apply();
+    assert!(!node.exists("cm/c"));
+    assert!(node.json("history c.yaml --show-secrets").to_string().contains("only-copy"));
+    assert!(!node.json("history c.yaml").to_string().contains("only-copy"));
+}
+
+#[test]
+fn a_drop_in_that_is_encrypted_in_place_is_hidden_at_once() {
+    let node = Node::with_bundle("v1");
+    let recipient = new_key(&node, "age.key");
+    let _daemon = node.write("demo.yaml.d/10.yaml", typed("demo", "now-secret")).start();
+    becomes(&node, "demo", "now-secret");
+
+    write_encrypted(&node, &recipient, "demo.yaml.d/10.yaml", &typed("demo", "now-secret"));
+    node.apply();
+    node.patch("cm/demo", json!({"data": {"k": "edited"}}));
+    assert!(!node.run("diff").exits(1).text().contains("now-secret"));
 }

@@ -143,7 +143,7 @@ impl<'a> OldDeployer<'a> {
     /// The names of the objects that have any of its marks.
     pub(super) fn marked(&self) -> Vec<String> {
         let is_mark =
-            |key: &String| key.starts_with("objectset.rio.cattle.io/") || key.starts_with("k0s.k0sproject.io/");
+            |key: &String| key.starts_with("objectset.rio.cattle.io/") || [STACK, LAST_APPLIED].contains(&key.as_str());
         let metadata = self.paths.iter().filter_map(|path| self.get(path)).map(|live| live["metadata"].clone());
         let marked = metadata.filter(|it| {
             ["labels", "annotations"].iter().filter_map(|map| it[map].as_object()).any(|map| map.keys().any(is_mark))

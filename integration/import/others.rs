@@ -45,13 +45,16 @@ fn a_stack_of_k0s_can_be_moved_away_once_all_of_it_is_imported() {
 }
 
 #[test]
-fn what_k0s_took_back_by_a_restart_is_imported_again() {
+fn what_k0s_took_back_for_a_changed_file_is_imported_again() {
     let node = Node::new();
     let mut k0s = OldDeployer::new(&node, "k0s");
     k0s.declare("shop/web.yaml", &[deployment("web", "web:1")]);
     k0s.start();
     let before = k0s.objects();
     k0s.import("--yes").ok();
+    k0s.declare("shop/web.yaml", &[annotated(deployment("web", "web:1"), "touched", "yes")]);
+    k0s.start();
+    k0s.declare("shop/web.yaml", &[deployment("web", "web:1")]);
     k0s.start();
     node.apply();
     assert_eq!(node.addon("shop/web.yaml")["state"], "foreign");
@@ -59,4 +62,19 @@ fn what_k0s_took_back_by_a_restart_is_imported_again() {
     k0s.import("--yes").ok();
     k0s.remove_stack("shop");
     assert_eq!(k0s.objects(), before);
+}
+
+#[test]
+fn a_restart_of_k0s_before_the_stack_is_moved_takes_nothing_back() {
+    let node = Node::new();
+    let mut k0s = OldDeployer::new(&node, "k0s");
+    k0s.declare("shop/web.yaml", &[deployment("web", "web:1")]);
+    k0s.start();
+    node.patch("deploy/web", json!({"spec": {"replicas": 3}}));
+    k0s.import("--yes").ok();
+
+    k0s.start();
+    k0s.remove_stack("shop");
+    assert_eq!(node.field("deploy/web", "/spec/replicas"), 3);
+    assert_eq!(node.edits("shop/web.yaml"), ["spec.replicas"]);
 }

@@ -30,12 +30,10 @@ data:
     metadata:
       name: helper-pod
     spec:
-      # It must run on a full disk too, since it is what frees the space.
+      # It must run on any node that has a volume, also on a full disk, since it is what frees the space.
       priorityClassName: system-node-critical
       tolerations:
-        - key: node.kubernetes.io/disk-pressure
-          operator: Exists
-          effect: NoSchedule
+        - operator: Exists
       containers:
         - name: helper-pod
           image: {{ "docker.io/library/busybox:1.37.0" | image }}

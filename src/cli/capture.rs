@@ -60,7 +60,8 @@ impl Args {
         let files = if captured.objects.is_empty() { Vec::new() } else { drop_ins(context, &addon, &captured)? };
         if !self.stdout {
             // A drop-in may repeat values of its file, so it is no more readable than that.
-            let mode = context.settings.dir.join(&addon).metadata().map_or(0o644, |file| file.permissions().mode());
+            let file = context.settings.roots().rev().find_map(|root| root.join(&addon).metadata().ok());
+            let mode = file.map_or(0o644, |file| file.permissions().mode());
             files.iter().try_for_each(|file| file.write(mode & 0o644))?;
         }
         let report = Report { written: !self.stdout && !files.is_empty(), files, secrets: captured.secrets };
@@ -107,12 +108,10 @@ fn drop_ins(context: &Context, addon: &str, captured: &Captured) -> Result<Vec<D
 
 /// Of the drop-ins in `folder`, in any of the directories.
 fn last_name_in(settings: &Settings, folder: &str) -> String {
-    let roots = settings.base_dirs.iter().chain([&settings.dir]);
+    let roots = settings.roots();
     let entries = roots.filter_map(|root| root.join(folder).read_dir().ok()).flatten().flatten();
     let names = entries.map(|entry| entry.file_name().to_string_lossy().to_string());
-    let is_drop_in =
-        |name: &String| [".yaml", ".yml", ".json", ".corefile"].iter().any(|end| name.to_lowercase().ends_with(end));
-    names.filter(is_drop_in).max().unwrap_or_default()
+    names.filter(|name| source::is_input(name)).max().unwrap_or_default()
 }
 
 /// A name that sorts after `last`, whatever its extension, so that the new drop-in applies last.

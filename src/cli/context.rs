@@ -65,7 +65,7 @@ pub(super) struct Context {
 impl Context {
     /// An addon's name, also where a shell completed it as a path: `./web.yaml`, `shop/`, `/var/lib/manifests/web.yaml`.
     pub(super) fn addon(&self, typed: &str) -> String {
-        let mut roots = [&self.settings.dir].into_iter().chain(&self.settings.base_dirs);
+        let mut roots = self.settings.roots().rev();
         let path = roots.find_map(|root| Path::new(typed).strip_prefix(root).ok()).unwrap_or(Path::new(typed));
         let name: std::path::PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
         name.to_str().filter(|name| !name.is_empty()).unwrap_or(typed).to_owned()

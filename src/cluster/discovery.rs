@@ -53,6 +53,14 @@ impl Resource {
         }
     }
 
+    pub(crate) fn definitions() -> Self {
+        Self::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false)
+    }
+
+    pub(crate) fn storage_classes() -> Self {
+        Self::new("storage.k8s.io/v1", "StorageClass", "storageclasses", false)
+    }
+
     /// Whether kubectl would take `typed` for this kind.
     pub(crate) fn is_called(&self, typed: &str) -> bool {
         let typed = typed.split('.').next().unwrap_or_default();

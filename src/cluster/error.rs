@@ -6,15 +6,19 @@ use std::time::Duration;
 use serde_json::Value;
 
 /// The server's ways of saying that a field cannot change in place.
-const IMMUTABLE: [&str; 7] = [
+const IMMUTABLE: [&str; 8] = [
     "is immutable",
     "may not change once set",
     "cannot change roleRef",
     "are forbidden",
     "may not be changed in an update",
-    "pod updates may not change fields",
+    "pod updates may not",
+    "can only be modified in tandem",
     "is not mutable",
 ];
+
+/// What makes a 500 final: an unknown field or a wrong type, and an object too large for etcd or for its client.
+const FINAL: [&str; 3] = ["failed to create typed patch object", "request is too large", "message larger than max"];
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum Error {
@@ -62,8 +66,7 @@ impl Error {
     /// Whether the same request may well work in a moment.
     pub(crate) fn is_passing(&self) -> bool {
         match self {
-            // An unknown field or a wrong type is a 500, and final.
-            Self::Refused { code: 500, message, .. } => !message.contains("failed to create typed patch object"),
+            Self::Refused { code: 500, message, .. } => !FINAL.iter().any(|words| message.contains(words)),
             Self::Refused { code, .. } => matches!(code, 401 | 408 | 429 | 502..),
             _ => true,
         }
@@ -85,9 +88,9 @@ impl Error {
         self.code() == Some(403) && self.causes().any(|(_, message)| message.contains("is being terminated"))
     }
 
-    /// The field that cannot change, if that is all that is wrong.
+    /// The first field that cannot change. An admission policy may use the same words, but names no field.
     pub(crate) fn immutable_field(&self) -> Option<String> {
-        let mut causes = self.causes().filter(|_| self.code() == Some(422));
+        let mut causes = self.causes().filter(|(field, _)| self.code() == Some(422) && !field.is_empty());
         causes.find(|(_, message)| IMMUTABLE.iter().any(|words| message.contains(words))).map(|(field, _)| field.into())
     }
 

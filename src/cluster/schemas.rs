@@ -60,9 +60,3 @@ impl Cluster {
         }
     }
 }
-
-impl Resource {
-    pub(crate) fn definitions() -> Self {
-        Self::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false)
-    }
-}

@@ -63,7 +63,7 @@ fn check_directory(settings: &Settings, distribution: Distribution, from: &Path)
         let manifests = manifests.display();
         return Err(Error::Refused(format!("{shown} is a data directory; use --from {manifests}")));
     }
-    for root in settings.base_dirs.iter().chain([&settings.dir]) {
+    for root in settings.roots() {
         let ours = root.canonicalize().unwrap_or_else(|_| root.clone());
         if ours.starts_with(&real) || real.starts_with(&ours) {
             return Err(Error::Refused(format!(
@@ -136,7 +136,7 @@ fn marker(from: &Path, name: &str, markers: &[&String]) -> Marker {
 
 /// A file in one of `baseDirs` counts too: the copy would replace it.
 fn namesake(settings: &Settings, status: &Status, from: &Path, name: &str) -> Namesake {
-    let mut paths = settings.base_dirs.iter().chain([&settings.dir]).map(|root| root.join(name));
+    let mut paths = settings.roots().map(|root| root.join(name));
     let Some(path) = paths.rfind(|path| path.symlink_metadata().is_ok()) else { return Namesake::Absent };
     let original = fs::read(from.join(name)).ok();
     Namesake::File {

@@ -110,7 +110,13 @@ impl Schema {
     }
 
     pub(crate) fn root(&self) -> Shape<'_> {
-        Shape { schema: self, written: self.root.as_deref(), node: self.root.as_deref(), is_root: true }
+        Shape {
+            schema: self,
+            written: self.root.as_deref(),
+            node: self.root.as_deref(),
+            is_root: true,
+            is_entry: false,
+        }
     }
 }
 
@@ -123,6 +129,8 @@ pub(crate) struct Shape<'a> {
     /// The same with its reference followed.
     node: Option<&'a Node>,
     is_root: bool,
+    /// In a map of any names, such as `data`, where a name means nothing to the server.
+    is_entry: bool,
 }
 
 impl<'a> Shape<'a> {
@@ -130,10 +138,11 @@ impl<'a> Shape<'a> {
         if self.is_root && name == "metadata" && (self.schema.custom || self.node.is_none()) {
             return self.at(Some(&METADATA));
         }
-        self.at(self.node.and_then(|node| match (node.properties.get(name), &node.additional_properties) {
+        let property = self.node.and_then(|node| match (node.properties.get(name), &node.additional_properties) {
             (Some(property), _) | (None, Some(Additional::Typed(property))) => Some(&**property),
             _ => None,
-        }))
+        });
+        Self { is_entry: self.is_collection(), ..self.at(property) }
     }
 
     pub(crate) fn item(self) -> Self {
@@ -182,6 +191,7 @@ impl<'a> Shape<'a> {
     /// Whether the server would have filled in `value` for the field `name`, which has this shape.
     pub(crate) fn is_default(self, name: &str, value: &Value) -> bool {
         match self.schema.custom {
+            _ if self.is_entry => false,
             true => self.written.and_then(|node| node.default.as_deref()) == Some(value),
             false => defaults::is_default(name, value),
         }
@@ -199,9 +209,8 @@ impl<'a> Shape<'a> {
                     Some(b) => self.field(name).same(a, b),
                     None => !self.schema.custom && (*a == json!("") || *a == json!([])),
                 };
-                let explained = |(name, b): (&String, &Value)| {
-                    ours.contains_key(name) || (!self.is_collection() && self.field(name).is_default(name, b))
-                };
+                let explained =
+                    |(name, b): (&String, &Value)| ours.contains_key(name) || self.field(name).is_default(name, b);
                 ours.iter().all(kept) && theirs.iter().all(explained)
             }
             _ if self.reference().is_some_and(|name| name.ends_with(".Quantity")) => {
@@ -242,7 +251,7 @@ impl<'a> Shape<'a> {
     }
 
     fn at(self, written: Option<&'a Node>) -> Self {
-        let shape = Self { written, node: written, is_root: false, ..self };
+        let shape = Self { written, node: written, is_root: false, is_entry: false, ..self };
         match shape.reference() {
             Some(name) => Self { node: self.schema.document.components.schemas.get(name).map(Arc::as_ref), ..shape },
             None => shape,

@@ -3,8 +3,8 @@
 use json_patch::PatchOperation;
 use serde_json::{Map, Value};
 
+use super::operations;
 use super::select::Selector;
-use super::{operations, problem};
 use crate::object::{Hash, Origin};
 use crate::settings::did_you_mean;
 use crate::source::Problem;
@@ -37,7 +37,7 @@ impl DropIn {
             Value::Array(_) => Err("a list of operations goes under patch, beside target: {kind, name}".into()),
             _ => Err(FORMS.into()),
         };
-        Ok(Self { patch: patch.map_err(|message| problem(&origin, message))?, origin, hash })
+        Ok(Self { patch: patch.map_err(|message| Problem::at(&origin, message))?, origin, hash })
     }
 
     pub(crate) fn corefile(text: String, origin: Origin) -> Self {

@@ -41,15 +41,15 @@ fn apply_one(objects: &mut Vec<Target>, drop_in: &DropIn) -> Result<(), Problem>
         Patch::Strategic(selector, _) | Patch::Operations(selector, _) => selector.find(objects),
         Patch::Corefile(_) => select::corefile(objects),
     };
-    let (index, id) = found.map_err(|message| problem(&drop_in.origin, message))?;
+    let (index, id) = found.map_err(|message| Problem::at(&drop_in.origin, message))?;
     let Some(target) = objects.get_mut(index) else { return Ok(()) };
-    let fail = |message| Problem { object: Some(id.to_string()), ..problem(&drop_in.origin, message) };
+    let fail = |message| Problem { object: Some(id.to_string()), ..Problem::at(&drop_in.origin, message) };
     let patched = match &drop_in.patch {
         Patch::Strategic(_, patch) => strategic::merge(&target.value, patch, &id).map_err(fail)?,
         Patch::Operations(_, patch) => Some(operations::apply(&target.value, patch).map_err(fail)?),
         Patch::Corefile(fragment) => Some(with_fragment(&target.value, fragment).map_err(|error| Problem {
             line: Some(error.line).filter(|line| *line > 0),
-            ..problem(&drop_in.origin, error.message)
+            ..Problem::at(&drop_in.origin, error.message)
         })?),
     };
     match patched {
@@ -71,8 +71,4 @@ fn with_fragment(config_map: &Value, fragment: &str) -> Result<Value, corefile::
         *text = corefile::apply_fragment(text, fragment)?;
     }
     Ok(patched)
-}
-
-fn problem(origin: &Origin, message: String) -> Problem {
-    Problem { file: origin.file.to_string(), line: Some(origin.line).filter(|line| *line > 0), object: None, message }
 }

@@ -3,9 +3,10 @@
 use json_patch::jsonptr::Pointer;
 use json_patch::{PatchErrorKind, PatchOperation};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::settings::did_you_mean;
+use crate::yaml;
 
 const OPERATIONS: [&str; 6] = ["add", "remove", "replace", "move", "copy", "test"];
 
@@ -39,6 +40,9 @@ fn fault(item: &Value) -> String {
 pub(super) fn apply(object: &Value, operations: &[PatchOperation]) -> Result<Value, String> {
     let mut object = object.clone();
     for (operation, number) in operations.iter().zip(1..) {
+        if depth_after(&object, operation) > yaml::DEPTH {
+            return Err(format!("operation {number}: {}", yaml::too_deep()));
+        }
         json_patch::patch(&mut object, std::slice::from_ref(operation)).map_err(|error| {
             let cause = match (error.kind, operation) {
                 (PatchErrorKind::TestFailed, _) => format!("the test of {} fails", error.path),
@@ -54,6 +58,23 @@ pub(super) fn apply(object: &Value, operations: &[PatchOperation]) -> Result<Val
         }
     }
     Ok(object)
+}
+
+/// How deep the value that `operation` puts in place will reach.
+fn depth_after(object: &Value, operation: &PatchOperation) -> usize {
+    fn depth(value: &Value) -> usize {
+        let children =
+            value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values));
+        children.map(|child| 1 + depth(child)).max().unwrap_or(0)
+    }
+    let value = match operation {
+        PatchOperation::Add(op) => Some(&op.value),
+        PatchOperation::Replace(op) => Some(&op.value),
+        PatchOperation::Copy(op) => object.pointer(op.from.as_str()),
+        PatchOperation::Move(op) => object.pointer(op.from.as_str()),
+        PatchOperation::Remove(_) | PatchOperation::Test(_) => None,
+    };
+    value.map_or(0, |value| operation.path().count() + depth(value))
 }
 
 /// Names the first step of `path` that leads nowhere.
@@ -73,4 +94,18 @@ fn missing(object: &Value, path: &Pointer) -> String {
         value = child;
     }
     format!("{path} cannot be changed")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn copies_cannot_nest_an_object_without_end() {
+        let doubling = (0..17).map(|round| json!({"op": "copy", "from": "/x", "path": "/x".repeat((1 << round) + 1)}));
+        let operations = read(Some(&doubling.collect())).unwrap();
+        assert!(apply(&json!({"x": {}}), &operations).unwrap_err().contains("limit of 100 levels"));
+    }
 }

@@ -154,7 +154,7 @@ impl Addon {
     pub(crate) fn author(&self, manifest: &Manifest, tracked: Option<&Tracked>, was_skipped: bool) -> Author {
         let from = tracked.filter(|tracked| tracked.owner == self.name).and_then(|tracked| tracked.bundle);
         match &self.bundle {
-            _ if was_skipped || self.pin.is_some() => Author::Default,
+            _ if was_skipped || tracked.is_some_and(|it| it.was_skipped) || self.pin.is_some() => Author::Default,
             None => Author::Operator,
             Some(bundle) if from == Some(bundle.digest) => Author::Operator,
             Some(bundle) => {

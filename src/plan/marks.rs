@@ -12,6 +12,11 @@ pub(super) const HASH: &str = "manifestd.io/hash";
 pub(super) const FIELDS: &str = "manifestd.io/fields";
 pub(super) const PREEXISTING: &str = "manifestd.io/preexisting";
 
+/// It stays after `adopt`, and is no edit: k0s passes over an object only for as long as this is right.
+pub(super) const K0S_CHECKSUM: &str = "k0s.k0sproject.io/stack-checksum";
+/// Argo CD before version 3 marks its objects with this label alone.
+const INSTANCE: &str = "app.kubernetes.io/instance";
+
 /// All annotations of an object share 256 KiB. Past this the store stands in for the ledger.
 const LEDGER_LIMIT: usize = 128 * 1024;
 
@@ -96,7 +101,7 @@ const DEPLOYERS: [Deployer; 6] = [
     Deployer {
         name: "Argo CD",
         release: "delete its Application with --cascade=false",
-        claims: &["argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"],
+        claims: &["argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", INSTANCE],
         prefixes: &["argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"],
     },
     Deployer {
@@ -127,7 +132,7 @@ pub(super) fn deployer(metadata: &Value, owners: &Owners) -> Option<&'static Dep
         owners.we_own(path) && ledger().map_or(metadata["annotations"][HASH].is_string(), |it| it.declares(path))
     };
     let claims = |deployer: &&Deployer| {
-        keys(metadata).any(|(section, key)| {
+        keys(metadata, owners).any(|(section, key)| {
             deployer.claims.contains(&key) && !is_declared(&Path::of(&["metadata", section, key]))
         })
     };
@@ -135,16 +140,22 @@ pub(super) fn deployer(metadata: &Value, owners: &Owners) -> Option<&'static Dep
 }
 
 /// The paths of other deployers' marks, which `adopt` removes so that they cannot prune the object.
-pub(super) fn foreign_marks(metadata: &Value) -> Vec<Path> {
+pub(super) fn foreign_marks(metadata: &Value, owners: &Owners) -> Vec<Path> {
     let is_foreign = |key: &str| DEPLOYERS.iter().flat_map(|it| it.prefixes).any(|prefix| key.starts_with(prefix));
-    keys(metadata)
-        .filter(|(_, key)| is_foreign(key))
+    keys(metadata, owners)
+        .filter(|(_, key)| (is_foreign(key) && *key != K0S_CHECKSUM) || *key == INSTANCE)
         .map(|(section, key)| Path::of(&["metadata", section, key]))
         .collect()
 }
 
-fn keys(metadata: &Value) -> impl Iterator<Item = (&'static str, &str)> {
-    ["labels", "annotations"].into_iter().flat_map(|section| {
+/// The labels and annotations that may be marks. Many write [`INSTANCE`], so it counts only as Argo CD's own.
+fn keys<'a>(metadata: &'a Value, owners: &'a Owners) -> impl Iterator<Item = (&'static str, &'a str)> {
+    let is_argos = || {
+        let owner = owners.owner(&Path::of(&["metadata", "labels", INSTANCE]));
+        metadata["annotations"][HASH].is_null() && owner.is_some_and(|owner| owner.manager.starts_with("argocd"))
+    };
+    let keys = ["labels", "annotations"].into_iter().flat_map(|section| {
         metadata[section].as_object().into_iter().flatten().map(move |(key, _)| (section, key.as_str()))
-    })
+    });
+    keys.filter(move |(_, key)| *key != INSTANCE || is_argos())
 }

@@ -10,7 +10,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::RootMemory;
+use super::{Addon, RootMemory};
 use crate::object::{Digest, Hash, ObjectId, Provenance};
 use crate::report::{Cause, EditSummary, Orphan, SourceKind, State};
 use crate::source::catalogue::{Bundle, Facts};
@@ -44,7 +44,7 @@ pub(crate) struct AddonMemory {
     pub(crate) pin: Option<Pin>,
     /// The healthy revision that `rollback: auto` would go back to.
     pub(crate) fallback: Option<u32>,
-    /// It has been skipped, so it cannot be told whether a change or an edit is newer.
+    /// It has been skipped. The first pass after that hands this on to the objects that have changed.
     pub(crate) was_skipped: bool,
     /// Our copy, while it is superseded. Deleting the `Addon` record must not make it count.
     pub(crate) superseded: Option<Hash>,
@@ -65,6 +65,9 @@ pub(crate) struct RevisionHead {
     pub(crate) causes: Vec<Cause>,
     pub(crate) description: String,
     pub(crate) hash: Hash,
+    /// Of what is stored, if it is encrypted. A new key changes this, and not `hash`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) ciphertext: Option<Digest>,
 }
 
 /// A rollback to `revision`, which holds while the addon's input renders to `input`.
@@ -107,6 +110,9 @@ pub(crate) struct Tracked {
     /// Its file forbids pruning it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) protected: bool,
+    /// It changed while its addon was skipped, so it cannot be told whether that or an edit is newer.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) was_skipped: bool,
     /// The fingerprint at which `edits` were found.
     pub(crate) inspected: Digest,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -149,6 +155,18 @@ impl Memory {
         if self.objects.get(id).is_none_or(|old| **old != tracked) {
             self.objects.insert(id.clone(), Arc::new(tracked));
         }
+    }
+
+    /// Notes which objects of an addon that is no longer skipped have changed meanwhile.
+    pub(crate) fn end_skip(&mut self, addon: &Addon) {
+        if !self.addons.get(&addon.name).is_some_and(|it| it.was_skipped) {
+            return;
+        }
+        for (id, manifest) in addon.owned() {
+            let changed = self.objects.get_mut(id).filter(|tracked| tracked.hash != Some(manifest.hash));
+            changed.into_iter().for_each(|tracked| update(tracked, |it| it.was_skipped = true));
+        }
+        self.update_addon(&addon.name, |it| it.was_skipped = false);
     }
 
     /// A new cluster gets everything anew. History stays.

@@ -266,6 +266,11 @@ impl Tracked {
         Self { owner: Arc::clone(addon), api_version: Arc::clone(&manifest.api_version), ..Self::default() }
     }
 
+    /// False only if that is sure.
+    pub(crate) fn may_be_edited(&self, seen: &Seen) -> bool {
+        if self.inspected == seen.fingerprint { !self.edits.is_empty() } else { !seen.is_pristine }
+    }
+
     pub(crate) fn in_line(addon: &Arc<str>, manifest: &Manifest, bundle: Option<Digest>, sealed: bool) -> Self {
         let (hash, provenance) = (Some(manifest.hash), manifest.provenance);
         let protected = manifest.directive("prune") == Some("false");

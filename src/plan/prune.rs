@@ -2,7 +2,6 @@
 
 use super::{Addon, Seen, Standing, Tracked};
 use crate::object::ObjectId;
-use crate::source::Unknown;
 
 /// Deleting these deletes data, or other objects.
 const NEVER_BY_ITSELF: [&str; 4] =
@@ -15,8 +14,8 @@ pub(crate) struct Leftover<'a> {
     pub(crate) seen: Option<&'a Seen>,
     /// Its owner, which is active or dropped.
     pub(crate) addon: &'a Addon,
-    /// Each addon that could not be read, by name.
-    pub(crate) unreadable: &'a [(&'a str, &'a Unknown)],
+    /// See [`crate::source::Inputs::unreadable`].
+    pub(crate) unreadable: &'a [(&'a str, Option<&'a str>)],
     /// An addon that declares it on another node.
     pub(crate) declared_elsewhere: bool,
     /// A directory may be a failed mount.
@@ -64,12 +63,12 @@ fn own_fate(leftover: &Leftover<'_>) -> Fate {
     if leftover.declared_elsewhere || (!is_same && seen.owner.is_none()) {
         return Fate::Forget;
     }
-    if let Some((name, _)) = leftover.unreadable.iter().find(|(_, unknown)| unknown.text.contains(id.name())) {
-        return Fate::Wait(format!("{name} cannot be read, and mentions it"));
+    match leftover.unreadable.iter().find(|(_, text)| text.is_none_or(|text| text.contains(id.name()))) {
+        Some((name, Some(_))) => return Fate::Wait(format!("{name} cannot be read, and mentions it")),
+        Some((name, None)) => return Fate::Wait(format!("{name} cannot be read, and may declare it")),
+        None => {}
     }
 
-    let is_edited = if tracked.inspected == seen.fingerprint { !tracked.edits.is_empty() } else { !seen.is_pristine };
-    let is_dropped_by_upgrade = addon.is_dropped_by_upgrade(tracked);
     let reason = match (seen.deployer, seen.prune) {
         (Some(deployer), _) => format!("{} has claimed it", deployer.name),
         _ if !is_same => "someone has made it anew".into(),
@@ -80,7 +79,9 @@ fn own_fate(leftover: &Leftover<'_>) -> Fate {
         (_, Some(true)) => return Fate::Delete,
         _ if NEVER_BY_ITSELF.contains(&id.group_kind()) => format!("deleting a {} can delete data", id.kind()),
         _ if seen.is_preexisting => "it was there before its file".into(),
-        _ if is_edited && is_dropped_by_upgrade => "it has been edited, and the bundle no longer has it".into(),
+        _ if tracked.may_be_edited(seen) && addon.is_dropped_by_upgrade(tracked) => {
+            "it has been edited, and the bundle no longer has it".into()
+        }
         _ => match &addon.standing {
             Standing::Retired(reason) => reason.clone(),
             _ => return Fate::Delete,
@@ -109,13 +110,12 @@ mod tests {
     ) -> Fate {
         let id = ObjectId::new("", kind, "", "demo");
         let seen = Seen::of(id.group_kind(), &json!({"metadata": {"uid": uid, "annotations": annotations}}));
-        let unknown = Unknown { text: broken_text.into(), ..Unknown::default() };
         let mut leftover = Leftover {
             id: &id,
             tracked: &Tracked { uid: Some("1".into()), ..Tracked::default() },
             seen: Some(&seen),
             addon: &Addon::new("a.yaml".into(), SourceKind::File, Standing::Removed),
-            unreadable: &[("b.yaml", &unknown)],
+            unreadable: &[("b.yaml", Some(broken_text))],
             declared_elsewhere: false,
             is_frozen: false,
             too_early: None,

@@ -26,6 +26,8 @@ pub(crate) struct Seen {
     /// The annotation `manifestd.io/prune`.
     pub(crate) prune: Option<bool>,
     pub(crate) readiness: Readiness,
+    /// See [`health::class_of_unused_claim`].
+    pub(crate) unused_claim: Option<Box<str>>,
 }
 
 impl Seen {
@@ -43,13 +45,14 @@ impl Seen {
             hash: our_own(marks::HASH).and_then(Hash::parse),
             is_labelled: metadata["labels"][marks::MANAGED] == "true",
             is_preexisting: annotation(marks::PREEXISTING).is_some(),
-            fingerprint: fingerprint(metadata),
+            fingerprint: fingerprint(group_kind, metadata),
             is_pristine: is_first_generation
                 && our_own(marks::FIELDS).and_then(Ledger::parse).is_some_and(|it| owners.rule_out_edits(&it)),
             terminating: metadata.get("deletionTimestamp").map(|_| finalizers(metadata).into()),
             deployer: marks::deployer(metadata, &owners),
             prune: annotation("manifestd.io/prune").and_then(|value| value.parse().ok()),
             readiness: if health::is_judged(group_kind) { health::of(group_kind, object) } else { Readiness::Ready },
+            unused_claim: health::class_of_unused_claim(group_kind, object).map(Into::into),
         }
     }
 
@@ -59,8 +62,9 @@ impl Seen {
     }
 }
 
-fn fingerprint(metadata: &Value) -> Digest {
-    match metadata.get("generation") {
+fn fingerprint(group_kind: &str, metadata: &Value) -> Digest {
+    // The generation of a PriorityClass never moves.
+    match metadata.get("generation").filter(|_| group_kind != "scheduling.k8s.io/PriorityClass") {
         Some(generation) => {
             Hash::of_json(&(&metadata["uid"], generation, &metadata["labels"], &metadata["annotations"])).short()
         }

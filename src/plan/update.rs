@@ -50,7 +50,7 @@ pub(super) fn update(subject: &Subject, known: &Known, live: &Value, seen: &Seen
         false => declared_before(subject, schema, live, seen, base.as_ref().unwrap_or(&desired)),
     };
     let owners = Owners::of(&live["metadata"], &subject.manifest.api_version);
-    let foreign_marks = if is_adopted { marks::foreign_marks(&live["metadata"]) } else { Vec::new() };
+    let foreign_marks = if is_adopted { marks::foreign_marks(&live["metadata"], &owners) } else { Vec::new() };
     let (cleaned, normal) = (cleaned(live.clone(), &subject.outside), known.normal.clone().flatten());
     let normal = normal.and_then(|json| serde_json::from_slice(&json).ok()).map(|normal| self::cleaned(normal, &[]));
     let mut merged = merge::merge(&Versions {
@@ -107,7 +107,8 @@ fn declared_before(subject: &Subject, schema: &Schema, live: &Value, seen: &Seen
 }
 
 fn cleaned(mut object: Value, outside: &[Path]) -> Value {
-    for (last, maps) in outside.iter().filter_map(|path| path.steps().split_last()) {
+    let checksum = Path::of(&["metadata", "annotations", marks::K0S_CHECKSUM]);
+    for (last, maps) in outside.iter().chain([&checksum]).filter_map(|path| path.steps().split_last()) {
         let map = maps.iter().try_fold(&mut object, |value, step| value.get_mut(step.name()));
         map.and_then(Value::as_object_mut).map(|map| map.remove(last.name()));
     }
@@ -199,7 +200,7 @@ impl Update<'_> {
         };
         match &known.immutable {
             None => Decision::Write(Box::new(write)),
-            Some(_) if is_recreated(subject) => Decision::Write(Box::new(self.recreation(write))),
+            Some(_) if is_recreated(subject) => Decision::Write(Box::new(self.recreation(write, is_blind))),
             Some(field) => Decision::Fail(Rejection::Immutable { field: field.clone() }),
         }
     }
@@ -254,14 +255,14 @@ impl Update<'_> {
     }
 
     /// The successor gets the edits in its body, so its ledger must say that they are edits.
-    fn recreation(&self, mut write: Write) -> Write {
+    fn recreation(&self, mut write: Write, is_blind: bool) -> Write {
         let carried: Vec<Path> =
             self.merged.kept.iter().filter(|it| it.live.is_some() && !it.is_order).map(|it| it.path.clone()).collect();
         let ledger = Ledger::of(self.schema.root(), &self.desired, &carried);
         let body = self.stamped(self.with_edits(self.desired.clone()), &ledger, None);
         let is_edited = !self.merged.kept.is_empty();
-        // An encrypted file's object is in its revisions, and reaches the disk only with an edit in it.
-        let old = (!self.subject.is_or_was_sealed() || is_edited)
+        // An encrypted file's object reaches the disk only if no revision has it as it is.
+        let old = (!self.subject.is_or_was_sealed() || is_edited || is_blind)
             .then(|| marks::in_namespace(self.cleaned.clone(), &self.subject.id));
         let values = write.saved.take().map(|saved| saved.values).unwrap_or_default();
         let saved = Saved {

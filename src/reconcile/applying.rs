@@ -63,6 +63,7 @@ impl Pass<'_> {
             }
         }
         self.finish_all().await;
+        self.session.observe_classes().await;
         // Establishing a CRD changes only its status, which no watch of ours sees.
         let is_establishing = |id: &ObjectId| {
             id.group() == "apiextensions.k8s.io"

@@ -20,18 +20,13 @@ pub(super) async fn load(
     addon: &str,
     revision: u32,
 ) -> Result<Arc<Rendered>, Vec<Problem>> {
-    open(store.revision(addon, revision).await, settings, addon, revision).await
-}
-
-async fn open(
-    content: Result<Option<Content>, store::Error>,
-    settings: &Arc<Settings>,
-    addon: &str,
-    revision: u32,
-) -> Result<Arc<Rendered>, Vec<Problem>> {
     let file = format!("{addon} (revision {revision})");
-    let problem = |message: String| vec![Problem { file: file.clone(), message, ..Problem::default() }];
-    match content.map_err(|error| problem(format!("the store cannot be read: {error}")))? {
+    let problem = |message: String| vec![Problem::of_file(&file, message)];
+    let unreadable = |error: store::Error| {
+        let is_passing = matches!(error, store::Error::Io(_));
+        vec![Problem { is_passing, ..Problem::of_file(&file, format!("the store cannot be read: {error}")) }]
+    };
+    match store.revision(addon, revision).await.map_err(unreadable)? {
         None => Err(problem("it is no longer in the store".into())),
         Some(Content::Sealed(sealed)) => {
             let settings = Arc::clone(settings);
@@ -83,7 +78,7 @@ impl Bases {
 
     /// `None` if the base is lost for good. A fault that may pass is an error: merging without the
     /// base would let an old edit beat the operator's change.
-    pub(super) async fn find(&self, hash: Hash, addons: [&Arc<str>; 2]) -> std::io::Result<Option<Arc<[u8]>>> {
+    pub(super) async fn find(&self, hash: Hash, addons: [&Arc<str>; 2]) -> Result<Option<Arc<[u8]>>, Problem> {
         let mut read = self.read.lock().await;
         for name in addons {
             let mut numbers: Vec<u32> =
@@ -96,9 +91,9 @@ impl Bases {
                 if read.revisions.contains(&key) {
                     continue;
                 }
-                match self.store.revision(name, revision).await {
-                    Err(store::Error::Io(error)) => return Err(error),
-                    content => open(content, &self.settings, name, revision).await.iter().for_each(|it| read.add(it)),
+                match load(&self.store, &self.settings, name, revision).await {
+                    Ok(rendered) => read.add(&rendered),
+                    Err(problems) => problems.into_iter().find(|it| it.is_passing).map_or(Ok(()), Err)?,
                 }
                 read.revisions.insert(key);
             }

@@ -17,7 +17,7 @@ pub(super) enum Fault {
     #[error("it is left as it is, because what would be lost cannot be saved first: {0}")]
     Store(#[from] store::Error),
     #[error("it is left as it is, because what was last applied cannot be read: {0}")]
-    Base(std::io::Error),
+    Base(source::Problem),
     #[error("another node has just changed the addon")]
     Overtaken,
     #[error("it was changed just before it would have been pruned")]

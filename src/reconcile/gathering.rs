@@ -47,6 +47,7 @@ impl Pass<'_> {
             .await;
 
         retry.into_iter().for_each(|at| self.wake_at(at));
+        self.session.observe_classes().await;
 
         for addon in addons.values_mut() {
             if addon.is_active()
@@ -119,7 +120,10 @@ impl Pass<'_> {
         }
         let remembered;
         (remembered, self.freeze) = plan::check_mounts(&known, roots, self.orders.is_start, self.orders.insist);
-        self.mind.memory.update_node(|node| node.roots = remembered);
+        // Insisting on some addons must leave the others guarded.
+        if !self.orders.insist || self.orders.covers_all() {
+            self.mind.memory.update_node(|node| node.roots = remembered);
+        }
         if let Some(warning) = self.freeze.clone() {
             self.warn(warning);
         }
@@ -198,12 +202,8 @@ impl Pass<'_> {
             addon.slots.iter().map(|slot| &slot.id).filter(|id| TELLING_KINDS.contains(&id.group_kind())).collect();
         self.session.look_up(telling.iter().copied()).await;
         if let Some(id) = telling.iter().find(|id| matches!(self.session.sight(id), Sight::Unknown)) {
-            let problem = Problem {
-                file: addon.name.to_string(),
-                object: Some(id.to_string()),
-                message: "it cannot be read".into(),
-                line: None,
-            };
+            let problem =
+                Problem { object: Some(id.to_string()), ..Problem::of_file(&addon.name, "it cannot be read") };
             addon.standing = unknown(vec![problem], addon.source);
             self.wake_at(tokio::time::Instant::now() + super::LONGEST_RECONNECT);
             return Ok(());

@@ -261,9 +261,9 @@ impl Job {
             self.confirm().await?;
             let metadata = live["metadata"].clone();
             object::clean(&mut live, false);
-            // An encrypted file's object is in its revisions, and reaches the disk only with an edit in it.
-            let is_unedited = seen.is_pristine || (tracked.inspected == seen.fingerprint && tracked.edits.is_empty());
-            let body = (!tracked.sealed || !is_unedited).then(|| plan::in_namespace(live, &self.id));
+            // An encrypted file's object reaches the disk only if no revision has it as it is.
+            let body = (!tracked.sealed || tracked.hash.is_none() || tracked.may_be_edited(seen))
+                .then(|| plan::in_namespace(live, &self.id));
             self.save(
                 Saved { object: (&self.id).into(), reason: "pruned".into(), body, ..Saved::default() },
                 tracked.sealed,

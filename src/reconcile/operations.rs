@@ -1,13 +1,14 @@
 //! The commands that change something, or show what they would change.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Engine;
-use super::pass::{Errand, Mode, Orders};
+use super::pass::{Errand, Mode, Orders, Scope};
 use crate::control::{Error, Operation};
 use crate::object::ObjectId;
 use crate::plan::Record;
-use crate::report::{Note, Plan};
+use crate::report::{Note, Plan, SourceKind};
 
 use super::requests::{Progressing, no_revision};
 
@@ -31,7 +32,6 @@ impl Engine {
             }
             Operation::Adopt { addons } => (addons, Errand::Adopt),
             Operation::Prune { addons } => (addons, Errand::Prune),
-            Operation::Upgrade { addons } if addons.is_empty() => (self.bundled_addons().await, Errand::Upgrade),
             Operation::Upgrade { addons } => (addons, Errand::Upgrade),
             Operation::Reset { addon, object } => {
                 let object = match object {
@@ -45,7 +45,10 @@ impl Engine {
                 (vec![addon], Errand::Rollback(revision))
             }
         };
-        orders.scope = self.resolve(&typed).await?;
+        orders.scope = match orders.errand {
+            Errand::Upgrade if typed.is_empty() => Scope::Only(self.bundled_addons().await),
+            _ => self.scope(&typed).await?,
+        };
 
         let mut report = self.run(&orders, progress).await?;
         for _ in 1..if write { PASSES } else { 0 } {
@@ -64,18 +67,18 @@ impl Engine {
         Ok(Plan { changed: write.then_some(plan.changes.len()), ..plan })
     }
 
-    async fn bundled_addons(&mut self) -> Vec<String> {
+    async fn bundled_addons(&mut self) -> BTreeSet<Arc<str>> {
         self.offline_addons()
             .await
             .into_values()
-            .filter(|addon| addon.bundle.is_some())
-            .map(|addon| addon.name.to_string())
+            .filter(|addon| addon.source == SourceKind::Bundle)
+            .map(|addon| addon.name)
             .collect()
     }
 
     /// `typed` is `KIND/NAME` or `KIND/NAMESPACE/NAME`, with the kind in any case or kubectl's short form.
     async fn find_object(&mut self, addon: &str, typed: &str) -> Result<ObjectId, Error> {
-        let addon = self.resolve(&[addon.into()]).await?.concat();
+        let addon = self.resolve(addon).await?;
         let session = self.session().await?;
         let (kind, name) = typed.split_once('/').unwrap_or(("", typed));
         let objects = self.offline_addons().await.remove(addon.as_str()).map(|it| it.rendered).unwrap_or_default();
@@ -105,7 +108,7 @@ impl Engine {
     }
 
     async fn find_revision(&mut self, addon: &str, asked: Option<u32>) -> Result<u32, Error> {
-        let addon = self.resolve(&[addon.into()]).await?.concat();
+        let addon = self.resolve(addon).await?;
         if !self.offline_addons().await.get(addon.as_str()).is_some_and(|addon| addon.is_active()) {
             let advice = format!(
                 "put its file back or mend it; `manifestd history {addon} REV` shows what it declared, and what was saved"

@@ -33,8 +33,7 @@ pub(super) enum Mode {
 #[derive(Clone, Debug)]
 pub(super) struct Orders {
     pub(super) mode: Mode,
-    /// The addons to act on; empty for all.
-    pub(super) scope: Vec<String>,
+    pub(super) scope: Scope,
     /// A person asked, so nothing waits for a timer.
     pub(super) at_once: bool,
     /// The daemon's first pass.
@@ -44,6 +43,14 @@ pub(super) struct Orders {
     pub(super) insist: bool,
     pub(super) kubernetes: Option<Version>,
     pub(super) errand: Errand,
+}
+
+/// The addons to act on.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) enum Scope {
+    #[default]
+    All,
+    Only(BTreeSet<Arc<str>>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -59,6 +66,15 @@ pub(super) enum Errand {
     Prune,
     Upgrade,
     Rollback(u32),
+}
+
+impl Scope {
+    pub(super) fn covers(&self, addon: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(names) => names.contains(addon),
+        }
+    }
 }
 
 impl Orders {
@@ -77,7 +93,11 @@ impl Orders {
     }
 
     pub(super) fn covers(&self, addon: &str) -> bool {
-        self.scope.is_empty() || self.scope.iter().any(|name| name == addon)
+        self.scope.covers(addon)
+    }
+
+    pub(super) fn covers_all(&self) -> bool {
+        self.scope == Scope::All
     }
 }
 
@@ -272,7 +292,7 @@ impl<'a> Pass<'a> {
         match status.state {
             State::Failed => plan.failures.extend(status.message.lines().map(|line| note(&line.into()))),
             State::Applied | State::Disabled => {}
-            _ if self.orders.errand == Errand::Prune && self.orders.scope.is_empty() => {}
+            _ if self.orders.errand == Errand::Prune && self.orders.covers_all() => {}
             State::Pending if addon.is_dropped() && !self.leftovers.contains_key(&addon.name) => {}
             _ => plan.notes.push(note(&status.message)),
         }

@@ -10,7 +10,7 @@ use super::pass::{Errand, Mode, Pass};
 use super::session::Sight;
 use crate::cluster::Serving;
 use crate::object::{Digest, ObjectId};
-use crate::plan::{self, Addon, Fate, Leftover, Outcome, Seen, Stage, Standing, Tracked};
+use crate::plan::{self, Addon, Fate, Leftover, Outcome, Seen, Stage, Tracked};
 use crate::report::{Action, Cause, Note, ObjectState, Orphan};
 
 struct Doomed<'a> {
@@ -35,13 +35,7 @@ impl Pass<'_> {
         }
         self.session.look_up(leftovers.iter().map(|(_, id, _)| id)).await;
 
-        let unreadable: Vec<_> = addons
-            .values()
-            .filter_map(|addon| match &addon.standing {
-                Standing::Unknown(unknown) => Some((&*addon.name, &**unknown)),
-                _ => None,
-            })
-            .collect();
+        let unreadable = self.tools.inputs.unreadable();
         let elsewhere = self.declared_elsewhere();
         let troubled: HashSet<Arc<str>> = self
             .outcomes
@@ -210,7 +204,11 @@ impl Pass<'_> {
                 .preferred(other.group_kind())
                 .is_some_and(|it| id.name().split_once('.') == Some((&it.plural, it.group()))),
         };
-        (Stage::of(id) == Stage::Definitions).then(|| self.owners.keys().chain(elsewhere).filter(is_inside).min())?
+        // What a broken or skipped addon declares is not known, so its inventory stands in.
+        let is_kept = |owner: &str| self.addons.get(owner).is_some_and(|it| !it.is_active() && !it.is_dropped());
+        let kept = self.mind.memory.objects.iter().filter(|(_, it)| is_kept(&it.owner)).map(|(id, _)| id);
+        let declared = self.owners.keys().chain(elsewhere).chain(kept);
+        (Stage::of(id) == Stage::Definitions).then(|| declared.filter(is_inside).min())?
     }
 
     /// What other nodes declare, in addons whose copy here does not count.

@@ -9,7 +9,7 @@ use super::Mind;
 use super::pass::{Errand, Pass};
 use crate::cluster::Event;
 use crate::health::Readiness;
-use crate::object::ObjectId;
+use crate::object::{Digest, Hash, ObjectId};
 use crate::plan::{self, Addon, Pin, RevisionHead, Standing, Tracked};
 use crate::report::{Cause, Health, ObjectState, State};
 use crate::settings::Automation;
@@ -39,8 +39,10 @@ impl Pass<'_> {
                 continue;
             }
             let newest = self.mind.memory.addons.get(&addon.name).and_then(|it| it.revisions.last());
-            if newest.is_none_or(|head| head.hash != addon.rendered.hash) {
-                self.add_revision(addon);
+            match newest.filter(|head| head.hash == addon.rendered.hash) {
+                None => self.add_revision(addon),
+                Some(head) if head.ciphertext != ciphertext(addon) => self.store_again(addon, head.revision),
+                Some(_) => {}
             }
             if self.mind.memory.addons.get(&addon.name).is_some_and(|it| it.pin != addon.pin) {
                 self.mind.memory.update_addon(&addon.name, |it| it.pin.clone_from(&addon.pin));
@@ -58,6 +60,7 @@ impl Pass<'_> {
                     .entry(id.clone())
                     .or_insert_with(|| Tracked::intended(&addon.name, manifest).into());
             }
+            self.mind.memory.end_skip(addon);
         }
         if !self.mind.unsaved.is_empty() {
             self.commit().await;
@@ -89,6 +92,7 @@ impl Pass<'_> {
             causes,
             description,
             hash: addon.rendered.hash,
+            ciphertext: ciphertext(addon),
         };
 
         self.mind.memory.update_addon(&addon.name, |memory| {
@@ -103,6 +107,18 @@ impl Pass<'_> {
                 .retain(|it| (revision - it.revision) < REVISIONS_KEPT as u32 || needed.contains(&Some(it.revision)));
             memory.revisions.push(head);
             (memory.source, memory.removed) = (addon.source, None);
+        });
+        self.mind.unsaved.push(Unsaved {
+            addon: Arc::clone(&addon.name),
+            revision,
+            rendered: Arc::clone(&addon.rendered),
+        });
+    }
+
+    /// The same objects have been encrypted, or with another key. The old key may not last.
+    fn store_again(&mut self, addon: &Addon, revision: u32) {
+        self.mind.memory.update_addon(&addon.name, |memory| {
+            memory.revisions.last_mut().into_iter().for_each(|head| head.ciphertext = ciphertext(addon));
         });
         self.mind.unsaved.push(Unsaved {
             addon: Arc::clone(&addon.name),
@@ -159,13 +175,7 @@ impl Pass<'_> {
             }
             let before = memory.addons.get(&addon.name);
             let message = if status.state == State::Applied { "" } else { &status.message };
-            let was_skipped = match addon.standing {
-                Standing::Skipped(_) => true,
-                Standing::Active if matches!(status.state, State::Applied | State::Held) && self.freeze.is_none() => {
-                    false
-                }
-                _ => before.is_some_and(|it| it.was_skipped),
-            };
+            let was_skipped = matches!(addon.standing, Standing::Skipped(_)) || before.is_some_and(|it| it.was_skipped);
             let superseded = matches!(addon.standing, Standing::Superseded(_)).then(|| addon.copy().hash);
             let now = (status.state, message, &status.warnings, was_skipped, superseded);
             let is_same = before.map_or(addon.is_dropped(), |it| {
@@ -202,7 +212,7 @@ impl Pass<'_> {
                 .retain(|_, it| it.removed.is_none_or(|removed| last - removed < (REMOVED_KEPT + earlier) as u64));
         }
 
-        if self.orders.scope.is_empty() {
+        if self.orders.covers_all() {
             memory.update_node(|node| node.orphaned.clone_from(&self.report.status.orphaned));
             timers.standstills.retain(|id, _| memory.objects.contains_key(id));
             let foreign = self.addons.values().filter(|it| matches!(it.standing, Standing::Foreign(_)));
@@ -244,4 +254,8 @@ impl Pass<'_> {
             }
         }
     }
+}
+
+fn ciphertext(addon: &Addon) -> Option<Digest> {
+    addon.rendered.sealed.as_ref().map(|sealed| Hash::of_json(sealed).short())
 }

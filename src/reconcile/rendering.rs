@@ -205,7 +205,7 @@ impl Renderer<'_> {
     }
 
     fn render(&mut self, bundle: &Bundle, drop_ins: &DropIns, facts: &Facts) -> Rendering {
-        let key = Hash::of_json(&(bundle, drop_ins.hash(), facts));
+        let key = Hash::of_json(&(bundle, drop_ins.hash(), drop_ins.ciphertext_hash(), facts));
         self.renders.recall(key).unwrap_or_else(|| {
             self.renders.keep(key, source::render_bundle(bundle, drop_ins, self.tools.settings, facts).map(Arc::new))
         })
@@ -241,9 +241,10 @@ impl Renderer<'_> {
         let key = Hash::of_json(&(&addon.name, pin.revision));
         let rendering = match self.renders.recall(key) {
             Some(rendering) => rendering,
-            None => self
-                .renders
-                .keep(key, bases::load(self.tools.store, self.tools.settings, &addon.name, pin.revision).await),
+            None => match bases::load(self.tools.store, self.tools.settings, &addon.name, pin.revision).await {
+                Err(problems) if problems.iter().any(|problem| problem.is_passing) => Err(problems),
+                lasting => self.renders.keep(key, lasting),
+            },
         };
         match rendering {
             Ok(rendered) => {
@@ -256,7 +257,7 @@ impl Renderer<'_> {
 }
 
 pub(super) fn unknown(problems: Vec<Problem>, source: SourceKind) -> Standing {
-    Standing::Unknown(Arc::new(Unknown { problems, bundled: source == SourceKind::Bundle, text: String::new() }))
+    Standing::Unknown(Arc::new(Unknown { problems, bundled: source == SourceKind::Bundle, ..Unknown::default() }))
 }
 
 /// Gives each object its identity. `is_namespaced` may not know; then the inventory or the file decides.

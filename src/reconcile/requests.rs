@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::pass::{Errand, Mode, Orders, Report};
+use super::pass::{Errand, Mode, Orders, Report, Scope};
 use super::{Engine, bases, bundled};
 use crate::cluster::{self, Query, Resource};
 use crate::control::{Error, Progress, Reply, Request};
@@ -33,22 +33,30 @@ impl Engine {
         }
     }
 
-    /// The addons that `typed` name. A bundled addon may be called by its file name too.
-    pub(super) async fn resolve(&mut self, typed: &[String]) -> Result<Vec<String>, Error> {
+    /// The addon that `typed` names. A bundled addon may be called by its file name too.
+    pub(super) async fn resolve(&mut self, typed: &str) -> Result<String, Error> {
         self.scan().await;
-        let stored = self.mind.memory.addons.keys().map(|name| name.to_string());
-        let known: BTreeSet<String> = self.inputs.addons.keys().cloned().chain(stored).collect();
-        let resolve = |typed: &String| {
-            let name = typed.trim_start_matches("./");
-            let spellings = [typed, name, name.trim_end_matches('/'), name.trim_end_matches(".yaml")];
-            let found = spellings.into_iter().find_map(|name| known.get(name)).cloned();
-            found.ok_or_else(|| Error::UnknownAddon { name: typed.clone(), known: known.iter().cloned().collect() })
-        };
-        typed.iter().map(resolve).collect()
+        let (present, stored) = (&self.inputs.addons, &self.mind.memory.addons);
+        let name = typed.trim_start_matches("./");
+        let spellings = [typed, name, name.trim_end_matches('/'), name.trim_end_matches(".yaml")];
+        let found = spellings.into_iter().find(|name| present.contains_key(*name) || stored.contains_key(*name));
+        found.map(Into::into).ok_or_else(|| {
+            let known: BTreeSet<_> = present.keys().cloned().chain(stored.keys().map(ToString::to_string)).collect();
+            Error::UnknownAddon { name: typed.into(), known: known.into_iter().collect() }
+        })
+    }
+
+    /// No names mean all addons.
+    pub(super) async fn scope(&mut self, typed: &[String]) -> Result<Scope, Error> {
+        let mut names = BTreeSet::new();
+        for name in typed {
+            names.insert(self.resolve(name).await?.into());
+        }
+        Ok(if names.is_empty() { Scope::All } else { Scope::Only(names) })
     }
 
     async fn look(&mut self, addons: &[String], errand: Errand) -> Result<Result<Report, cluster::Error>, Error> {
-        let orders = Orders { scope: self.resolve(addons).await?, errand, ..Orders::new(Mode::Look) };
+        let orders = Orders { scope: self.scope(addons).await?, errand, ..Orders::new(Mode::Look) };
         Ok(self.run(&orders, &mut |_| {}).await)
     }
 
@@ -62,8 +70,8 @@ impl Engine {
             }
             Err(error @ cluster::Error::Permission(_)) => Err(error.into()),
             Err(error) => {
-                let (scope, mut status) = (self.resolve(addons).await?, self.offline_status(error.to_string()).await);
-                status.addons.retain(|addon| scope.is_empty() || scope.contains(&addon.name));
+                let (scope, mut status) = (self.scope(addons).await?, self.offline_status(error.to_string()).await);
+                status.addons.retain(|addon| scope.covers(&addon.name));
                 Ok(status)
             }
         }
@@ -131,7 +139,7 @@ impl Engine {
     }
 
     async fn history(&mut self, addon: String, only: Option<u32>, show_secrets: bool) -> Result<History, Error> {
-        let addon = self.resolve(&[addon]).await?.concat();
+        let addon = self.resolve(&addon).await?;
         let heads = self.mind.memory.addons.get(addon.as_str()).map(|it| it.revisions.clone()).unwrap_or_default();
         let mut revisions: Vec<_> = heads
             .into_iter()

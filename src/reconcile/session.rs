@@ -27,6 +27,8 @@ const LIST_DEADLINE: Duration = Duration::from_secs(10);
 /// The longest pause before a kind that could not be listed is tried again.
 const LIST_PAUSE: Duration = Duration::from_secs(120);
 
+const BINDING_MODES: &str = "binding-modes";
+
 pub(super) struct Session {
     pub(super) cluster: Cluster,
     pub(super) discovery: Discovery,
@@ -141,6 +143,23 @@ impl Session {
         self.failed.iter().filter(|(kind, _)| is_wanted(kind)).map(|(_, (_, retry))| *retry).min()
     }
 
+    /// Follows the StorageClasses while the health of a claim depends on them.
+    pub(super) async fn observe_classes(&mut self) {
+        let mut claims = self.kinds.get("/PersistentVolumeClaim").into_iter().flat_map(Feed::all);
+        if claims.any(|(_, claim)| claim.unused_claim.is_some()) {
+            let query = Query::all(Resource::storage_classes().into());
+            // Unless its class can be read, a claim counts as not bound.
+            let _ = self.follow(BINDING_MODES, query, |class| class["volumeBindingMode"].clone()).await;
+        } else {
+            self.unfollow(BINDING_MODES);
+        }
+    }
+
+    fn waits_for_consumer(&self, class: &str) -> bool {
+        let id = ObjectId::new("storage.k8s.io", "StorageClass", "", class);
+        self.followed.get(BINDING_MODES).and_then(|feed| feed.get(&id)).is_some_and(|it| *it == "WaitForFirstConsumer")
+    }
+
     pub(super) fn sight(&self, id: &ObjectId) -> Sight {
         match self.kinds.get(id.group_kind()).and_then(|feed| feed.get(id)) {
             Some(seen) => Sight::Live(seen),
@@ -158,6 +177,9 @@ impl Session {
                 Some(unready("not established"))
             }
             Sight::Live(seen) if seen.terminating.is_some() => Some(unready("terminating")),
+            Sight::Live(seen) if seen.unused_claim.as_ref().is_some_and(|class| self.waits_for_consumer(class)) => {
+                Some(Readiness::Ready)
+            }
             Sight::Live(seen) => Some(seen.readiness.clone()),
             Sight::Absent => Some(unready("it does not exist")),
             Sight::Unknown => None,

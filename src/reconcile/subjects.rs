@@ -42,7 +42,10 @@ impl Pass<'_> {
                 == (Some(manifest.hash), bundle, manifest.provenance, &addon.name)
                 && it.uid.as_ref() == Some(&seen.uid)
                 && it.sealed == addon.rendered.sealed.is_some()
-                && (it.failure.is_none() && it.replacement.is_none() && (it.edits.is_empty() || !seen.is_pristine))
+                && (it.failure.is_none()
+                    && !it.was_skipped
+                    && it.replacement.is_none()
+                    && (it.edits.is_empty() || !seen.is_pristine))
         };
         if before.filter(is_current).is_none() {
             let before = before.filter(|_| !seen.is_pristine).map(|it| Tracked::clone(it)).unwrap_or_default();

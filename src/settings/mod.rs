@@ -72,6 +72,13 @@ pub(crate) enum DnsProvider {
     None,
 }
 
+impl Settings {
+    /// The directories of manifests, lowest first.
+    pub(crate) fn roots(&self) -> impl DoubleEndedIterator<Item = &PathBuf> {
+        self.base_dirs.iter().chain([&self.dir])
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {

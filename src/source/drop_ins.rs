@@ -68,6 +68,11 @@ impl DropIns {
         if hashes.is_empty() { Hash::default() } else { Hash::of_json(&hashes) }
     }
 
+    /// Of the files themselves, if any is encrypted.
+    pub(crate) fn ciphertext_hash(&self) -> Option<Hash> {
+        self.sealed.as_ref().map(Hash::of_json)
+    }
+
     /// Whether any of these may be for `object`.
     pub(super) fn may_change(&self, object: &Value) -> bool {
         self.aims.iter().any(|aim| match aim {

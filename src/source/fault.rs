@@ -76,6 +76,7 @@ impl Fault {
     pub(super) fn into_problem(self, id: Option<&ObjectId>, origin: &Origin, text: Option<&str>) -> Problem {
         let problem = Problem::at(origin, self.message);
         Problem {
+            is_passing: false,
             line: problem.line.map(|start| text.map_or(start, |text| yaml::line_of(text, start, &self.field.0))),
             object: id.map(|id| scoped(id).to_string()),
             ..problem

@@ -61,7 +61,10 @@ impl Reader {
     }
 
     pub(super) fn bytes(&self, name: &str, path: &Path) -> Result<Vec<u8>, Unknown> {
-        let (bytes, metadata) = read_regular(path).map_err(|error| Problem::of_file(name, unreadable(path, &error)))?;
+        let (bytes, metadata) = read_regular(path).map_err(|error| Unknown {
+            is_opaque: path.is_file(),
+            ..Problem::of_file(name, unreadable(path, &error)).into()
+        })?;
         if self.being_written.contains(&(metadata.dev(), metadata.ino())) || self.changed_under_us(&metadata) {
             return Err(mentioning(&bytes, None));
         }
@@ -117,5 +120,5 @@ pub(super) fn world_writable(path: &Path, metadata: &Metadata) -> Option<String>
 
 fn mentioning(bytes: &[u8], problem: Option<Problem>) -> Unknown {
     let text = encoding_rs::UTF_8.decode(bytes).0.replace('\0', "");
-    Unknown { problems: problem.into_iter().collect(), bundled: false, text }
+    Unknown { problems: problem.into_iter().collect(), text, ..Unknown::default() }
 }

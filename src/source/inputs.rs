@@ -20,6 +20,8 @@ pub(crate) struct Inputs {
     /// Relative directories that could not be listed (`""` is everything), with the cause.
     /// Addons below one are unknown, not removed.
     pub(crate) unlisted: Vec<(String, Problem)>,
+    /// Those of them that are there, and may hold anything.
+    pub(crate) closed: Vec<String>,
     /// Why `bundleDir` could not be read. Bundled addons are then unknown, not removed.
     pub(crate) catalogue_problem: Option<Problem>,
     /// `dir` and each of `baseDirs`.
@@ -27,6 +29,15 @@ pub(crate) struct Inputs {
 }
 
 impl Inputs {
+    /// Each place to which an object may have moved unseen, with as much of its text as could be read.
+    pub(crate) fn unreadable(&self) -> Vec<(&str, Option<&str>)> {
+        let addons = self.addons.iter().filter_map(|(name, input)| match input {
+            Input::Unknown(unknown) => Some((name.as_str(), (!unknown.is_opaque).then_some(unknown.text.as_str()))),
+            _ => None,
+        });
+        addons.chain(self.closed.iter().map(|directory| (directory.as_str(), None))).collect()
+    }
+
     /// A file such as `web.yaml.skipped`, with which someone meant to keep the addon's objects.
     pub(crate) fn misspelt_marker(&self, addon: &str) -> Option<&Ignored> {
         let is_for_addon = |it: &&Ignored| it.path.rsplit_once('.').is_some_and(|(stem, _)| stem == addon);
@@ -71,6 +82,8 @@ pub(crate) struct Unknown {
     pub(crate) bundled: bool,
     /// What could be read of it. An object that this names may have moved here, and is not pruned.
     pub(crate) text: String,
+    /// It has content whose names cannot be seen, so any object may have moved here.
+    pub(crate) is_opaque: bool,
 }
 
 impl From<Problem> for Unknown {
@@ -98,6 +111,9 @@ pub(crate) struct Problem {
     pub(crate) object: Option<String>,
     /// The cause, then the mend.
     pub(crate) message: String,
+    /// The same input may well work in a moment.
+    #[serde(skip)]
+    pub(crate) is_passing: bool,
 }
 
 impl Problem {

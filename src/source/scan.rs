@@ -9,7 +9,9 @@ use super::catalogue::{self, Bundle};
 use super::file::{self, Reader, Text};
 use super::kustomize::{self, Survey};
 use super::layout::{Entry, Layout, ignored};
-use super::{DropIns, Input, Inputs, Problem, Rendered, Skips, Unknown, limits, names, objects, program, render, walk};
+use super::{
+    DropIns, Input, Inputs, Problem, Rendered, Skips, Unknown, limits, names, objects, program, render, sops, walk,
+};
 use crate::object::Hash;
 use crate::report::Ignored;
 use crate::settings::Settings;
@@ -45,7 +47,7 @@ impl Source {
         being_written: &BTreeSet<PathBuf>,
     ) -> (Inputs, Vec<Ignored>) {
         let reader = Reader::new(being_written);
-        let tree = walk::walk(settings.base_dirs.iter().chain([&settings.dir]));
+        let tree = walk::walk(settings.roots());
         let catalogue = catalogue::load(settings);
         let bundles = catalogue.as_deref().unwrap_or_default();
         let layout = Layout::new(&tree, &bundles.iter().map(|bundle| bundle.name.as_str()).collect::<Vec<_>>());
@@ -72,6 +74,7 @@ impl Source {
             skips: Skips::new(tree.markers.keys().map(String::as_str)),
             ignored: scan.ignored,
             unlisted: tree.unlisted.clone(),
+            closed: tree.closed.clone(),
             catalogue_problem: catalogue.err(),
             roots: tree.roots.clone(),
         };
@@ -99,21 +102,22 @@ impl Scan<'_> {
         let input = self.drop_ins(&bundle.name, true).and_then(|files| {
             let parse = || match DropIns::parse(&files, settings) {
                 Ok(drop_ins) => Input::Bundle { bundle: Arc::clone(bundle), drop_ins: Arc::new(drop_ins) },
-                Err(problems) => unknown(Unknown { problems, bundled: true, text: String::new() }),
+                Err(problems) => unknown(Unknown { problems, bundled: true, ..Unknown::default() }),
             };
             Ok(match self.remember(&bundle.name, Hash::default(), &files, parse)? {
                 Input::Bundle { drop_ins, .. } => Input::Bundle { bundle: Arc::clone(bundle), drop_ins },
                 other => other,
             })
         });
-        self.add(&bundle.name, input.map_err(|unknown| Unknown { bundled: true, ..unknown }));
+        self.add(&bundle.name, input.map_err(|unknown| Unknown { bundled: true, is_opaque: false, ..unknown }));
     }
 
     fn file(&mut self, (name, path): Entry<'_>, bundles: &[Arc<Bundle>]) {
         let settings = self.settings;
         let shares = bundles.iter().any(|bundle| Some(bundle.name.as_str()) == names::manifest_stem(name));
         let input = self.reader.text(name, path).and_then(|file| {
-            let mentioning = |unknown| Unknown { text: file.text.clone(), ..unknown };
+            let mentioning =
+                |unknown| Unknown { text: file.text.clone(), is_opaque: sops::hides_names(&file.text), ..unknown };
             let mut drop_ins = self.drop_ins(name, false).map_err(mentioning)?;
             drop_ins.retain(|drop_in| !shares || self.is_for(drop_in, &file));
             let render = || rendered(render::render_file(&file, &drop_ins, settings), &file.text);
@@ -146,7 +150,7 @@ impl Scan<'_> {
                     Problem::of_file(file_name, format!("it waits, because it may be a base of {user}; mend that one"));
                 let problems =
                     doubt.unknown.iter().filter(|it| !it.problems.is_empty()).map(|_| problem.clone()).collect();
-                self.add(name, Err(Unknown { problems, bundled: false, text: survey.text.clone() }));
+                self.add(name, Err(Unknown { problems, text: survey.text.clone(), ..Unknown::default() }));
             } else if names::marked(file_name).is_none() {
                 let input = self.kustomization(name, kustomization.file, survey);
                 self.add(name, input.map_err(|unknown| Unknown { text: survey.text.clone(), ..unknown }));
@@ -238,7 +242,9 @@ impl Scan<'_> {
 fn rendered(result: Result<Rendered, Vec<Problem>>, text: &str) -> Input {
     match result {
         Ok(rendered) => Input::File(Arc::new(rendered)),
-        Err(problems) => unknown(Unknown { problems, bundled: false, text: text.into() }),
+        Err(problems) => {
+            unknown(Unknown { problems, bundled: false, text: text.into(), is_opaque: sops::hides_names(text) })
+        }
     }
 }
 

@@ -15,6 +15,12 @@ pub(super) fn is_encrypted(text: &str) -> bool {
     text.contains("ENC[") && first().is_some_and(|document| document.value["sops"]["mac"].is_string())
 }
 
+/// Unless it is told otherwise, sops encrypts the names of objects too.
+pub(super) fn hides_names(text: &str) -> bool {
+    let is_hidden = |it: yaml::Document| it.value["metadata"]["name"].as_str().is_some_and(|it| it.starts_with("ENC["));
+    is_encrypted(text) && yaml::documents(text).map_while(Result::ok).any(is_hidden)
+}
+
 /// The clear text, or `None` if `file` is not encrypted.
 pub(super) fn decrypt(file: &Text, settings: &Settings) -> Result<Option<String>, Problem> {
     if file.path.is_none() && file.text.starts_with(super::kustomize::OUTPUT_MARK) || !is_encrypted(&file.text) {
@@ -30,8 +36,9 @@ pub(super) fn decrypt(file: &Text, settings: &Settings) -> Result<Option<String>
         command.env("SOPS_AGE_KEY_FILE", std::path::absolute(key).as_ref().unwrap_or(key));
     }
     program::run(command, &file.text, DEADLINE).map(Some).map_err(|failure| {
+        let is_passing = matches!(failure, Failure::Start(_) | Failure::Deadline(_));
         // Its own words are left out, since they may quote what it decrypted.
-        problem(match (failure, &settings.sops_age_key_file) {
+        let message = match (failure, &settings.sops_age_key_file) {
             (Failure::Exit(said), None) if said.contains("data key") => {
                 "it is encrypted, and no key is set; set sops.ageKeyFile in the settings".into()
             }
@@ -44,6 +51,7 @@ pub(super) fn decrypt(file: &Text, settings: &Settings) -> Result<Option<String>
             }
             (Failure::Exit(_), _) => "sops cannot decrypt it; run `sops decrypt` on it to see why".into(),
             (other, _) => format!("sops {other}"),
-        })
+        };
+        Problem { is_passing, ..problem(message) }
     })
 }

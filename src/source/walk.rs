@@ -18,6 +18,7 @@ pub(super) struct Tree {
     pub(super) markers: BTreeMap<String, PathBuf>,
     pub(super) ignored: Vec<Ignored>,
     pub(super) unlisted: Vec<(String, Problem)>,
+    pub(super) closed: Vec<String>,
     pub(super) roots: Vec<Root>,
     entries: usize,
 }
@@ -126,6 +127,7 @@ impl Tree {
 
     fn unlist(&mut self, name: &str, path: &Path, message: String) {
         let shown = if name.is_empty() { &path.to_string_lossy() } else { name };
+        self.closed.extend(path.is_dir().then(|| shown.to_owned()));
         self.unlisted.push((name.into(), Problem::of_file(shown, message)));
     }
 }

@@ -1,7 +1,7 @@
 //! What one file may cost to read. `docs/limits.md` states these figures.
 
 /// Collections inside one another.
-pub(super) const DEPTH: usize = 100;
+pub(crate) const DEPTH: usize = 100;
 /// Keys, scalars and collections in one document.
 pub(super) const VALUES: usize = 1_000_000;
 /// What the anchors and aliases of one file may copy.
@@ -79,6 +79,6 @@ impl Budget {
     }
 }
 
-pub(super) fn too_deep() -> String {
+pub(crate) fn too_deep() -> String {
     format!("this is nested past the limit of {DEPTH} levels; flatten it, or hold it in a string")
 }

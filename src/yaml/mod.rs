@@ -16,6 +16,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+pub(crate) use limits::{DEPTH, too_deep};
 pub(crate) use locate::{Step, line_of};
 pub(crate) use stream::documents;
 pub(crate) use write::write;

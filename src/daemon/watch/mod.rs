@@ -35,7 +35,7 @@ struct Shared {
 impl Watcher {
     /// Watches the directories, the kubeconfigs, the key and `extra`, none of which need exist. Without inotify it polls.
     pub(crate) fn new(settings: &Settings, extra: &[PathBuf]) -> Self {
-        let directories = settings.base_dirs.iter().chain([&settings.dir]).chain(&settings.bundle_dir);
+        let directories = settings.roots().chain(&settings.bundle_dir);
         let files = settings.kubeconfigs.iter().chain(&settings.sops_age_key_file).chain(extra);
         let shared = Arc::<Shared>::default();
         Self {

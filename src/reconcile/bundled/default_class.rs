@@ -49,7 +49,7 @@ pub(super) async fn advise(pass: &mut Pass<'_>) -> Result<(), cluster::Error> {
 
 /// The metadata of every class.
 async fn classes(pass: &mut Pass<'_>) -> Result<Vec<(ObjectId, Value)>, cluster::Error> {
-    let resource = Resource::new("storage.k8s.io/v1", "StorageClass", "storageclasses", false);
+    let resource = Resource::storage_classes();
     match list(pass, "classes", Query { metadata_only: true, ..Query::all(resource.into()) }, Value::clone).await {
         // Whoever may not list them may not apply one either, and is told so then.
         Err(error) if !error.is_passing() => Ok(Vec::new()),

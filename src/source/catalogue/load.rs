@@ -86,5 +86,5 @@ fn bundle(folder: &Path, name: String, files: BTreeMap<String, String>) -> Resul
 }
 
 fn problem(path: &Path, line: Option<u32>, message: String) -> Problem {
-    Problem { file: path.display().to_string(), line, object: None, message }
+    Problem { line, ..Problem::of_file(&path.to_string_lossy(), message) }
 }

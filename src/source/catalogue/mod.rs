@@ -131,6 +131,6 @@ impl Bundle {
     }
 
     fn problem(&self, path: &str, line: Option<u32>, message: String) -> Problem {
-        Problem { file: self.file_name(path), line, object: None, message }
+        Problem { line, ..Problem::of_file(&self.file_name(path), message) }
     }
 }

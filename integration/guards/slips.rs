@@ -1,13 +1,10 @@
 //! Slips of an operator's, each of which could cost an object or an edit.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::app;
 use crate::support::fixtures::{annotated, config_map, documents, namespace, with};
 use crate::support::{Cluster, Node, eventually};
-
-fn app(colour: &str) -> Value {
-    config_map("app", json!({"colour": colour}))
-}
 
 #[test]
 fn a_mistyped_directory_prunes_nothing() {
