@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::object::is_built_in;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Readiness {
     #[default]
@@ -23,31 +25,11 @@ const JUDGED: [&str; 7] = [
     "batch/Job",
 ];
 
-/// Built-in groups with a dot in their name. Their other kinds have no `Ready` condition.
-const BUILT_IN: [&str; 12] = [
-    "admissionregistration",
-    "apiextensions",
-    "apiregistration",
-    "certificates",
-    "coordination",
-    "discovery",
-    "flowcontrol.apiserver",
-    "networking",
-    "node",
-    "rbac.authorization",
-    "scheduling",
-    "storage",
-];
-
 /// Whether objects of this kind can be unready, so that more than their metadata must be read.
 /// A CRD is judged by whether discovery serves it, which spares reading its large body.
 pub(crate) fn is_judged(group_kind: &str) -> bool {
     let group = group_kind.split('/').next().unwrap_or_default();
     JUDGED.contains(&group_kind) || !is_built_in(group)
-}
-
-pub(crate) fn is_built_in(group: &str) -> bool {
-    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| BUILT_IN.contains(&name))
 }
 
 pub(crate) fn of(group_kind: &str, object: &Value) -> Readiness {

@@ -6,6 +6,7 @@ mod control;
 mod corefile;
 mod daemon;
 mod dns;
+mod durable;
 mod health;
 mod import;
 mod merge;
@@ -13,11 +14,14 @@ mod object;
 mod overlay;
 mod peers;
 mod plan;
+mod protocol;
 mod reconcile;
+mod record;
 mod report;
 mod settings;
 mod source;
 mod store;
+mod suggest;
 mod yaml;
 
 #[cfg(fuzzing)]

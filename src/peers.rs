@@ -55,7 +55,7 @@ pub(crate) struct Claim {
 
 /// What this node has.
 #[derive(Clone, Debug)]
-pub(crate) struct Copy {
+pub(crate) struct NodeCopy {
     pub(crate) hash: Hash,
     pub(crate) version: Option<Version>,
     pub(crate) content: Option<Digest>,
@@ -73,7 +73,7 @@ pub(crate) enum Verdict {
 
 impl Claims {
     /// Whether `copy` counts, and the claims once this node has said so.
-    pub(crate) fn join(&self, node: &str, copy: &Copy, insist: bool) -> (Verdict, Self) {
+    pub(crate) fn join(&self, node: &str, copy: &NodeCopy, insist: bool) -> (Verdict, Self) {
         let before = self.nodes.get(node).cloned().unwrap_or_default();
         let verdict = self.judge(node, &before, copy, insist);
         let mut next = self.clone();
@@ -104,7 +104,7 @@ impl Claims {
         (verdict, next)
     }
 
-    fn judge(&self, node: &str, before: &Claim, copy: &Copy, insist: bool) -> Verdict {
+    fn judge(&self, node: &str, before: &Claim, copy: &NodeCopy, insist: bool) -> Verdict {
         if let Some((other, _)) = self.others(node).find(|(_, claim)| claim.skip) {
             return Verdict::SkippedBy(other.into());
         }
@@ -187,7 +187,8 @@ mod tests {
             let (text, version) = copy.split_once('@').map_or((copy, None), |(text, v)| (text, Some(v)));
             let content = version.map(|it: &str| Hash::of(it.as_bytes()).short());
             let version = version.map(|it| Version::new(it[..1].parse().unwrap(), 0, 0));
-            let copy = Copy { hash: Hash::of(text.as_bytes()), version, content, drop_ins: false, rolled_back: None };
+            let copy =
+                NodeCopy { hash: Hash::of(text.as_bytes()), version, content, drop_ins: false, rolled_back: None };
             let verdict;
             (verdict, claims) = claims.join(node, &copy, false);
             if verdict == Verdict::Counts { '+' } else { '-' }
@@ -236,7 +237,7 @@ mod tests {
     #[test]
     fn forgetting_the_holder_lets_the_next_node_take_over() {
         let claims = play("a=1 b=1 b=2").1;
-        let copy = Copy { hash: Hash::of(b"1"), version: None, content: None, drop_ins: false, rolled_back: None };
+        let copy = NodeCopy { hash: Hash::of(b"1"), version: None, content: None, drop_ins: false, rolled_back: None };
         assert_ne!(claims.leaving("b").join("a", &copy, false).0, Verdict::Counts);
         assert_eq!(claims.forgetting("b").join("a", &copy, false).0, Verdict::Counts);
     }

@@ -1,8 +1,7 @@
 //! `manifestd capture`
 
-use std::fs::{DirBuilder, File, Permissions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -10,10 +9,11 @@ use serde::Serialize;
 use super::desired::{Desired, Unnamed};
 use super::print::{self, Format, GOOD, PLAIN, Text};
 use super::{Context, Error, Exit, Outcome};
-use crate::control::{self, Operation, Reply, Request};
+use crate::control;
+use crate::protocol::{self, Operation, Reply, Request};
 use crate::report::{Captured, ObjectName, SourceKind};
 use crate::settings::Settings;
-use crate::{overlay, source, yaml};
+use crate::{durable, overlay, source, yaml};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -51,7 +51,7 @@ impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
         let mut addon = context.addon(&self.addon);
         let Reply::Captured(captured) = context.call(Request::Capture { addon: addon.clone() })? else {
-            return Err(Error::WrongReply);
+            return Err(protocol::Error::wrong_reply().into());
         };
         if captured.source == SourceKind::Bundle {
             addon = addon.trim_end_matches(".yaml").into();
@@ -124,18 +124,8 @@ fn stem_after(last: &str) -> String {
 impl DropInFile {
     fn write(&self, mode: u32) -> Result<(), Error> {
         let folder = self.path.parent().unwrap_or(Path::new("."));
-        let write = || -> io::Result<()> {
-            DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
-            // The daemon passes over the temporary name, which starts with a dot.
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(self.content.as_bytes())?;
-            file.as_file().set_permissions(Permissions::from_mode(mode))?;
-            file.as_file().sync_all()?;
-            file.persist_noclobber(&self.path)?;
-            File::open(folder)?.sync_all()
-        };
-        write().map_err(|error| match error.kind() {
-            ErrorKind::PermissionDenied => control::Error::Permission { path: folder.display().to_string() }.into(),
+        durable::create(&self.path, self.content.as_bytes(), mode).map_err(|error| match error.kind() {
+            ErrorKind::PermissionDenied => protocol::Error::Permission { path: folder.display().to_string() }.into(),
             _ => Error::Refused(format!("cannot write {}: {error}; --stdout prints it", self.path.display())),
         })
     }

@@ -6,9 +6,11 @@ use std::path::{Component, Path};
 use serde::Serialize;
 
 use super::print::{self, Format, ProgressBar, Text};
-use crate::control::{self, Operation, Reply, Request};
+use crate::control;
+use crate::protocol::{self, Operation, Reply, Request};
 use crate::report::{Plan, Status};
-use crate::settings::{self, Settings, did_you_mean};
+use crate::settings::{self, Settings};
+use crate::suggest::did_you_mean;
 
 pub(super) const NEEDS_YES: &str = "Nothing was changed; add --yes to go ahead.";
 
@@ -38,17 +40,15 @@ pub(super) enum Error {
     #[error(transparent)]
     Settings(#[from] settings::Error),
     #[error("{0}{hint}", hint = hint(.0))]
-    Control(#[from] control::Error),
+    Control(#[from] protocol::Error),
     #[error("cannot print: {0}")]
     Print(#[from] io::Error),
-    #[error("the daemon answered another question than was asked; restart it")]
-    WrongReply,
     #[error("{0}")]
     Refused(String),
 }
 
-fn hint(error: &control::Error) -> String {
-    let control::Error::UnknownAddon { name, known } = error else { return String::new() };
+fn hint(error: &protocol::Error) -> String {
+    let protocol::Error::UnknownAddon { name, known } = error else { return String::new() };
     let same_stem = |other: &&String| Path::new(other).file_stem() == Path::new(name).file_stem();
     match (known.iter().find(same_stem), did_you_mean(name, known.iter().map(String::as_str))) {
         (Some(meant), _) => format!(" (did you mean {meant:?}?)"),
@@ -75,7 +75,7 @@ impl Context {
         typed.iter().map(|name| self.addon(name)).collect()
     }
 
-    pub(super) fn call(&self, request: Request) -> Result<Reply, control::Error> {
+    pub(super) fn call(&self, request: Request) -> Result<Reply, protocol::Error> {
         let bar = ProgressBar::new("objects");
         control::call(&self.settings, request, &mut |progress| bar.show(progress, ""))
     }
@@ -83,14 +83,14 @@ impl Context {
     pub(super) fn status(&self, addons: Vec<String>) -> Result<Status, Error> {
         match control::call(&self.settings, Request::Status { addons }, &mut |_| {})? {
             Reply::Status(status) => Ok(status),
-            _ => Err(Error::WrongReply),
+            _ => Err(protocol::Error::wrong_reply().into()),
         }
     }
 
     pub(super) fn plan(&self, operation: Operation, write: bool) -> Result<Plan, Error> {
         match self.call(Request::Change { operation, write })? {
             Reply::Plan(plan) => Ok(plan),
-            _ => Err(Error::WrongReply),
+            _ => Err(protocol::Error::wrong_reply().into()),
         }
     }
 

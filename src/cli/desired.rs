@@ -6,11 +6,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Context, Error, Exit, print};
-use crate::control::{self, Reply, Request};
-use crate::object::{Manifest, ObjectId};
-use crate::overlay::is_cluster_scoped;
+use crate::object::{Manifest, ObjectId, Problem};
+use crate::protocol::{self, Reply, Request};
 use crate::source::catalogue::Facts;
-use crate::source::{self, Input, Inputs, Problem, Rendered, Source};
+use crate::source::{self, Input, Inputs, Rendered, Source};
 
 /// Which addons to take, of those that the command line does not name.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,7 +45,7 @@ impl Desired {
         }
         if let Some(name) = unknown.filter(|_| desired.problems.is_empty()) {
             let known = inputs.addons.keys().cloned().collect();
-            return Err(control::Error::UnknownAddon { name: name.clone(), known }.into());
+            return Err(protocol::Error::UnknownAddon { name: name.clone(), known }.into());
         }
         let scopes = Scopes::declared_in(&inputs);
         let mut owners = BTreeMap::new();
@@ -123,8 +122,7 @@ struct Scopes(BTreeMap<String, bool>);
 
 impl Scopes {
     fn declared_in(inputs: &Inputs) -> Self {
-        let definitions = file_objects(inputs)
-            .filter(|(_, object)| object.id.group_kind() == "apiextensions.k8s.io/CustomResourceDefinition");
+        let definitions = file_objects(inputs).filter(|(_, object)| object.id.is_definition());
         let scope = |(_, definition): (_, &Manifest)| {
             let spec = &definition.value()["spec"];
             Some((
@@ -140,9 +138,7 @@ impl Scopes {
         let (id, group) = (&object.id, object.id.group());
         match self.0.get(id.group_kind()) {
             Some(namespaced) => id.scoped(*namespaced),
-            None if group.ends_with(".k8s.io") || !group.contains('.') => {
-                id.scoped(!is_cluster_scoped(group, id.kind()))
-            }
+            None if group.ends_with(".k8s.io") || !group.contains('.') => id.scoped_offline(),
             None => id.clone(),
         }
     }

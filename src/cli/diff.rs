@@ -1,7 +1,7 @@
 //! `manifestd diff`
 
-use super::{Context, Error, Exit, Outcome, print};
-use crate::control::{Reply, Request};
+use super::{Context, Exit, Outcome, print};
+use crate::protocol::{self, Reply, Request};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -22,7 +22,7 @@ pub(super) struct Args {
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
         let Reply::Diff(diff) = context.call(Request::Diff { addons: context.addons(&self.addons) })? else {
-            return Err(Error::WrongReply);
+            return Err(protocol::Error::wrong_reply().into());
         };
         context.print(&diff, || print::diff(&diff))?;
         Ok(Exit::of_comparison(!diff.objects.is_empty(), !diff.failures.is_empty()))

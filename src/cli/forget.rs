@@ -2,7 +2,7 @@
 
 use super::context::NEEDS_YES;
 use super::{Context, Exit, Outcome, print};
-use crate::control::Operation;
+use crate::protocol::Operation;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -1,7 +1,7 @@
 //! `manifestd history`
 
-use super::{Context, Error, Exit, Outcome, print};
-use crate::control::{Reply, Request};
+use super::{Context, Exit, Outcome, print};
+use crate::protocol::{self, Reply, Request};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,7 +26,7 @@ impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
         let Self { addon, revision, show_secrets } = self;
         let request = Request::History { addon: context.addon(&addon), revision, show_secrets };
-        let Reply::History(history) = context.call(request)? else { return Err(Error::WrongReply) };
+        let Reply::History(history) = context.call(request)? else { return Err(protocol::Error::wrong_reply().into()) };
         context.print(&history, || print::history(&history, revision.is_some()))?;
         Ok(Exit::Fine)
     }

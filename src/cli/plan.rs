@@ -3,7 +3,7 @@
 use semver::Version;
 
 use super::{Context, Error, Exit, Outcome, print};
-use crate::control::Operation;
+use crate::protocol::Operation;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -1,7 +1,7 @@
 //! `manifestd prune`
 
 use super::{Context, Outcome};
-use crate::control::Operation;
+use crate::protocol::Operation;
 
 const EXAMPLES: &str = "\
 Examples:

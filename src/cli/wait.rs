@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::print::{self, ProgressBar};
 use super::{Context, Error, Exit, Outcome};
-use crate::control::{self, Progress};
+use crate::control;
+use crate::protocol::{self, Progress};
 use crate::report::{AddonStatus, Health, State, Status};
 
 const EXAMPLES: &str = "\
@@ -61,10 +62,10 @@ impl Args {
         let (start, bar, mut pause) = (Instant::now(), ProgressBar::new("addons ready"), FIRST_PAUSE);
         loop {
             let status = match context.status(context.addons(&self.addons)) {
-                Err(Error::Control(control::Error::Unreachable(cause))) => {
+                Err(Error::Control(protocol::Error::Unreachable(cause))) => {
                     Status { unreachable: Some(cause), ..Status::default() }
                 }
-                Err(Error::Control(error @ control::Error::Locked { .. })) => {
+                Err(Error::Control(error @ protocol::Error::Locked { .. })) => {
                     Status { unreachable: Some(error.to_string()), ..Status::default() }
                 }
                 other => other?,

@@ -48,8 +48,12 @@ impl Cluster {
         body: Bytes,
         run: Run,
     ) -> Result<Bytes, Error> {
-        let url =
-            format!("{}?fieldManager={}{}", resource.collection_url(namespace), crate::merge::MANAGER, run.parameter());
+        let url = format!(
+            "{}?fieldManager={}{}",
+            resource.collection_url(namespace),
+            crate::object::MANAGER,
+            run.parameter()
+        );
         self.write(Method::POST, url, JSON, body).await
     }
 

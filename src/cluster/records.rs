@@ -1,14 +1,13 @@
 //! `Addon` records, their CRD, and the Events about them.
 
 use std::sync::LazyLock;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::{Cluster, Error, Resource, Run};
-use crate::merge::MANAGER;
-use crate::object::ObjectId;
-use crate::plan::Record;
+use crate::object::{MANAGER, ObjectId};
+use crate::record::Record;
 
 /// A cluster with several API servers takes five seconds to establish a CRD.
 const ESTABLISHING: Duration = Duration::from_secs(10);
@@ -75,8 +74,8 @@ impl Cluster {
     }
 
     /// Events about cluster-scoped objects belong in the namespace `default`.
-    pub(crate) async fn announce(&self, record: &Record, node: &str, event: &Event) -> Result<(), Error> {
-        let (name, now) = (&record.metadata.name, humantime::format_rfc3339_seconds(SystemTime::now()).to_string());
+    pub(crate) async fn announce(&self, record: &Record, node: &str, event: &Event, now: &str) -> Result<(), Error> {
+        let name = &record.metadata.name;
         let body = json!({
             "metadata": {"generateName": format!("{name}.event-")},
             "involvedObject": {"apiVersion": "manifestd.io/v1", "kind": "Addon", "name": name, "uid": record.metadata.uid},

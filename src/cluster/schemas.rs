@@ -7,8 +7,7 @@ use tokio::sync::OnceCell;
 
 use super::discovery::api_url;
 use super::{Cluster, Error, Request, Resource};
-use crate::health::is_built_in;
-use crate::object::{ObjectId, OpenApi, Schema};
+use crate::object::{ObjectId, OpenApi, Schema, is_built_in};
 
 #[derive(Default)]
 pub(crate) struct Schemas {

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Runtime;
 
 use super::fingerprint::Fingerprint;
+use super::socket;
 use super::wire::{self, Call, Frame};
-use super::{Error, Progress, Reply, Request, socket};
+use crate::protocol::{Error, Progress, Reply, Request};
 use crate::reconcile::{Engine, Role};
 use crate::settings::Settings;
 

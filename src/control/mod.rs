@@ -2,12 +2,10 @@
 
 mod client;
 mod fingerprint;
-mod protocol;
 mod server;
 mod socket;
 mod wire;
 
 pub(crate) use client::{LOCK_PATIENCE, LOCK_RETRY, call, runtime};
-pub(crate) use protocol::*;
 pub(crate) use server::{Job, Server};
 pub(crate) use socket::daemon_listens;

@@ -12,8 +12,9 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 
 use super::fingerprint::Fingerprint;
+use super::socket;
 use super::wire::{self, Call, Frame};
-use super::{Error, Progress, Reply, Request, socket};
+use crate::protocol::{Error, Progress, Reply, Request};
 use crate::settings::Settings;
 
 const MAX_CALL_BYTES: u64 = 4 << 20;
@@ -148,7 +149,8 @@ fn understand(call: Call<Value>) -> Result<(Request, Fingerprint), Frame> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::control::{Operation, call, runtime};
+    use crate::control::{call, runtime};
+    use crate::protocol::Operation;
     use crate::report::Plan;
 
     fn forget() -> Request {

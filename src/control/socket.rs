@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
-use super::Error;
+use crate::protocol::Error;
 
 const NAME: &str = "control.sock";
 

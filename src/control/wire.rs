@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::Fingerprint;
-use super::{Error, Progress, Reply};
+use crate::protocol::{Error, Progress, Reply};
 
 pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 

@@ -30,7 +30,7 @@ pub(super) fn is_known(name: &str) -> bool {
 
 /// The plugin that an unknown `name` is one slip of the finger away from.
 pub(super) fn misspelt(name: &str) -> Option<&'static str> {
-    names().find(|known| strsim::osa_distance(known, &name.to_ascii_lowercase()) <= 1).filter(|_| !is_known(name))
+    crate::suggest::within(1, name, names()).filter(|_| !is_known(name))
 }
 
 /// No release before this one has the plugin.

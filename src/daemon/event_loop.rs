@@ -14,7 +14,8 @@ use super::metrics::Reading;
 use super::metrics_server::MetricsServer;
 use super::systemd::Systemd;
 use super::watchdog::Watchdog;
-use crate::control::{self, Error, Job, LOCK_PATIENCE, LOCK_RETRY, Server};
+use crate::control::{self, Job, LOCK_PATIENCE, LOCK_RETRY, Server};
+use crate::protocol::Error;
 use crate::reconcile::{Engine, Role};
 use crate::settings::{Loader, Settings};
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tracing::{error, info, warn};
 
 use super::watch::Watcher;
-use crate::control::Error;
+use crate::protocol::Error;
 use crate::settings::{Loader, Settings};
 
 pub(super) struct LiveSettings {

@@ -11,7 +11,8 @@ mod watchdog;
 
 use std::time::Duration;
 
-use crate::control::{self, Error};
+use crate::control;
+use crate::protocol::Error;
 use crate::settings::Loader;
 
 /// How long a stop waits for a write to the store or a subprocess that is under way.

@@ -4,7 +4,7 @@ use semver::Version;
 use serde_json::Value;
 
 use crate::corefile::Probe;
-use crate::source::catalogue::ImageName;
+use crate::object::ImageName;
 
 /// The container `coredns` of a Deployment.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -18,7 +18,8 @@ use std::path::Path;
 pub(crate) use distribution::Distribution;
 pub(crate) use report::{Adoption, Left, Report, Step};
 
-use crate::control::{self, Error, Operation, Progress, Reply, Request};
+use crate::control;
+use crate::protocol::{Error, Operation, Progress, Reply, Request};
 use crate::report::Plan;
 use crate::settings::Settings;
 use decide::Fate;
@@ -84,12 +85,8 @@ fn change(
 ) -> Result<Plan, Error> {
     match control::call(settings, Request::Change { operation, write }, progress)? {
         Reply::Plan(plan) => Ok(plan),
-        _ => Err(wrong_reply()),
+        _ => Err(Error::wrong_reply()),
     }
-}
-
-fn wrong_reply() -> Error {
-    Error::Refused("the daemon answered another question than was asked; restart it".into())
 }
 
 fn cannot(verb: &str, path: &Path, error: &io::Error) -> Error {

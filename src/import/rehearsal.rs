@@ -10,11 +10,11 @@ use tempfile::TempDir;
 
 use super::decide::{Fate, Original};
 use super::distribution::Role;
-use super::execute::create_directory;
 use super::report::KeptEdit;
 use super::{Adoption, Distribution, cannot, change};
-use crate::control::{Error, Operation};
+use crate::durable::create_directory;
 use crate::object::ObjectId;
+use crate::protocol::{Error, Operation};
 use crate::report::{Action, Change, Plan};
 use crate::settings::Settings;
 

@@ -9,9 +9,10 @@ use walkdir::WalkDir;
 use super::decide::{self, Marker, Namesake, Original};
 use super::distribution::{Role, file_name};
 use super::execute::MARKER_START;
-use super::{Distribution, cannot, wrong_reply};
-use crate::control::{self, Error, Reply, Request};
+use super::{Distribution, cannot};
+use crate::control;
 use crate::object::ObjectId;
+use crate::protocol::{Error, Reply, Request};
 use crate::report::Status;
 use crate::settings::Settings;
 use crate::source::{Input, Inputs, Source};
@@ -100,7 +101,7 @@ fn status(settings: &Settings) -> Result<Status, Error> {
     match control::call(settings, Request::Status { addons: Vec::new() }, &mut |_| {})? {
         Reply::Status(Status { unreachable: Some(cause), .. }) => Err(Error::Unreachable(cause)),
         Reply::Status(status) => Ok(status),
-        _ => Err(wrong_reply()),
+        _ => Err(Error::wrong_reply()),
     }
 }
 

@@ -19,7 +19,7 @@ use serde_json::Value;
 
 pub(crate) use edited::with_edits;
 pub(crate) use ledger::{Ledger, leaves};
-pub(crate) use owners::{MANAGER, Owners};
+pub(crate) use owners::Owners;
 
 use crate::object::{ObjectId, Path, Schema, Shape, Step};
 

@@ -3,10 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Ledger;
-use crate::object::{BOOKKEEPING, FieldSet, Path, Step};
-
-/// Our field manager.
-pub(crate) const MANAGER: &str = "manifestd";
+use crate::object::{BOOKKEEPING, FieldSet, MANAGER, Path, Step};
 
 /// Managers do not say whether they act for a person. One with any of these in its name does not.
 const PROGRAMS: [&str; 6] = ["controller", "injector", "kubelet", "manifestd", "operator", "scheduler"];

@@ -4,6 +4,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
+use crate::object::MANAGER;
 
 /// A ConfigMap that we applied as `base`, in which someone then changed the keys where `live` differs.
 fn merged(base: &Value, live: &Value, desired: &Value, by_operator: bool) -> Merged {

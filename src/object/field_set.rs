@@ -6,6 +6,9 @@ use serde_json::{Map, Value, json};
 
 use super::{Path, Step};
 
+/// Our field manager.
+pub(crate) const MANAGER: &str = "manifestd";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct FieldSet {
     /// Whether this node is owned itself, and is not only the way to others.

@@ -34,6 +34,11 @@ impl ObjectId {
         }
     }
 
+    /// [`Self::scoped`] without a cluster, which takes every custom kind to be namespaced.
+    pub(crate) fn scoped_offline(&self) -> Self {
+        self.scoped(!super::kinds::is_cluster_scoped(self.group(), self.kind()))
+    }
+
     pub(crate) fn group(&self) -> &str {
         self.part(0)
     }
@@ -52,12 +57,22 @@ impl ObjectId {
 
     /// `group/kind`, the key of anything that is kept for each kind.
     pub(crate) fn group_kind(&self) -> &str {
-        let end = self.0.match_indices('/').nth(1).map_or(self.0.len(), |(at, _)| at);
-        &self.0[..end]
+        let mut slashes = self.0.bytes().enumerate().filter(|(_, byte)| *byte == b'/');
+        slashes.nth(1).and_then(|(end, _)| self.0.get(..end)).unwrap_or(&self.0)
     }
 
     pub(crate) fn is_secret(&self) -> bool {
         self.group_kind() == "/Secret"
+    }
+
+    /// A CustomResourceDefinition.
+    pub(crate) fn is_definition(&self) -> bool {
+        self.group() == "apiextensions.k8s.io"
+    }
+
+    /// A Job or a Pod, which may be deleted once it has run.
+    pub(crate) fn runs_once(&self) -> bool {
+        matches!(self.group_kind(), "batch/Job" | "/Pod")
     }
 
     pub(crate) fn as_str(&self) -> &str {

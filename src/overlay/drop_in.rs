@@ -5,9 +5,8 @@ use serde_json::{Map, Value};
 
 use super::operations;
 use super::select::Selector;
-use crate::object::{Hash, Origin};
-use crate::settings::did_you_mean;
-use crate::source::Problem;
+use crate::object::{Hash, Origin, Problem};
+use crate::suggest::did_you_mean;
 
 const FORMS: &str = "a drop-in is a partial object with kind and metadata.name, or has target and patch";
 const TARGET_KEYS: [&str; 6] = ["kind", "name", "namespace", "group", "version", "apiVersion"];

@@ -1,5 +1,4 @@
-//! What must be known of built-in kinds without a cluster: how their lists merge, and their scope.
-//! `integration/commands/schema.rs` holds both tables against a server.
+//! How the lists of built-in kinds merge. `integration/commands/schema.rs` holds this table against a server.
 
 /// How a partial object changes a list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,27 +39,5 @@ pub(super) fn list_merge(group: &str, parent: &str, list: &str) -> ListMerge {
         ("containers", "volumeMounts") => by("mountPath"),
         ("containers", "volumeDevices") => by("devicePath"),
         _ => ListMerge::Replace,
-    }
-}
-
-/// False for a custom resource, whose scope only its definition tells.
-pub(crate) fn is_cluster_scoped(group: &str, kind: &str) -> bool {
-    match group {
-        "" => matches!(kind, "ComponentStatus" | "Namespace" | "Node" | "PersistentVolume"),
-        "admissionregistration.k8s.io"
-        | "apiextensions.k8s.io"
-        | "apiregistration.k8s.io"
-        | "authentication.k8s.io"
-        | "flowcontrol.apiserver.k8s.io"
-        | "node.k8s.io" => true,
-        "authorization.k8s.io" => kind != "LocalSubjectAccessReview",
-        "certificates.k8s.io" => matches!(kind, "CertificateSigningRequest" | "ClusterTrustBundle"),
-        "networking.k8s.io" => matches!(kind, "IngressClass" | "IPAddress" | "ServiceCIDR"),
-        "policy" => kind == "PodSecurityPolicy",
-        "rbac.authorization.k8s.io" => matches!(kind, "ClusterRole" | "ClusterRoleBinding"),
-        "resource.k8s.io" => matches!(kind, "DeviceClass" | "DeviceTaintRule" | "ResourceSlice"),
-        "scheduling.k8s.io" => kind == "PriorityClass",
-        "storage.k8s.io" => kind != "CSIStorageCapacity",
-        _ => false,
     }
 }

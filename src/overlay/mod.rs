@@ -13,12 +13,10 @@ mod tests;
 use serde_json::Value;
 
 use crate::corefile;
-use crate::object::{Hash, ObjectId, Origin, Provenance};
-use crate::source::Problem;
+use crate::object::{Hash, ObjectId, Origin, Problem, Provenance};
 
 pub(crate) use capture::capture;
 pub(crate) use drop_in::DropIn;
-pub(crate) use kinds::is_cluster_scoped;
 
 use drop_in::Patch;
 

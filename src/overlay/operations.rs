@@ -5,7 +5,7 @@ use json_patch::{PatchErrorKind, PatchOperation};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::settings::did_you_mean;
+use crate::suggest::did_you_mean;
 use crate::yaml;
 
 const OPERATIONS: [&str; 6] = ["add", "remove", "replace", "move", "copy", "test"];

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Target, is_cluster_scoped};
+use super::Target;
 use crate::object::ObjectId;
 
 /// Where a ConfigMap keeps its Corefile.
@@ -86,6 +86,6 @@ pub(super) fn has_corefile(object: &Value) -> bool {
 fn identify(objects: &[Target], wanted: impl Fn(&Value) -> bool) -> impl Iterator<Item = Found> {
     objects.iter().enumerate().filter(move |(_, object)| wanted(&object.value)).filter_map(|(index, object)| {
         let id = ObjectId::of(&object.value)?;
-        Some((index, id.scoped(!is_cluster_scoped(id.group(), id.kind()))))
+        Some((index, id.scoped_offline()))
     })
 }

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::kinds::{ListMerge, list_merge};
 use crate::object::ObjectId;
-use crate::settings::did_you_mean;
+use crate::suggest::did_you_mean;
 
 pub(super) const DIRECTIVE: &str = "$patch";
 

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use semver::Version;
 
-use super::{AddonMemory, Author, Pin, Record, StoredBundle, Tracked};
+use super::{AddonMemory, Author, Pin, StoredBundle, Tracked};
 use crate::object::{Digest, Hash, Manifest, ObjectId};
-use crate::peers::{Claims, Copy, Verdict};
+use crate::peers::{Claims, NodeCopy, Verdict};
+use crate::record::Record;
 use crate::report::SourceKind;
 use crate::source::{Rendered, Unknown};
 
@@ -165,7 +166,7 @@ impl Addon {
     }
 
     /// What other nodes compare their copies with.
-    pub(crate) fn copy(&self) -> Copy {
+    pub(crate) fn copy(&self) -> NodeCopy {
         let hash = match (&self.bundle, &self.pin) {
             (Some(bundle), None) => bundle.operator,
             (None, None) => self.rendered.hash,
@@ -174,7 +175,7 @@ impl Addon {
         };
         let version = self.bundle.as_ref().map(|bundle| bundle.version.clone());
         let drop_ins = self.bundle.as_ref().is_some_and(|bundle| bundle.has_drop_ins);
-        Copy {
+        NodeCopy {
             hash,
             version,
             content: self.bundle.as_ref().map(|bundle| bundle.content),

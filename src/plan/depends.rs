@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{Addon, Standing};
-use crate::settings::did_you_mean;
+use crate::suggest::did_you_mean;
 
 /// The addons that one waits for, or why they make no sense.
 pub(crate) type Dependency = Result<BTreeSet<Arc<str>>, String>;

@@ -12,7 +12,6 @@ mod mounts;
 mod object;
 mod ownership;
 mod prune;
-mod record;
 mod seen;
 mod stage;
 mod status;
@@ -27,11 +26,10 @@ pub(crate) use marks::{MANAGED_SELECTOR, in_namespace};
 pub(crate) use memory::{AddonMemory, Memory, Pin, Replacement, RevisionHead, StoredBundle, Tracked};
 pub(crate) use mounts::{RootMemory, check_mounts, recall_root};
 pub(crate) use object::{
-    Author, Decision, Gate, Inspection, Known, Live, Need, Settled, Subject, Write, decide, is_at_rest,
+    Author, Decision, Fetched, Gate, Inspection, Live, Need, Settled, Subject, Write, decide, is_at_rest,
 };
 pub(crate) use ownership::assign;
 pub(crate) use prune::{Fate, Leftover, fate};
-pub(crate) use record::{Entry, Record, RecordStatus, record_name};
 pub(crate) use seen::Seen;
 pub(crate) use stage::Stage;
 pub(crate) use status::{Outcome, addon_status};

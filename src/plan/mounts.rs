@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Record;
+use crate::record::Record;
 use crate::report::SourceKind;
 use crate::source::Root;
 

@@ -53,7 +53,7 @@ pub(crate) struct Gate {
 
 /// What has been fetched so far. `None` is "not asked yet".
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Known {
+pub(crate) struct Fetched {
     pub(crate) live: Option<Live>,
     pub(crate) schema: Option<Schema>,
     pub(crate) base: Option<Option<Arc<[u8]>>>,
@@ -136,10 +136,10 @@ pub(crate) fn is_at_rest(addon: &str, manifest: &Manifest, tracked: &Tracked, se
         && (has_no_edits || (is_inspected && manifest.directive("mode") != Some("enforce")))
 }
 
-pub(crate) fn decide(subject: &Subject, known: &Known) -> Decision {
-    let live: Value = match &known.live {
+pub(crate) fn decide(subject: &Subject, fetched: &Fetched) -> Decision {
+    let live: Value = match &fetched.live {
         None => return Decision::Need(Need::Live),
-        Some(Live::Absent) => return create(subject, known),
+        Some(Live::Absent) => return create(subject, fetched),
         Some(Live::Present(json)) => serde_json::from_slice(json).unwrap_or_default(),
     };
     let seen = Seen::of(subject.id.group_kind(), &live);
@@ -161,11 +161,11 @@ pub(crate) fn decide(subject: &Subject, known: &Known) -> Decision {
     } else if subject.manifest.directive("mode") == Some("create-only") && !subject.reset && !subject.adopt {
         subject.settle(Outcome::default(), Tracked { uid: Some(seen.uid), ..subject.in_line() })
     } else {
-        update::update(subject, known, &live, &seen, is_ours)
+        update::update(subject, fetched, &live, &seen, is_ours)
     }
 }
 
-fn create(subject: &Subject, known: &Known) -> Decision {
+fn create(subject: &Subject, fetched: &Fetched) -> Decision {
     let before = subject.tracked.as_deref();
     // One that has been refused gives way to a mended file. Its edits have been saved.
     let is_given_up =
@@ -178,7 +178,7 @@ fn create(subject: &Subject, known: &Known) -> Decision {
     let is_deleted = before.is_some_and(|before| before.uid.is_some());
     let is_changed = before.is_some_and(|before| before.hash.is_some_and(|hash| hash != subject.manifest.hash));
     if is_deleted && !subject.reset {
-        if !is_changed && matches!(subject.id.group_kind(), "batch/Job" | "/Pod") {
+        if !is_changed && subject.id.runs_once() {
             let tracked = Tracked { uid: before.and_then(|before| before.uid.clone()), ..subject.in_line() };
             return subject
                 .settle(Outcome::new(ObjectState::Applied, "it ran once, and has been deleted since"), tracked);
@@ -191,7 +191,7 @@ fn create(subject: &Subject, known: &Known) -> Decision {
     if let Some(gate) = subject.gate.as_ref().filter(|gate| is_deleted || !gate.allows_first_creation) {
         return subject.leave(gate.outcome.state, gate.outcome.message.clone());
     }
-    let Some(schema) = &known.schema else { return Decision::Need(Need::Schema) };
+    let Some(schema) = &fetched.schema else { return Decision::Need(Need::Schema) };
 
     let mut body = subject.desired();
     let ledger = Ledger::of(schema.root(), &body, &[]);

@@ -6,18 +6,20 @@ use serde_json::Value;
 
 use super::describe::{self, Secrecy};
 use super::marks::{self, Marks};
-use super::{Author, Decision, Inspection, Known, Need, Outcome, Replacement, Seen, Settled, Subject, Tracked, Write};
+use super::{
+    Author, Decision, Fetched, Inspection, Need, Outcome, Replacement, Seen, Settled, Subject, Tracked, Write,
+};
 use crate::merge::{self, Authority, Ledger, Merged, Owners, Versions};
 use crate::object::{self, Hash, Path, Rejection, Schema};
 use crate::report::{self, Action, Cause, HIDDEN, Saved};
 
-pub(super) fn update(subject: &Subject, known: &Known, live: &Value, seen: &Seen, is_ours: bool) -> Decision {
-    let Some(schema) = &known.schema else { return Decision::Need(Need::Schema) };
+pub(super) fn update(subject: &Subject, fetched: &Fetched, live: &Value, seen: &Seen, is_ours: bool) -> Decision {
+    let Some(schema) = &fetched.schema else { return Decision::Need(Need::Schema) };
     let is_adopted = subject.adopt && (!is_ours || seen.deployer.is_some());
     let applied = last_applied(subject, seen).filter(|_| is_ours && !is_adopted);
     let desired = subject.desired();
     let amended = subject.tracked.as_ref().filter(|it| it.hash == applied).and_then(|it| it.amended.as_deref());
-    let base = match (applied, amended, &known.base) {
+    let base = match (applied, amended, &fetched.base) {
         (None, ..) => None,
         (Some(hash), ..) if hash == subject.manifest.hash => Some(desired.clone()),
         (_, Some(amended), _) => Some(amended.clone()),
@@ -51,7 +53,7 @@ pub(super) fn update(subject: &Subject, known: &Known, live: &Value, seen: &Seen
     };
     let owners = Owners::of(&live["metadata"], &subject.manifest.api_version);
     let foreign_marks = if is_adopted { marks::foreign_marks(&live["metadata"], &owners) } else { Vec::new() };
-    let (cleaned, normal) = (cleaned(live.clone(), &subject.outside), known.normal.clone().flatten());
+    let (cleaned, normal) = (cleaned(live.clone(), &subject.outside), fetched.normal.clone().flatten());
     let normal = normal.and_then(|json| serde_json::from_slice(&json).ok()).map(|normal| self::cleaned(normal, &[]));
     let mut merged = merge::merge(&Versions {
         id: &subject.id,
@@ -65,7 +67,7 @@ pub(super) fn update(subject: &Subject, known: &Known, live: &Value, seen: &Seen
         authority,
         rewrites: &subject.rewrites,
     });
-    if known.normal.is_none() && may_be_the_servers_doing(subject, &merged) {
+    if fetched.normal.is_none() && may_be_the_servers_doing(subject, &merged) {
         let mut body = base.unwrap_or(desired);
         marks::address(&mut body, &subject.id, Some(live));
         return Decision::Need(Need::Normal(body.to_string().into()));
@@ -86,7 +88,7 @@ pub(super) fn update(subject: &Subject, known: &Known, live: &Value, seen: &Seen
     let is_blind = base.is_none() && is_ours && !is_adopted;
     let is_current =
         applied == Some(subject.manifest.hash) || (is_same_ledger && update.changes_only_spelling(is_blind));
-    update.conclude(known, is_current && !is_adopted, is_blind && seen.hash.is_some())
+    update.conclude(fetched, is_current && !is_adopted, is_blind && seen.hash.is_some())
 }
 
 /// The hash of what we last applied. It selects the merge base.
@@ -152,7 +154,7 @@ impl Update<'_> {
     }
 
     /// `is_current`: the marks on the object are good for the desired one.
-    fn conclude(self, known: &Known, is_current: bool, is_blind: bool) -> Decision {
+    fn conclude(self, fetched: &Fetched, is_current: bool, is_blind: bool) -> Decision {
         let (subject, seen) = (self.subject, self.seen);
         let secrecy = describe::secret_level(&subject.id, subject.is_or_was_sealed());
         let [kept, displaced] =
@@ -198,7 +200,7 @@ impl Update<'_> {
             tracked,
             inspection,
         };
-        match &known.immutable {
+        match &fetched.immutable {
             None => Decision::Write(Box::new(write)),
             Some(_) if is_recreated(subject) => Decision::Write(Box::new(self.recreation(write, is_blind))),
             Some(field) => Decision::Fail(Rejection::Immutable { field: field.clone() }),

@@ -14,7 +14,7 @@ use super::session::Sight;
 use super::timers::{Retry, back_off};
 use crate::cluster::{self, Query, Resource, Serving};
 use crate::object::{Digest, Hash, Manifest, ObjectId, Rejection};
-use crate::plan::{self, Addon, Gate, Inspection, Known, Outcome, Stage, Subject};
+use crate::plan::{self, Addon, Fetched, Gate, Inspection, Outcome, Stage, Subject};
 use crate::report::{Action, Change, ObjectState};
 
 /// How long a pass waits for the next of the CRDs that it has just written. The server takes them one at a time.
@@ -66,13 +66,13 @@ impl Pass<'_> {
         self.session.observe_classes().await;
         // Establishing a CRD changes only its status, which no watch of ours sees.
         let is_establishing = |id: &ObjectId| {
-            id.group() == "apiextensions.k8s.io"
+            id.is_definition()
                 && !self.session.discovery.serves_definition(id.name())
                 && self.session.sight(id).live().is_some()
         };
-        let attempts = std::mem::take(&mut self.mind.timers.establishing);
+        let attempts = std::mem::take(&mut self.state.timers.establishing);
         if self.owners.keys().any(is_establishing) {
-            self.mind.timers.establishing = attempts.saturating_add(1);
+            self.state.timers.establishing = attempts.saturating_add(1);
             self.wake_at(Instant::now() + back_off(attempts, self.tools.settings.resync));
         }
         if !self.blocked.is_empty() && !self.report.plan.changes.is_empty() {
@@ -133,7 +133,7 @@ impl Pass<'_> {
     /// While an object lacks its CRD or namespace, watches for those, and retries when one arrives.
     pub(super) async fn note_arrivals(&mut self) {
         let is_lacking =
-            self.session.watches() && self.mind.timers.standstills.values().any(|it| it.retry == Retry::OnArrival);
+            self.session.watches() && self.state.timers.standstills.values().any(|it| it.retry == Retry::OnArrival);
         let mut arrivals = 0;
         for (key, resource) in [
             ("definitions", Resource::definitions()),
@@ -148,8 +148,8 @@ impl Pass<'_> {
                 arrivals += feed.changes();
             }
         }
-        if std::mem::replace(&mut self.mind.timers.arrivals, arrivals) < arrivals {
-            self.mind.timers.standstills.retain(|_, it| it.retry != Retry::OnArrival);
+        if std::mem::replace(&mut self.state.timers.arrivals, arrivals) < arrivals {
+            self.state.timers.standstills.retain(|_, it| it.retry != Retry::OnArrival);
         }
     }
 
@@ -162,7 +162,7 @@ impl Pass<'_> {
         let rewrites: Vec<_> = subject.rewrites.iter().map(|(_, value)| value).collect();
         let terms =
             Hash::of_json(&(&addon.name, subject.manifest.hash, gate, &subject.stays_deleted, rewrites)).short();
-        let standstill = self.mind.timers.standstills.get(id).cloned();
+        let standstill = self.state.timers.standstills.get(id).cloned();
         let is_asked = self.orders.at_once || self.orders.errand != Errand::Apply;
         if let Some(it) = standstill
             .as_ref()
@@ -214,7 +214,7 @@ impl Pass<'_> {
                 );
             }
             Serving::NotServed(served) => {
-                let message = faults::explain(&subject, Rejection::KindNotServed { served }, &Known::default()).await;
+                let message = faults::explain(&subject, Rejection::KindNotServed { served }, &Fetched::default()).await;
                 done.fail(&subject, message, Retry::OnArrival);
             }
         }

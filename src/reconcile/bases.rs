@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use tokio::sync::Mutex;
 
-use super::Mind;
+use super::EngineState;
 use super::pass::Tools;
-use crate::object::{Hash, Manifest, Origin};
+use crate::object::{Hash, Manifest, Origin, Problem};
 use crate::plan::{self, AddonMemory};
 use crate::settings::Settings;
-use crate::source::{Problem, Rendered};
+use crate::source::Rendered;
 use crate::store::{self, Content, Store};
 
 /// The objects of an earlier revision.
@@ -65,13 +65,13 @@ impl Read {
 }
 
 impl Bases {
-    pub(super) fn new(tools: Tools<'_>, mind: &Mind) -> Self {
+    pub(super) fn new(tools: Tools<'_>, state: &EngineState) -> Self {
         let mut read = Read::default();
-        mind.unsaved.iter().for_each(|unsaved| read.add(&unsaved.rendered));
+        state.unsaved.iter().for_each(|unsaved| read.add(&unsaved.rendered));
         Self {
             store: tools.store.clone(),
             settings: Arc::clone(tools.settings),
-            addons: mind.memory.addons.clone(),
+            addons: state.memory.addons.clone(),
             read: read.into(),
         }
     }

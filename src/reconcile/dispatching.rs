@@ -23,7 +23,7 @@ impl Pass<'_> {
             signal: Arc::clone(&self.session.signal),
             store: self.tools.store.clone(),
             schemas: Arc::clone(self.tools.schemas),
-            bases: Bases::new(self.tools, self.mind),
+            bases: Bases::new(self.tools, self.state),
             run: if self.writes() { Run::Real } else { Run::Dry },
             namespaces: namespaces.map(|id| id.name().into()).collect(),
         })
@@ -39,7 +39,7 @@ impl Pass<'_> {
     ) -> Job {
         let name = &addon.name;
         let revision =
-            self.mind.memory.addons.get(name).and_then(|it| it.revisions.last()).map_or(0, |head| head.revision);
+            self.state.memory.addons.get(name).and_then(|it| it.revisions.last()).map_or(0, |head| head.revision);
         let shared = self
             .records
             .get(name)
@@ -105,15 +105,15 @@ impl Pass<'_> {
             self.wake_at(Instant::now());
         }
         match tracked {
-            Some(tracked) => self.mind.memory.track(&id, tracked),
-            None => drop(self.mind.memory.objects.remove(&id)),
+            Some(tracked) => self.state.memory.track(&id, tracked),
+            None => drop(self.state.memory.objects.remove(&id)),
         }
         if outcome == Outcome::default() {
-            self.mind.timers.standstills.remove(&id);
+            self.state.timers.standstills.remove(&id);
         } else {
             let circumstances = self.circumstances(&id, terms);
-            self.mind.timers.stand_still(&id, circumstances, outcome.clone(), retry);
-            self.mind
+            self.state.timers.stand_still(&id, circumstances, outcome.clone(), retry);
+            self.state
                 .timers
                 .standstills
                 .get(&id)
@@ -173,7 +173,7 @@ impl Pass<'_> {
             ));
         }
         if matches!(change.causes.as_slice(), [Cause::Drift | Cause::Missing]) {
-            self.mind.timers.fight(id);
+            self.state.timers.fight(id);
         }
     }
 }

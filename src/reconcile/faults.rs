@@ -1,12 +1,12 @@
 //! Why a job failed, as a message for people and as a time to try again.
 
 use super::timers::Retry;
-use crate::cluster::{self};
-use crate::object::Rejection;
-use crate::plan::{Known, Outcome, Subject};
+use crate::cluster;
+use crate::object::{Problem, Rejection};
+use crate::plan::{Fetched, Outcome, Subject};
 use crate::report::ObjectState;
 use crate::source;
-use crate::store::{self};
+use crate::store;
 
 use super::job::{Done, Job, Task};
 
@@ -17,7 +17,7 @@ pub(super) enum Fault {
     #[error("it is left as it is, because what would be lost cannot be saved first: {0}")]
     Store(#[from] store::Error),
     #[error("it is left as it is, because what was last applied cannot be read: {0}")]
-    Base(source::Problem),
+    Base(Problem),
     #[error("another node has just changed the addon")]
     Overtaken,
     #[error("it was changed just before it would have been pruned")]
@@ -27,7 +27,7 @@ pub(super) enum Fault {
 }
 
 impl Job {
-    pub(super) async fn fail(&self, fault: Fault, is_slow: bool, known: &Known, done: &mut Done) {
+    pub(super) async fn fail(&self, fault: Fault, is_slow: bool, fetched: &Fetched, done: &mut Done) {
         let soon = Retry::Soon(None);
         let namespace = self.id.namespace();
         let (rejection, retry) = match &fault {
@@ -59,7 +59,7 @@ impl Job {
             }
         };
         let message = match (&self.task, rejection) {
-            (Task::Apply { subject, .. }, Some(rejection)) => explain(subject, rejection, known).await,
+            (Task::Apply { subject, .. }, Some(rejection)) => explain(subject, rejection, fetched).await,
             (Task::Apply { .. }, None) => format!("{}: {fault}", self.id),
             (Task::Prune { .. }, _) => format!("{} cannot be pruned: {fault}", self.id),
         };
@@ -71,9 +71,9 @@ impl Job {
 }
 
 /// Finding the line reads the file again, so that is done off the runtime thread.
-pub(super) async fn explain(subject: &Subject, rejection: Rejection, known: &Known) -> String {
+pub(super) async fn explain(subject: &Subject, rejection: Rejection, fetched: &Fetched) -> String {
     let explain = if subject.sealed { source::explain_sealed } else { source::explain };
-    let (manifest, schema) = (subject.manifest.clone(), known.schema.clone());
+    let (manifest, schema) = (subject.manifest.clone(), fetched.schema.clone());
     let problem = tokio::task::spawn_blocking(move || explain(&manifest, &rejection, schema.as_ref())).await;
     problem.map_or_else(|_| format!("{} was rejected", subject.id), |problem| problem.to_string())
 }

@@ -10,9 +10,8 @@ use super::pass::{Errand, Pass};
 use super::rendering::{Addons, Renderer, Renders, place, unknown};
 use super::session::Sight;
 use crate::cluster::{self, Serving};
-use crate::object::{Manifest, ObjectId};
+use crate::object::{Manifest, ObjectId, Problem};
 use crate::plan::{self, Addon, Standing, Tracked};
-use crate::source::Problem;
 use crate::source::catalogue::Facts;
 
 /// Finding any of these there already shows that someone else provides a bundled addon.
@@ -27,15 +26,15 @@ impl Pass<'_> {
         self.import_inventories();
         self.check_mounts();
         let mut facts = bundled::facts(self.session, self.tools.settings).await?;
-        self.mind.memory.update_node(|node| node.facts = facts.clone());
+        self.state.memory.update_node(|node| node.facts = facts.clone());
         facts.kubernetes = self.orders.kubernetes.clone().or(facts.kubernetes);
 
-        let (tools, orders, memory) = (self.tools, self.orders, &self.mind.memory);
+        let (tools, orders, memory) = (self.tools, self.orders, &self.state.memory);
         let mut addons =
             Renderer { tools, orders, facts: &facts, records: &self.records, memory, renders }.addons().await;
         self.refresh_discovery(&addons).await?;
         let defined = self.defined_kinds(&addons);
-        place(&mut addons, &self.mind.memory, |id| {
+        place(&mut addons, &self.state.memory, |id| {
             let served = self.session.discovery.preferred(id.group_kind()).map(|resource| resource.namespaced);
             served.or_else(|| defined.get(id.group_kind()).copied())
         });
@@ -43,7 +42,7 @@ impl Pass<'_> {
             addons.values().filter(|addon| !addon.is_dropped()).flat_map(|addon| &addon.slots).map(|slot| &slot.id);
         let retry = self
             .session
-            .observe(declared.chain(self.mind.memory.objects.keys()).map(ObjectId::group_kind).collect())
+            .observe(declared.chain(self.state.memory.objects.keys()).map(ObjectId::group_kind).collect())
             .await;
 
         retry.into_iter().for_each(|at| self.wake_at(at));
@@ -56,8 +55,8 @@ impl Pass<'_> {
             {
                 self.find_foreign(addon, &facts).await?;
             }
-            let (record, memory) = (self.records.get(&addon.name), self.mind.memory.addons.get(&addon.name));
-            let said = self.mind.timers.claimed.get(&addon.name).copied();
+            let (record, memory) = (self.records.get(&addon.name), self.state.memory.addons.get(&addon.name));
+            let said = self.state.timers.claimed.get(&addon.name).copied();
             let insist = orders.insist && orders.covers(&addon.name);
             addon.consult(&tools.settings.node_name, record.map(Arc::as_ref), memory.map(Arc::as_ref), said, insist);
             if self.freeze.is_some() && (record.is_some() || addon.bundle.is_some()) {
@@ -66,7 +65,7 @@ impl Pass<'_> {
         }
         let present_owner = |id: &ObjectId| match self.session.sight(id).live().and_then(|seen| seen.owner.as_deref()) {
             Some(owner) => Some(owner.into()),
-            None => self.mind.memory.objects.get(id).filter(|it| it.uid.is_some()).map(|it| Arc::clone(&it.owner)),
+            None => self.state.memory.objects.get(id).filter(|it| it.uid.is_some()).map(|it| Arc::clone(&it.owner)),
         };
         let is_elsewhere = |addon: &str, id: &ObjectId| {
             self.has_peers(addon)
@@ -82,7 +81,7 @@ impl Pass<'_> {
 
     /// Takes in what the records know and the store does not: it was lost, or another node wrote.
     fn import_inventories(&mut self) {
-        let (node, memory) = (&self.tools.settings.node_name, &mut self.mind.memory);
+        let (node, memory) = (&self.tools.settings.node_name, &mut self.state.memory);
         for (name, record) in &self.records {
             let nodes = &record.spec.claims.nodes;
             if !nodes.is_empty() && !nodes.contains_key(node) && !self.tools.inputs.addons.contains_key(&**name) {
@@ -106,7 +105,7 @@ impl Pass<'_> {
 
     fn check_mounts(&mut self) {
         let (settings, roots) = (self.tools.settings, &self.tools.inputs.roots);
-        let mut known = self.mind.memory.node.roots.clone();
+        let mut known = self.state.memory.node.roots.clone();
         if known.is_empty() {
             known.insert(
                 settings.dir.clone(),
@@ -122,7 +121,7 @@ impl Pass<'_> {
         (remembered, self.freeze) = plan::check_mounts(&known, roots, self.orders.is_start, self.orders.insist);
         // Insisting on some addons must leave the others guarded.
         if !self.orders.insist || self.orders.covers_all() {
-            self.mind.memory.update_node(|node| node.roots = remembered);
+            self.state.memory.update_node(|node| node.roots = remembered);
         }
         if let Some(warning) = self.freeze.clone() {
             self.warn(warning);
@@ -132,7 +131,7 @@ impl Pass<'_> {
     /// Reads discovery again if an object's kind was not served, and that object is due for a try.
     async fn refresh_discovery(&mut self, addons: &Addons) -> Result<(), cluster::Error> {
         self.note_arrivals().await;
-        let (discovery, standstills) = (&self.session.discovery, &self.mind.timers.standstills);
+        let (discovery, standstills) = (&self.session.discovery, &self.state.timers.standstills);
         let is_due = |id: &ObjectId| {
             let waiting = [true, false].into_iter().find_map(|namespaced| standstills.get(&id.scoped(namespaced)));
             waiting.is_none_or(|standstill| standstill.is_due())
@@ -142,15 +141,15 @@ impl Pass<'_> {
         };
         let mut declared = addons.values().filter(|addon| addon.is_active()).flat_map(|addon| &addon.rendered.objects);
         let is_unserved_definition =
-            |it: &Manifest| it.id.group() == "apiextensions.k8s.io" && !discovery.serves_definition(it.id.name());
+            |it: &Manifest| it.id.is_definition() && !discovery.serves_definition(it.id.name());
         if !self.session.is_discovery_fresh
             && (declared.any(|it| is_wanted(&it.id, Some(&it.api_version)) || is_unserved_definition(it))
-                || self.mind.memory.objects.keys().any(|id| is_wanted(id, None)))
+                || self.state.memory.objects.keys().any(|id| is_wanted(id, None)))
         {
             self.session.rediscover().await?;
         }
         let declared = addons.values().filter(|addon| addon.is_active()).flat_map(|addon| &addon.rendered.objects);
-        let tracked = self.mind.memory.objects.iter().map(|(id, tracked)| (id, &*tracked.api_version));
+        let tracked = self.state.memory.objects.iter().map(|(id, tracked)| (id, &*tracked.api_version));
         let is_unavailable = |(id, version): &(&ObjectId, &str)| {
             matches!(self.session.discovery.serving(id, Some(version)), Serving::Unavailable)
                 && !version.is_empty()
@@ -184,7 +183,7 @@ impl Pass<'_> {
         if declared().all(is_served) {
             return HashMap::new();
         }
-        let kinds = declared().filter(|it| it.id.group() == "apiextensions.k8s.io").filter_map(|definition| {
+        let kinds = declared().filter(|it| it.id.is_definition()).filter_map(|definition| {
             let spec = serde_json::from_slice::<Definition>(definition.json()).ok()?.spec;
             Some((format!("{}/{}", spec.group, spec.names.get("kind")?.as_str()?), spec.scope == "Namespaced"))
         });

@@ -13,10 +13,9 @@ use super::faults::Fault;
 use super::session::Answer;
 use super::timers::Retry;
 use crate::cluster::{self, Cluster, Resource, Run, Schemas, Signal};
-use crate::merge::MANAGER;
-use crate::object::{self, Digest, ObjectId};
+use crate::object::{self, Digest, MANAGER, ObjectId};
 use crate::peers::Claims;
-use crate::plan::{self, Decision, Inspection, Known, Live, Need, Outcome, Seen, Subject, Tracked, Write};
+use crate::plan::{self, Decision, Fetched, Inspection, Live, Need, Outcome, Seen, Subject, Tracked, Write};
 use crate::report::{Action, Change, ObjectState, Saved};
 use crate::store::{self, Keepsake, Store};
 
@@ -87,11 +86,11 @@ impl Job {
         };
         let mut done = Done::new(&self.id, &self.addon, terms, tracked);
         let is_absent = matches!(self.task, Task::Apply { is_absent: true, .. });
-        let mut known = Known { live: is_absent.then_some(Live::Absent), ..Known::default() };
+        let mut fetched = Fetched { live: is_absent.then_some(Live::Absent), ..Fetched::default() };
         for attempt in 1.. {
             let started = Instant::now();
             let result = match &self.task {
-                Task::Apply { subject, .. } => self.apply(subject, &mut known, &mut done).await,
+                Task::Apply { subject, .. } => self.apply(subject, &mut fetched, &mut done).await,
                 Task::Prune { seen, tracked, change } => self.prune(seen, tracked, change, &mut done).await,
             };
             let is_slow = started.elapsed() > SLOW;
@@ -103,32 +102,32 @@ impl Job {
                         .await;
                 }
                 Err(fault) => {
-                    self.fail(fault, is_slow, &known, &mut done).await;
+                    self.fail(fault, is_slow, &fetched, &mut done).await;
                     break;
                 }
             }
-            known = Known { schema: known.schema, ..Known::default() };
+            fetched = Fetched { schema: fetched.schema, ..Fetched::default() };
         }
         done
     }
 
-    async fn apply(&self, subject: &Subject, known: &mut Known, done: &mut Done) -> Result<(), Fault> {
+    async fn apply(&self, subject: &Subject, fetched: &mut Fetched, done: &mut Done) -> Result<(), Fault> {
         // An attempt that was cut short may have left a replacement to be created.
         let subject = Subject { tracked: done.tracked.clone().map(Arc::new), ..subject.clone() };
         loop {
-            match plan::decide(&subject, known) {
-                Decision::Need(need) => self.fetch(need, known, done).await?,
+            match plan::decide(&subject, fetched) {
+                Decision::Need(need) => self.fetch(need, fetched, done).await?,
                 Decision::Fail(rejection) => return Err(Fault::Rejected(rejection)),
                 Decision::Settle(settled) => {
                     (done.outcome, done.tracked, done.inspection) =
                         (settled.outcome, Some(settled.tracked), settled.inspection);
                     return Ok(());
                 }
-                Decision::Write(write) => match self.write(&subject, *write, known, done).await {
+                Decision::Write(write) => match self.write(&subject, *write, fetched, done).await {
                     Err(Fault::Cluster(error))
-                        if !error.is_conflict() && known.immutable.is_none() && error.immutable_field().is_some() =>
+                        if !error.is_conflict() && fetched.immutable.is_none() && error.immutable_field().is_some() =>
                     {
-                        (known.immutable, known.live) = (error.immutable_field(), None);
+                        (fetched.immutable, fetched.live) = (error.immutable_field(), None);
                     }
                     result => return result,
                 },
@@ -136,27 +135,27 @@ impl Job {
         }
     }
 
-    async fn fetch(&self, need: Need, known: &mut Known, done: &mut Done) -> Result<(), Fault> {
+    async fn fetch(&self, need: Need, fetched: &mut Fetched, done: &mut Done) -> Result<(), Fault> {
         let Context { cluster, schemas, bases, .. } = &*self.context;
         match need {
-            Need::Live => known.live = Some(self.get(done).await?.map_or(Live::Absent, Live::Present)),
-            Need::Schema => known.schema = Some(schemas.get(cluster, &self.resource).await?),
+            Need::Live => fetched.live = Some(self.get(done).await?.map_or(Live::Absent, Live::Present)),
+            Need::Schema => fetched.schema = Some(schemas.get(cluster, &self.resource).await?),
             Need::Base { hash, addon } => {
-                known.base = Some(bases.find(hash, [&addon, &self.addon]).await.map_err(Fault::Base)?)
+                fetched.base = Some(bases.find(hash, [&addon, &self.addon]).await.map_err(Fault::Base)?)
             }
             Need::Normal(body) => match self.send(body, Run::Dry).await {
                 // An unknown field is missing from the live object, and would be kept as an edit.
-                Err(error) if known.base.is_none() && error.code() == Some(500) && !error.is_passing() => {
+                Err(error) if fetched.base.is_none() && error.code() == Some(500) && !error.is_passing() => {
                     return Err(error.into());
                 }
-                answer => known.normal = Some(answer.ok()),
+                answer => fetched.normal = Some(answer.ok()),
             },
         }
         Ok(())
     }
 
-    async fn write(&self, subject: &Subject, write: Write, known: &Known, done: &mut Done) -> Result<(), Fault> {
-        let live = match &known.live {
+    async fn write(&self, subject: &Subject, write: Write, fetched: &Fetched, done: &mut Done) -> Result<(), Fault> {
+        let live = match &fetched.live {
             Some(Live::Present(json)) => serde_json::from_slice::<Value>(json).unwrap_or_default()["metadata"].take(),
             _ => Value::Null,
         };

@@ -33,8 +33,8 @@ use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
 
 use crate::cluster::{self, Schemas};
-use crate::control::{Error, Progress};
 use crate::plan::Memory;
+use crate::protocol::{Error, Progress};
 use crate::report::State;
 use crate::settings::Settings;
 use crate::source::{Inputs, Source};
@@ -63,7 +63,7 @@ pub(crate) enum Role {
 
 /// What a pass changes, and so what a preview works on a copy of.
 #[derive(Clone, Default)]
-struct Mind {
+struct EngineState {
     memory: Memory,
     timers: Timers,
     unsaved: Vec<Unsaved>,
@@ -74,7 +74,7 @@ pub(crate) struct Engine {
     role: Role,
     store: Store,
     store_warning: Option<String>,
-    mind: Mind,
+    state: EngineState,
     source: Source,
     inputs: Arc<Inputs>,
     /// `Some` while the directories must be read again, with the files that are being written.
@@ -108,7 +108,7 @@ impl Engine {
             role,
             store: opened.store,
             store_warning: opened.warning,
-            mind: Mind { memory: opened.memory, ..Mind::default() },
+            state: EngineState { memory: opened.memory, ..EngineState::default() },
             source: Source::default(),
             inputs: Arc::default(),
             rescan: Some(BTreeSet::new()),
@@ -184,10 +184,10 @@ impl Engine {
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Report, cluster::Error> {
         let mut session = self.session().await?;
-        let mut preview = (orders.mode != Mode::Write).then(|| (self.mind.clone(), Runner::default()));
-        let (mind, runner) = match &mut preview {
-            Some((mind, runner)) => (mind, runner),
-            None => (&mut self.mind, &mut self.runner),
+        let mut preview = (orders.mode != Mode::Write).then(|| (self.state.clone(), Runner::default()));
+        let (state, runner) = match &mut preview {
+            Some((state, runner)) => (state, runner),
+            None => (&mut self.state, &mut self.runner),
         };
         let tools = pass::Tools {
             settings: &self.settings,
@@ -195,7 +195,7 @@ impl Engine {
             schemas: &self.schemas.1,
             inputs: &self.inputs,
         };
-        let mut report = Pass::new(tools, orders, &mut session, mind, runner, progress).run(&mut self.renders).await?;
+        let mut report = Pass::new(tools, orders, &mut session, state, runner, progress).run(&mut self.renders).await?;
         report.status.warnings.extend(self.store_warning.clone());
         self.schemas.1.forget_custom();
         self.session = Some(session);
@@ -215,7 +215,7 @@ impl Engine {
             None => {}
         }
         let session = Session::open(&self.settings, self.role == Role::Daemon).await?;
-        self.mind.timers.start_session();
+        self.state.timers.start_session();
         if self.schemas.0 != session.version {
             self.schemas = (session.version.clone(), Arc::default());
         }
@@ -265,7 +265,7 @@ impl Engine {
                     tracing::warn!("waiting for the cluster: {reason}");
                 }
                 self.summary.errors += 1;
-                self.mind.timers.lose_cluster();
+                self.state.timers.lose_cluster();
                 self.next_pass = now + timers::back_off(self.reconnects, LONGEST_RECONNECT);
                 self.reconnects = self.reconnects.saturating_add(1);
                 let status = self.offline_status(reason).await;

@@ -16,7 +16,7 @@ impl Engine {
         self.scan().await;
         let tools =
             Tools { settings: &self.settings, store: &self.store, schemas: &self.schemas.1, inputs: &self.inputs };
-        let (orders, records, memory) = (&Orders::new(Mode::Look), &BTreeMap::new(), &self.mind.memory);
+        let (orders, records, memory) = (&Orders::new(Mode::Look), &BTreeMap::new(), &self.state.memory);
         let mut addons =
             Renderer { tools, orders, facts: &memory.node.facts, records, memory, renders: &mut self.renders }
                 .addons()
@@ -29,7 +29,7 @@ impl Engine {
 
     pub(super) async fn offline_status(&mut self, reason: String) -> Status {
         let addons = self.offline_addons().await;
-        let memory = &self.mind.memory;
+        let memory = &self.state.memory;
         let status_of = |addon: &Addon| {
             let look = |id: &ObjectId| {
                 let hash = addon.objects().find(|(slot, _)| slot.id == *id).map(|(_, manifest)| manifest.hash);

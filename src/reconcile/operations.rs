@@ -3,17 +3,20 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde_json::json;
+
 use super::Engine;
 use super::pass::{Errand, Mode, Orders, Scope};
-use crate::control::{Error, Operation};
-use crate::object::ObjectId;
-use crate::plan::Record;
-use crate::report::{Note, Plan, SourceKind};
-
 use super::requests::{Progressing, no_revision};
+use crate::object::ObjectId;
+use crate::protocol::{Error, Operation};
+use crate::record::Record;
+use crate::report::{Note, Plan, SourceKind};
 
 /// How many passes one command may take: each link in a chain of `depends-on` needs one.
 const PASSES: usize = 10;
+/// The field manager of an import's label, and its value, which names none of the old deployer's sets.
+const IMPORT: &str = "manifestd-import";
 
 impl Engine {
     pub(super) async fn change(
@@ -26,6 +29,7 @@ impl Engine {
         let typed;
         (typed, orders.errand) = match operation {
             Operation::Forget { node } => return self.forget(&node, write).await,
+            Operation::Label { id, key } => return self.label(&id, &key, write).await,
             Operation::Apply { addons, insist, kubernetes_version } => {
                 (orders.insist, orders.kubernetes) = (insist, kubernetes_version.filter(|_| !write));
                 (addons, Errand::Apply)
@@ -98,7 +102,7 @@ impl Engine {
                 let names: Vec<_> = ids.iter().map(|(id, _)| format!("{}/{}", id.kind(), id.name())).collect();
                 Err(Error::Refused(format!(
                     "{addon} has no object {typed}{}",
-                    crate::settings::did_you_mean(typed, names.iter().map(String::as_str))
+                    crate::suggest::did_you_mean(typed, names.iter().map(String::as_str))
                 )))
             }
             _ => Err(Error::Refused(format!(
@@ -117,7 +121,7 @@ impl Engine {
                 "{addon} cannot be rolled back while it is removed, skipped or unreadable; {advice}"
             )));
         }
-        let heads = self.mind.memory.addons.get(addon.as_str()).map(|it| it.revisions.as_slice()).unwrap_or_default();
+        let heads = self.state.memory.addons.get(addon.as_str()).map(|it| it.revisions.as_slice()).unwrap_or_default();
         match asked {
             Some(number) if heads.iter().any(|head| head.revision == number) => Ok(number),
             Some(number) => Err(no_revision(&addon, number)),
@@ -128,6 +132,18 @@ impl Engine {
                 .map(|head| head.revision)
                 .ok_or_else(|| Error::Refused(format!("{addon} has no earlier revision"))),
         }
+    }
+
+    async fn label(&mut self, id: &ObjectId, key: &str, write: bool) -> Result<Plan, Error> {
+        let session = self.session().await?;
+        let unserved = || Error::Refused(format!("the kind of {id} is not served; run the import again"));
+        let resource = session.discovery.preferred(id.group_kind()).ok_or_else(unserved)?;
+        if write {
+            let patch = json!({"metadata": {"labels": {key: IMPORT}}});
+            let patched = session.cluster.merge_patch(resource, id, IMPORT, &patch).await;
+            patched.map_err(|error| Error::Refused(format!("cannot label {id}: {error}")))?;
+        }
+        Ok(Plan::default())
     }
 
     async fn forget(&mut self, node: &str, write: bool) -> Result<Plan, Error> {
@@ -142,7 +158,7 @@ impl Engine {
             let nodes = records.values().flat_map(|record| record.spec.claims.nodes.keys()).map(String::as_str);
             return Err(Error::Refused(format!(
                 "no addon is claimed by a node {node:?}{}",
-                crate::settings::did_you_mean(node, nodes)
+                crate::suggest::did_you_mean(node, nodes)
             )));
         }
         let mut plan = Plan { changed: write.then_some(0), ..Plan::default() };

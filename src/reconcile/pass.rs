@@ -9,12 +9,13 @@ use tokio::time::Instant;
 use super::rendering::Renders;
 use super::runner::Runner;
 use super::session::Session;
-use super::{Mind, bundled};
+use super::{EngineState, bundled};
 use crate::cluster::{self, Event, Schemas};
-use crate::control::Progress;
 use crate::health::Readiness;
 use crate::object::ObjectId;
-use crate::plan::{self, Addon, Advice, Inspection, Outcome, Record, Standing};
+use crate::plan::{self, Addon, Advice, Inspection, Outcome, Standing};
+use crate::protocol::Progress;
+use crate::record::Record;
 use crate::report::{AddonStatus, Cause, Note, ObjectState, Plan, State, Status};
 use crate::settings::Settings;
 use crate::source::Inputs;
@@ -130,7 +131,7 @@ pub(super) struct Pass<'a> {
     pub(super) tools: Tools<'a>,
     pub(super) orders: &'a Orders,
     pub(super) session: &'a mut Session,
-    pub(super) mind: &'a mut Mind,
+    pub(super) state: &'a mut EngineState,
     pub(super) runner: &'a mut Runner,
     pub(super) progress: (Progress, &'a mut dyn FnMut(Progress)),
     pub(super) records: BTreeMap<Arc<str>, Arc<Record>>,
@@ -156,7 +157,7 @@ impl<'a> Pass<'a> {
         tools: Tools<'a>,
         orders: &'a Orders,
         session: &'a mut Session,
-        mind: &'a mut Mind,
+        state: &'a mut EngineState,
         runner: &'a mut Runner,
         progress: &'a mut dyn FnMut(Progress),
     ) -> Self {
@@ -167,7 +168,7 @@ impl<'a> Pass<'a> {
             tools,
             orders,
             session,
-            mind,
+            state,
             runner,
             progress,
             records,
@@ -184,7 +185,7 @@ impl<'a> Pass<'a> {
     }
 
     pub(super) async fn run(mut self, renders: &mut Renders) -> Result<Report, cluster::Error> {
-        self.mind.memory.move_to_cluster(&self.session.identity);
+        self.state.memory.move_to_cluster(&self.session.identity);
         self.collect_late_results().await;
         self.gather(renders).await?;
         self.advice = bundled::advise(&mut self).await?;
@@ -275,7 +276,7 @@ impl<'a> Pass<'a> {
         };
         let is_bundled = |name: &str| self.addons.get(name).is_some_and(|addon| addon.bundle.is_some());
         let leftovers = self.leftovers.get(&addon.name).map(Vec::as_slice).unwrap_or_default();
-        plan::addon_status(addon, &self.mind.memory, &self.advice, leftovers, is_bundled, look)
+        plan::addon_status(addon, &self.state.memory, &self.advice, leftovers, is_bundled, look)
     }
 
     fn describe(&mut self, addon: &Addon, status: &AddonStatus) {

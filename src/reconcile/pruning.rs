@@ -24,7 +24,7 @@ struct Doomed<'a> {
 impl Pass<'_> {
     pub(super) async fn prune(&mut self) {
         let addons = Arc::clone(&self.addons);
-        let undeclared = self.mind.memory.objects.iter().filter(|(id, _)| !self.owners.contains_key(*id));
+        let undeclared = self.state.memory.objects.iter().filter(|(id, _)| !self.owners.contains_key(*id));
         let mut leftovers: Vec<_> = undeclared
             .filter_map(|(id, tracked)| Some((addons.get(&tracked.owner)?, id.clone(), Arc::clone(tracked))))
             .filter(|(addon, ..)| (addon.is_active() || addon.is_dropped()) && self.orders.covers(&addon.name))
@@ -80,7 +80,7 @@ impl Pass<'_> {
                 wants_orphans,
             });
             let cause = match fate {
-                Fate::Forget => self.mind.memory.objects.remove(&id).and(None),
+                Fate::Forget => self.state.memory.objects.remove(&id).and(None),
                 Fate::Wait(reason) => self.linger(addon, &id, &reason),
                 Fate::Orphan(reason) => {
                     self.report.status.orphaned.push(Orphan {
@@ -111,7 +111,7 @@ impl Pass<'_> {
         for doomed in stages.into_values().rev() {
             for Doomed { addon, id, tracked, seen, cause } in doomed {
                 let Serving::Served(resource) = self.session.discovery.serving(&id, None) else { continue };
-                let standstill = self.mind.timers.standstills.get(&id).cloned();
+                let standstill = self.state.timers.standstills.get(&id).cloned();
                 let is_unchanged = standstill
                     .as_ref()
                     .is_some_and(|it| it.circumstances == self.circumstances(&id, Digest::default()));
@@ -128,7 +128,7 @@ impl Pass<'_> {
             self.finish_stage().await;
         }
         self.finish_all().await;
-        for (addon, id) in started.into_iter().filter(|(_, id)| self.mind.memory.objects.contains_key(id)) {
+        for (addon, id) in started.into_iter().filter(|(_, id)| self.state.memory.objects.contains_key(id)) {
             let failure = self.outcomes.remove(&id).filter(|outcome| outcome.state == ObjectState::Failed);
             self.leftovers
                 .entry(Arc::clone(&addon.name))
@@ -139,7 +139,8 @@ impl Pass<'_> {
 
     /// Whether `pruneAfter` has passed, or need not.
     fn is_overdue(&mut self, addon: &Addon, id: &ObjectId) -> bool {
-        let end = self.mind.timers.doomed.pending(id, self.tools.settings.prune_after).filter(|_| !self.orders.at_once);
+        let end =
+            self.state.timers.doomed.pending(id, self.tools.settings.prune_after).filter(|_| !self.orders.at_once);
         if end.is_none() && self.orders.mode != Mode::Look {
             return true;
         }
@@ -160,7 +161,7 @@ impl Pass<'_> {
             return false;
         }
         if self.may_leave(addon) {
-            self.mind.memory.objects.remove(id);
+            self.state.memory.objects.remove(id);
         }
         let node = &self.tools.settings.node_name;
         let others = self
@@ -186,7 +187,7 @@ impl Pass<'_> {
             return false;
         }
         let end = self
-            .mind
+            .state
             .timers
             .dropped
             .pending(&addon.name, self.tools.settings.prune_after)
@@ -206,7 +207,7 @@ impl Pass<'_> {
         };
         // What a broken or skipped addon declares is not known, so its inventory stands in.
         let is_kept = |owner: &str| self.addons.get(owner).is_some_and(|it| !it.is_active() && !it.is_dropped());
-        let kept = self.mind.memory.objects.iter().filter(|(_, it)| is_kept(&it.owner)).map(|(id, _)| id);
+        let kept = self.state.memory.objects.iter().filter(|(_, it)| is_kept(&it.owner)).map(|(id, _)| id);
         let declared = self.owners.keys().chain(elsewhere).chain(kept);
         (Stage::of(id) == Stage::Definitions).then(|| declared.filter(is_inside).min())?
     }

@@ -10,7 +10,8 @@ use super::pass::Pass;
 use super::runner::CONCURRENCY;
 use crate::cluster::{self, Event};
 use crate::object::Hash;
-use crate::plan::{Addon, Entry, Outcome, Record, RecordStatus, Standing};
+use crate::plan::{Addon, Outcome, Standing};
+use crate::record::{Entry, Record, RecordStatus};
 use crate::report::{AddonStatus, ObjectState, State};
 
 enum Publication {
@@ -58,7 +59,7 @@ impl Pass<'_> {
             if let Some(hash) =
                 claim.filter(|hash| addons.get(name).is_some_and(|it| it.is_active() && it.copy().hash == *hash))
             {
-                self.mind.timers.claimed.insert(Arc::clone(name), (hash, record.spec.claims.revision));
+                self.state.timers.claimed.insert(Arc::clone(name), (hash, record.spec.claims.revision));
             }
         }
         self.send_events().await;
@@ -67,7 +68,7 @@ impl Pass<'_> {
     /// For each addon, what it declares and what it has dropped.
     fn inventories(&self) -> HashMap<Arc<str>, Vec<Entry>> {
         let mut inventories: HashMap<Arc<str>, Vec<Entry>> = HashMap::new();
-        for (id, tracked) in &self.mind.memory.objects {
+        for (id, tracked) in &self.state.memory.objects {
             let dropped = self.owners.get(id) != Some(&tracked.owner);
             inventories.entry(Arc::clone(&tracked.owner)).or_default().push(Entry {
                 id: id.clone(),
@@ -102,7 +103,7 @@ impl Pass<'_> {
         // Nodes that see things differently say so once, and do not go on contradicting each other.
         let is_repeated = has_peers && {
             let digest = Hash::of_json(&(&new.inventory, status.state, status.health, &status.message, edits)).short();
-            self.mind.timers.published.insert(Arc::clone(&addon.name), digest) == Some(digest)
+            self.state.timers.published.insert(Arc::clone(&addon.name), digest) == Some(digest)
         };
         let is_unchanged = |record: &Record| {
             addon.claims.as_ref() == Some(&record.spec.claims)
@@ -192,7 +193,7 @@ impl Pass<'_> {
                 }
                 Err(error) => {
                     newer.into_iter().for_each(|newer| self.session.learn_record(&id, newer.map(Arc::new)));
-                    self.mind.timers.published.remove(&name);
+                    self.state.timers.published.remove(&name);
                     self.note_failure(&error);
                     failed.push(name);
                 }
@@ -218,12 +219,12 @@ impl Pass<'_> {
 
     /// Logs a failure or a warning when it first appears, not on each retry.
     fn log_problems(&mut self, addon: &Addon, status: &AddonStatus) {
-        let (name, memory) = (&addon.name, self.mind.memory.addons.get(&addon.name));
+        let (name, memory) = (&addon.name, self.state.memory.addons.get(&addon.name));
         for warning in status.warnings.iter().filter(|it| memory.is_none_or(|memory| !memory.warnings.contains(it))) {
             tracing::warn!(addon = &**name, "{name}: {warning}");
         }
         let is_news = memory.is_none_or(|memory| memory.state != status.state);
-        let logged = &mut self.mind.timers.logged;
+        let logged = &mut self.state.timers.logged;
         let mut is_unlogged =
             || logged.insert(Arc::clone(name), status.message.clone()).as_ref() != Some(&status.message);
         match status.state {
@@ -248,7 +249,7 @@ impl Pass<'_> {
             State::Skipped | State::Foreign | State::Superseded | State::Held if is_news => {
                 tracing::info!(addon = &**name, "{name}: {}", status.message);
             }
-            _ => drop(self.mind.timers.logged.remove(name)),
+            _ => drop(self.state.timers.logged.remove(name)),
         }
     }
 
@@ -261,8 +262,10 @@ impl Pass<'_> {
             events.entry((name, event.reason)).and_modify(append).or_insert(event);
         }
         let (cluster, node) = (&self.session.cluster, &self.tools.settings.node_name);
-        let requests =
-            events.iter().filter_map(|((name, _), event)| Some(cluster.announce(self.records.get(name)?, node, event)));
+        let now = super::timestamp();
+        let requests = events
+            .iter()
+            .filter_map(|((name, _), event)| Some(cluster.announce(self.records.get(name)?, node, event, &now)));
         stream::iter(requests).buffer_unordered(CONCURRENCY).count().await;
     }
 }

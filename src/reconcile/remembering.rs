@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::Mind;
+use super::EngineState;
 use super::pass::{Errand, Pass};
 use crate::cluster::Event;
 use crate::health::Readiness;
@@ -38,37 +38,37 @@ impl Pass<'_> {
             if self.freeze.is_some() && !(addon.is_new && addon.bundle.is_none()) {
                 continue;
             }
-            let newest = self.mind.memory.addons.get(&addon.name).and_then(|it| it.revisions.last());
+            let newest = self.state.memory.addons.get(&addon.name).and_then(|it| it.revisions.last());
             match newest.filter(|head| head.hash == addon.rendered.hash) {
                 None => self.add_revision(addon),
                 Some(head) if head.ciphertext != ciphertext(addon) => self.store_again(addon, head.revision),
                 Some(_) => {}
             }
-            if self.mind.memory.addons.get(&addon.name).is_some_and(|it| it.pin != addon.pin) {
-                self.mind.memory.update_addon(&addon.name, |it| it.pin.clone_from(&addon.pin));
+            if self.state.memory.addons.get(&addon.name).is_some_and(|it| it.pin != addon.pin) {
+                self.state.memory.update_addon(&addon.name, |it| it.pin.clone_from(&addon.pin));
             }
             if let Some(bundle) = addon.bundle.as_ref().filter(|it| {
                 let is_asked_for = it.upgrade.is_some() && orders.errand == Errand::Upgrade;
-                is_asked_for || addon.is_new || !self.mind.memory.bundles.contains_key(&addon.name)
+                is_asked_for || addon.is_new || !self.state.memory.bundles.contains_key(&addon.name)
             }) {
-                self.mind.memory.bundles.insert(Arc::clone(&addon.name), Arc::new(bundle.now.clone()));
+                self.state.memory.bundles.insert(Arc::clone(&addon.name), Arc::new(bundle.now.clone()));
             }
             for (id, manifest) in addon.owned() {
-                self.mind
+                self.state
                     .memory
                     .objects
                     .entry(id.clone())
                     .or_insert_with(|| Tracked::intended(&addon.name, manifest).into());
             }
-            self.mind.memory.end_skip(addon);
+            self.state.memory.end_skip(addon);
         }
-        if !self.mind.unsaved.is_empty() {
+        if !self.state.unsaved.is_empty() {
             self.commit().await;
         }
     }
 
     fn add_revision(&mut self, addon: &Addon) {
-        let memory = &self.mind.memory;
+        let memory = &self.state.memory;
         let before: Vec<&ObjectId> = match addon.is_new {
             true => Vec::new(),
             false => memory.objects.iter().filter(|(_, it)| it.owner == addon.name).map(|(id, _)| id).collect(),
@@ -95,7 +95,7 @@ impl Pass<'_> {
             ciphertext: ciphertext(addon),
         };
 
-        self.mind.memory.update_addon(&addon.name, |memory| {
+        self.state.memory.update_addon(&addon.name, |memory| {
             memory.fallback = match addon.pin {
                 Some(_) => None,
                 None if was_healthy && memory.state != State::Failed => previous,
@@ -108,7 +108,7 @@ impl Pass<'_> {
             memory.revisions.push(head);
             (memory.source, memory.removed) = (addon.source, None);
         });
-        self.mind.unsaved.push(Unsaved {
+        self.state.unsaved.push(Unsaved {
             addon: Arc::clone(&addon.name),
             revision,
             rendered: Arc::clone(&addon.rendered),
@@ -117,10 +117,10 @@ impl Pass<'_> {
 
     /// The same objects have been encrypted, or with another key. The old key may not last.
     fn store_again(&mut self, addon: &Addon, revision: u32) {
-        self.mind.memory.update_addon(&addon.name, |memory| {
+        self.state.memory.update_addon(&addon.name, |memory| {
             memory.revisions.last_mut().into_iter().for_each(|head| head.ciphertext = ciphertext(addon));
         });
-        self.mind.unsaved.push(Unsaved {
+        self.state.unsaved.push(Unsaved {
             addon: Arc::clone(&addon.name),
             revision,
             rendered: Arc::clone(&addon.rendered),
@@ -131,7 +131,7 @@ impl Pass<'_> {
     pub(super) fn judge_trials(&mut self) {
         let on_trial = self.report.status.addons.iter().filter_map(|status| {
             let addon = self.addons.get(status.name.as_str()).filter(|addon| addon.is_active())?;
-            let memory = self.mind.memory.addons.get(&addon.name)?;
+            let memory = self.state.memory.addons.get(&addon.name)?;
             let head = memory.revisions.iter().find(|head| Some(head.revision) == memory.fallback)?;
             let pin = Pin { revision: head.revision, version: head.version.clone(), input: addon.rendered.hash };
             Some((Arc::clone(&addon.name), pin, status.state, status.health, status.message.clone()))
@@ -140,13 +140,13 @@ impl Pass<'_> {
         for (name, pin, state, health, trouble) in on_trial.collect::<Vec<_>>() {
             let is_applied = matches!(state, State::Applied | State::Held);
             if is_applied && health == Health::Healthy {
-                self.mind.memory.update_addon(&name, |memory| memory.fallback = None);
+                self.state.memory.update_addon(&name, |memory| memory.fallback = None);
             } else if state != State::Pending
                 && health == Health::Unhealthy
                 && settings.rollback == Automation::Auto
                 && self.session.watches()
             {
-                if let Some(end) = self.mind.timers.unhealthy.pending(&name, settings.rollout_timeout) {
+                if let Some(end) = self.state.timers.unhealthy.pending(&name, settings.rollout_timeout) {
                     self.wake_at(end);
                     continue;
                 }
@@ -154,7 +154,7 @@ impl Pass<'_> {
                 let message =
                     format!("rolled back to revision {}, after being unhealthy for {timeout}: {trouble}", pin.revision);
                 tracing::warn!(addon = &*name, "{name}: {message}");
-                self.mind.memory.update_addon(&name, |memory| (memory.pin, memory.fallback) = (Some(pin), None));
+                self.state.memory.update_addon(&name, |memory| (memory.pin, memory.fallback) = (Some(pin), None));
                 self.events.push((name, Event { reason: "RolledBack", is_warning: true, message }));
                 self.wake_at(Instant::now());
             }
@@ -163,7 +163,7 @@ impl Pass<'_> {
 
     /// Stores the results, and lets go of what belongs to addons and objects that are gone.
     pub(super) async fn remember(&mut self) {
-        let Mind { memory, timers, .. } = &mut *self.mind;
+        let EngineState { memory, timers, .. } = &mut *self.state;
         for status in &self.report.status.addons {
             let Some(addon) = self.addons.get(status.name.as_str()) else { continue };
             // Until every object is upgraded, it takes the old bundle to tell the operator's changes.
@@ -223,7 +223,7 @@ impl Pass<'_> {
         }
         self.commit().await;
         let warnings = self.report.status.warnings.join("\n");
-        let logged = self.mind.timers.logged.insert("".into(), warnings).unwrap_or_default();
+        let logged = self.state.timers.logged.insert("".into(), warnings).unwrap_or_default();
         self.report
             .status
             .warnings
@@ -234,7 +234,7 @@ impl Pass<'_> {
 
     /// On a full disk the pass goes on from memory: only what would displace something waits.
     async fn commit(&mut self) {
-        let Mind { memory, unsaved, .. } = &mut *self.mind;
+        let EngineState { memory, unsaved, .. } = &mut *self.state;
         unsaved.retain(|it| {
             memory
                 .addons

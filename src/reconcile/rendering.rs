@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use super::bases;
 use super::pass::{Errand, Orders, Tools};
-use crate::object::{Hash, Manifest, ObjectId};
-use crate::plan::{Addon, BundleInUse, Memory, Pin, Record, Slot, Standing, StoredBundle, Upgrade};
+use crate::object::{Hash, Manifest, ObjectId, Problem};
+use crate::plan::{Addon, BundleInUse, Memory, Pin, Slot, Standing, StoredBundle, Upgrade};
+use crate::record::Record;
 use crate::report::SourceKind;
 use crate::settings::{Automation, Settings};
 use crate::source::catalogue::{Bundle, Facts};
-use crate::source::{self, DropIns, Input, Problem, Rendered, Unknown};
+use crate::source::{self, DropIns, Input, Rendered, Unknown};
 
 pub(super) type Addons = BTreeMap<Arc<str>, Addon>;
 

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use super::pass::{Errand, Mode, Orders, Report, Scope};
 use super::{Engine, bases, bundled};
 use crate::cluster::{self, Query, Resource};
-use crate::control::{Error, Progress, Reply, Request};
 use crate::health;
 use crate::object::ObjectId;
-use crate::plan::{self};
+use crate::plan;
+use crate::protocol::{Error, Progress, Reply, Request};
 use crate::report::{Captured, Diff, EditedObject, HIDDEN, History, ObjectName, Revision, State, Status};
 
 pub(super) type Progressing<'a> = &'a mut dyn FnMut(Progress);
@@ -36,7 +36,7 @@ impl Engine {
     /// The addon that `typed` names. A bundled addon may be called by its file name too.
     pub(super) async fn resolve(&mut self, typed: &str) -> Result<String, Error> {
         self.scan().await;
-        let (present, stored) = (&self.inputs.addons, &self.mind.memory.addons);
+        let (present, stored) = (&self.inputs.addons, &self.state.memory.addons);
         let name = typed.trim_start_matches("./");
         let spellings = [typed, name, name.trim_end_matches('/'), name.trim_end_matches(".yaml")];
         let found = spellings.into_iter().find(|name| present.contains_key(*name) || stored.contains_key(*name));
@@ -140,7 +140,7 @@ impl Engine {
 
     async fn history(&mut self, addon: String, only: Option<u32>, show_secrets: bool) -> Result<History, Error> {
         let addon = self.resolve(&addon).await?;
-        let heads = self.mind.memory.addons.get(addon.as_str()).map(|it| it.revisions.clone()).unwrap_or_default();
+        let heads = self.state.memory.addons.get(addon.as_str()).map(|it| it.revisions.clone()).unwrap_or_default();
         let mut revisions: Vec<_> = heads
             .into_iter()
             .map(|head| Revision {
@@ -200,7 +200,7 @@ impl Engine {
             return facts;
         }
         self.next_pass = tokio::time::Instant::now();
-        self.mind.memory.node.facts.clone()
+        self.state.memory.node.facts.clone()
     }
 }
 

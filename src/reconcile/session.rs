@@ -16,8 +16,9 @@ use super::runner::CONCURRENCY;
 use super::timers::back_off;
 use crate::cluster::{self, Cluster, Discovery, Feed, Query, Resource, Serving, Signal};
 use crate::health::{self, Readiness};
-use crate::object::ObjectId;
-use crate::plan::{MANAGED_SELECTOR, Record, Seen};
+use crate::object::{ObjectId, is_built_in};
+use crate::plan::{MANAGED_SELECTOR, Seen};
+use crate::record::Record;
 use crate::settings::Settings;
 use crate::source::catalogue::Facts;
 
@@ -121,7 +122,7 @@ impl Session {
             group_kinds.iter().filter(|kind| !self.kinds.contains_key(**kind) && is_due(kind)).filter_map(|kind| {
                 let query = Query::all(Arc::clone(self.discovery.preferred(kind)?));
                 // Behind any other kind may be a conversion webhook or an aggregated API that hangs.
-                let deadline = if health::is_built_in(query.resource.group()) { Duration::MAX } else { LIST_DEADLINE };
+                let deadline = if is_built_in(query.resource.group()) { Duration::MAX } else { LIST_DEADLINE };
                 let query =
                     Query { labels: Some(MANAGED_SELECTOR.into()), metadata_only: !health::is_judged(kind), ..query };
                 let feed =
@@ -173,7 +174,7 @@ impl Session {
     pub(super) fn readiness(&self, id: &ObjectId) -> Option<Readiness> {
         let unready = |reason: &str| Readiness::Unready { reason: reason.into(), pods: None };
         match self.sight(id) {
-            Sight::Live(_) if id.group() == "apiextensions.k8s.io" && !self.discovery.serves_definition(id.name()) => {
+            Sight::Live(_) if id.is_definition() && !self.discovery.serves_definition(id.name()) => {
                 Some(unready("not established"))
             }
             Sight::Live(seen) if seen.terminating.is_some() => Some(unready("terminating")),
@@ -269,7 +270,8 @@ impl Session {
     pub(super) fn records(&self) -> BTreeMap<Arc<str>, Arc<Record>> {
         let records = self.records.iter().flat_map(Feed::all).filter_map(|(_, record)| Option::clone(&record));
         // A record under any other name is someone's copy.
-        let genuine = records.filter(|it| it.metadata.name == crate::plan::record_name(&it.spec.addon, it.spec.source));
+        let genuine =
+            records.filter(|it| it.metadata.name == crate::record::record_name(&it.spec.addon, it.spec.source));
         genuine.map(|record| (record.spec.addon.as_str().into(), record)).collect()
     }
 

@@ -17,7 +17,7 @@ impl Pass<'_> {
 
     pub(super) fn is_at_rest(&self, addon: &Addon, id: &ObjectId, manifest: &Manifest) -> bool {
         let (sight, none) = (self.session.sight(id), Tracked::default());
-        let tracked = self.mind.memory.objects.get(id).map_or(&none, Arc::as_ref);
+        let tracked = self.state.memory.objects.get(id).map_or(&none, Arc::as_ref);
         let Some(seen) = sight.live() else { return false };
         let is_wanted = match self.orders.errand {
             Errand::Inspect => !seen.is_pristine && !tracked.edits.is_empty(),
@@ -36,7 +36,7 @@ impl Pass<'_> {
         else {
             return false;
         };
-        let (bundle, before) = (addon.bundle_digest(amended.is_some()), self.mind.memory.objects.get(id));
+        let (bundle, before) = (addon.bundle_digest(amended.is_some()), self.state.memory.objects.get(id));
         let is_current = |it: &&Arc<Tracked>| {
             (it.hash, it.bundle, it.provenance, &it.owner)
                 == (Some(manifest.hash), bundle, manifest.provenance, &addon.name)
@@ -60,17 +60,17 @@ impl Pass<'_> {
                 amended: amended.and_then(|it| serde_json::from_slice(it.json()).ok()),
                 ..Tracked::in_line(&addon.name, manifest, bundle, addon.rendered.sealed.is_some())
             };
-            self.mind.memory.track(id, tracked);
+            self.state.memory.track(id, tracked);
         }
-        self.mind.timers.standstills.remove(id);
+        self.state.timers.standstills.remove(id);
         true
     }
 
     pub(super) fn subject(&mut self, addon: &Addon, id: &ObjectId, manifest: &Manifest) -> Subject {
         let (gate, stays_deleted) = (self.gate(addon, id), self.stays_deleted(addon, id));
         let amended = self.advice.amended.get(id);
-        let tracked = self.mind.memory.objects.get(id).cloned();
-        let was_skipped = self.mind.memory.addons.get(&addon.name).is_some_and(|it| it.was_skipped);
+        let tracked = self.state.memory.objects.get(id).cloned();
+        let was_skipped = self.state.memory.addons.get(&addon.name).is_some_and(|it| it.was_skipped);
         Subject {
             id: id.clone(),
             addon: Arc::clone(&addon.name),
@@ -119,7 +119,7 @@ impl Pass<'_> {
         } else if self.awaits_definition(id) {
             Outcome::new(ObjectState::Pending, "it waits for its namespace or CRD, which is slow to be written")
         } else {
-            let until = self.mind.timers.truce(id).filter(|_| !self.orders.at_once)?;
+            let until = self.state.timers.truce(id).filter(|_| !self.orders.at_once)?;
             self.wake_at(until);
             Outcome::new(
                 ObjectState::Pending,
@@ -132,7 +132,7 @@ impl Pass<'_> {
     /// The drop-in directory that a renamed file has left behind, if it had a say in this object.
     fn stranded_drop_ins(&self, addon: &Addon, id: &ObjectId) -> Option<String> {
         let tracked = self
-            .mind
+            .state
             .memory
             .objects
             .get(id)
@@ -147,7 +147,7 @@ impl Pass<'_> {
     fn awaits_definition(&self, id: &ObjectId) -> bool {
         let is_unserved = self.session.discovery.preferred(id.group_kind()).is_none();
         self.runner.is_busy(&ObjectId::new("", "Namespace", "", id.namespace()))
-            || (is_unserved && self.runner.busy().any(|busy| busy.group() == "apiextensions.k8s.io"))
+            || (is_unserved && self.runner.busy().any(|busy| busy.is_definition()))
     }
 
     fn stays_deleted(&mut self, addon: &Addon, id: &ObjectId) -> Option<String> {
@@ -158,12 +158,12 @@ impl Pass<'_> {
             ));
         };
         let is_there = self.session.sight(id).live().is_some_and(|seen| seen.terminating.is_none());
-        let was_there = self.mind.memory.objects.get(id).is_some_and(|it| it.uid.is_some());
+        let was_there = self.state.memory.objects.get(id).is_some_and(|it| it.uid.is_some());
         if self.orders.at_once || self.orders.is_start || !was_there {
             return None;
         }
         if !is_there {
-            let end = self.mind.timers.missing.pending(id, delay)?;
+            let end = self.state.timers.missing.pending(id, delay)?;
             self.wake_at(end);
         }
         let delay = humantime::format_duration(delay);
@@ -177,12 +177,11 @@ impl Pass<'_> {
             };
             let is_ready = |(id, manifest): (&ObjectId, &Manifest)| {
                 let manifest = self.advice.amended.get(id).unwrap_or(manifest);
-                let tracked = self.mind.memory.objects.get(id);
+                let tracked = self.state.memory.objects.get(id);
                 let is_applied = tracked.is_some_and(|it| it.hash == Some(manifest.hash))
                     || self.session.sight(id).live().is_some_and(|seen| seen.hash == Some(manifest.hash))
                     || self.advice.held.contains_key(id);
-                let has_run =
-                    matches!(id.group_kind(), "batch/Job" | "/Pod") && self.session.sight(id).live().is_none();
+                let has_run = id.runs_once() && self.session.sight(id).live().is_none();
                 match self.session.readiness(id) {
                     // Someone else provides it, perhaps under other names.
                     readiness if !addon.is_active() => {

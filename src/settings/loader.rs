@@ -8,7 +8,8 @@ use clap::ValueHint::{DirPath, FilePath};
 use serde_yaml::Value;
 
 use super::keys::{ALIASES, Given, KEYS, SECTIONS};
-use super::{Settings, nearest, values};
+use super::{Settings, values};
+use crate::suggest::{nearest, within};
 
 const CONFIG: &str = "/etc/manifestd/config.yaml";
 
@@ -148,7 +149,7 @@ impl Loader {
             let Some((key, ..)) = KEYS.iter().find(|(_, variable, _)| *variable == name) else {
                 // Others use the prefix too (a Service named manifestd does), so only a near miss is an error.
                 let variables = KEYS.iter().map(|(_, variable, _)| *variable);
-                match nearest(name, variables).filter(|meant| strsim::damerau_levenshtein(name, meant) <= 2) {
+                match within(2, name, nearest(name, variables)) {
                     Some(meant) => return Err(fail(format!("unknown variable (did you mean MANIFESTD_{meant}?)"))),
                     None => continue,
                 }

@@ -2,14 +2,12 @@
 
 mod keys;
 mod loader;
-mod suggest;
 mod values;
 
 #[cfg(test)]
 mod tests;
 
 pub(crate) use loader::{Error, Flags, Loader};
-pub(crate) use suggest::{did_you_mean, nearest};
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use ipnet::IpNet;
 use serde_yaml::Value;
 
-use super::did_you_mean;
+use crate::suggest::did_you_mean;
 
 /// The error says what is wrong with the value; the caller adds where it stands.
 pub(super) type Parsed<T> = Result<T, String>;

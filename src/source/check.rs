@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::catalogue::Facts;
 use super::file::{self, Reader};
-use super::{Input, Problem, Source, names, render, render_bundle};
+use super::{Input, Source, names, render, render_bundle};
 use crate::dns;
-use crate::object::Manifest;
+use crate::object::{Manifest, Problem};
 use crate::settings::Settings;
 
 /// Checks files and directories; with no `paths`, the directories of the settings.

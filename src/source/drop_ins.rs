@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::file::Text;
-use super::{Problem, limits, names, objects, sops, vars};
-use crate::object::Hash;
+use super::{limits, names, objects, sops, vars};
+use crate::object::{Hash, Problem};
 use crate::overlay::DropIn;
 use crate::settings::Settings;
 

@@ -6,9 +6,10 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::Value;
 
 use super::fault::{self, Fault, Field};
-use super::{Problem, file, names, sops};
-use crate::object::{Manifest, Rejection, Schema, Shape};
+use super::{file, sops};
+use crate::object::{Manifest, Problem, Rejection, Schema, Shape};
 use crate::report::HIDDEN;
+use crate::suggest::slip_for;
 use crate::yaml;
 
 /// The groups that kinds have left, which discovery cannot connect with their new ones.
@@ -79,7 +80,7 @@ fn problem(object: &Manifest, rejection: &Rejection, schema: Option<&Schema>, se
 fn not_served(object: &Manifest, served: &[String]) -> Fault {
     let (api_version, kind, group) = (&*object.api_version, object.id.kind(), object.id.group());
     let moved = MOVED.iter().find(|(old, _)| *old == object.id.group_kind()).map(|(_, new)| *new);
-    let built_in = names::nearest(kind, BUILT_IN.iter().flat_map(|(_, kinds)| kinds.iter().copied()))
+    let built_in = slip_for(kind, BUILT_IN.iter().flat_map(|(_, kinds)| kinds.iter().copied()))
         .filter(|_| {
             !group.contains('.') || group.ends_with(".k8s.io") && BUILT_IN.iter().any(|(it, _)| *it == api_version)
         })

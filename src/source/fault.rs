@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use super::{Problem, names};
-use crate::object::{ObjectId, Origin};
-use crate::overlay;
+use crate::object::{ObjectId, Origin, Problem};
+use crate::suggest::slip_for;
 use crate::yaml::{self, Step};
 
 /// The way from an object to one of its fields.
@@ -31,7 +30,7 @@ impl Field {
 
     pub(super) fn unknown<'a>(&self, key: &str, known: impl IntoIterator<Item = &'a str>) -> Fault {
         let field = self.key(key);
-        let mend = match names::nearest(key, known) {
+        let mend = match slip_for(key, known) {
             Some(nearest) => format!(" (did you mean \"{nearest}\"?)"),
             None => "; remove it, or check its indentation".into(),
         };
@@ -78,15 +77,10 @@ impl Fault {
         Problem {
             is_passing: false,
             line: problem.line.map(|start| text.map_or(start, |text| yaml::line_of(text, start, &self.field.0))),
-            object: id.map(|id| scoped(id).to_string()),
+            object: id.map(|id| id.scoped_offline().to_string()),
             ..problem
         }
     }
-}
-
-/// The identity on a cluster, as far as it can be told without one.
-pub(super) fn scoped(id: &ObjectId) -> ObjectId {
-    id.scoped(!overlay::is_cluster_scoped(id.group(), id.kind()))
 }
 
 /// As OpenAPI names it.

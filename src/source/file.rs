@@ -11,8 +11,8 @@ use std::time::{Duration, SystemTime};
 use nix::libc;
 use serde::{Deserialize, Serialize};
 
-use super::{Problem, Unknown, limits};
-use crate::object::{Hash, Origin};
+use super::{Unknown, limits};
+use crate::object::{Hash, Origin, Problem};
 use crate::yaml;
 
 /// A file's content.

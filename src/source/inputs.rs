@@ -1,11 +1,10 @@
 //! What one scan of the directories finds.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::object::{Hash, Manifest, ObjectId, Origin};
+use crate::object::{Hash, Manifest, ObjectId, Problem};
 use crate::report::Ignored;
 
 use super::catalogue::Bundle;
@@ -100,43 +99,4 @@ pub(crate) struct Root {
     pub(crate) identity: Option<(u64, u64)>,
     /// Its own entries, without those that are always ignored (dotfiles, `lost+found`).
     pub(crate) entries: BTreeSet<String>,
-}
-
-/// A fault in the input: where, what, and how to mend it. Never quotes a Secret.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
-pub(crate) struct Problem {
-    pub(crate) file: String,
-    pub(crate) line: Option<u32>,
-    /// Such as `Deployment default/web`.
-    pub(crate) object: Option<String>,
-    /// The cause, then the mend.
-    pub(crate) message: String,
-    /// The same input may well work in a moment.
-    #[serde(skip)]
-    pub(crate) is_passing: bool,
-}
-
-impl Problem {
-    /// A fault of a whole file or directory.
-    pub(crate) fn of_file(file: &str, message: impl Into<String>) -> Self {
-        Self { file: file.into(), message: message.into(), ..Self::default() }
-    }
-
-    /// A fault of the document at `origin`.
-    pub(crate) fn at(origin: &Origin, message: impl Into<String>) -> Self {
-        Self { line: Some(origin.line).filter(|line| *line > 0), ..Self::of_file(&origin.file, message) }
-    }
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.file)?;
-        if let Some(line) = self.line {
-            write!(f, ":{line}")?;
-        }
-        if let Some(object) = &self.object {
-            write!(f, ": {object}")?;
-        }
-        write!(f, ": {}", self.message)
-    }
 }

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::file::{self, Reader, Text};
 use super::program::{self, Failure};
-use super::{Problem, Unknown, names, objects};
-use crate::object::Hash;
+use super::{Unknown, names, objects};
+use crate::object::{Hash, Problem};
 use crate::yaml;
 
 /// Opens kustomize's output, which sops cannot decrypt even if its input was encrypted.

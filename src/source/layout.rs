@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::walk::Tree;
 use super::{Skips, names};
 use crate::report::Ignored;
+use crate::suggest::slip_for;
 
 /// Begins the reason for a file whose name is nearly a marker's.
 pub(super) const NO_MARKER: &str = "this is no marker";
@@ -79,7 +80,7 @@ impl<'a> Layout<'a> {
         let extension = extension.to_lowercase();
         if names::is_corefile(name) {
             self.misnamed.push(ignored(name, "a Corefile fragment is a drop-in; move it into coredns.yaml.d/"));
-        } else if extension.starts_with("skip") || names::nearest(&extension, ["skip"]).is_some() {
+        } else if extension.starts_with("skip") || slip_for(&extension, ["skip"]).is_some() {
             self.misnamed.push(ignored(name, format!("{NO_MARKER}; to skip, name it {stem}.skip")));
         } else {
             self.unused.push(ignored(name, "its name does not end in .yaml, .yml or .json"));
@@ -162,7 +163,7 @@ impl<'a> Layout<'a> {
 
     /// The addon that `typed` is probably a slip for.
     fn meant<'s>(&'s self, typed: &str, bundles: &'s [&str]) -> Option<&'s str> {
-        let nearest = names::nearest(stem(typed), self.addons(bundles).map(stem))?;
+        let nearest = slip_for(stem(typed), self.addons(bundles).map(stem))?;
         self.addons(bundles).find(|addon| stem(addon) == nearest)
     }
 }

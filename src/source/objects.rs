@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::file::Text;
-use super::{Problem, limits};
+use super::limits;
+use crate::object::Problem;
 use crate::yaml::{self, Document};
 
 /// Each object of `file` with its line, parsed when it is asked for. `clear` stands in for an encrypted text.

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::catalogue::{Bundle, Facts};
-use super::fault::{self, Fault};
+use super::fault::Fault;
 use super::file::Text;
 use super::vars::{self, Vars};
-use super::{DropIns, Problem, Rendered, limits, objects, sops, validate};
-use crate::object::{Hash, Manifest, ObjectId, Origin, Provenance};
+use super::{DropIns, Rendered, limits, objects, sops, validate};
+use crate::object::{Hash, Manifest, ObjectId, Origin, Problem, Provenance};
 use crate::overlay::{self, Target};
 use crate::settings::Settings;
 
@@ -107,7 +107,7 @@ impl<'a> Assembly<'a> {
         let source = Hash::of_json(&value).short();
         let provenance = Provenance { source, vars: vars::substitute(&mut value, vars), ..Provenance::default() };
         let id = match validate::identity(&value) {
-            Ok(id) => fault::scoped(&id),
+            Ok(id) => id.scoped_offline(),
             Err(fault) => return self.report(fault, None, &origin),
         };
         if let Some((_, first)) = self.seen.insert(id.clone(), (self.seen.len(), origin.line)) {
@@ -146,7 +146,7 @@ impl<'a> Assembly<'a> {
                 Err(fault) => self.report(fault, None, &target.origin),
             }
         }
-        self.done.sort_by_cached_key(|object| self.seen.get(&fault::scoped(&object.id)).map(|(place, _)| *place));
+        self.done.sort_by_cached_key(|object| self.seen.get(&object.id.scoped_offline()).map(|(place, _)| *place));
         if self.problems.is_empty() {
             Ok(Rendered { deleted_by_drop_ins, ..Rendered::new(self.done) })
         } else {

@@ -9,10 +9,8 @@ use super::catalogue::{self, Bundle};
 use super::file::{self, Reader, Text};
 use super::kustomize::{self, Survey};
 use super::layout::{Entry, Layout, ignored};
-use super::{
-    DropIns, Input, Inputs, Problem, Rendered, Skips, Unknown, limits, names, objects, program, render, sops, walk,
-};
-use crate::object::Hash;
+use super::{DropIns, Input, Inputs, Rendered, Skips, Unknown, limits, names, objects, program, render, sops, walk};
+use crate::object::{Hash, Problem};
 use crate::report::Ignored;
 use crate::settings::Settings;
 

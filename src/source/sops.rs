@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::Problem;
 use super::file::Text;
 use super::program::{self, Failure};
+use crate::object::Problem;
 use crate::settings::Settings;
 use crate::yaml;
 

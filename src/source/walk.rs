@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::{Problem, Root, file, limits, names};
+use super::{Root, file, limits, names};
+use crate::object::Problem;
 use crate::report::Ignored;
 
 #[derive(Debug, Default)]

@@ -11,7 +11,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
-use super::{Error, directory};
+use super::Error;
+use crate::durable;
 use crate::object::Hash;
 
 /// sled moves a page of over 128 KB to a file that it never syncs, and a page holds 16 values or so.
@@ -46,7 +47,7 @@ impl Database {
         let db = open_sled(&dir.join("db"))?;
         if is_new {
             for path in [&dir.join("db/conf"), &dir.join("db"), dir, dir.parent().unwrap_or(dir)] {
-                directory::sync(path)?;
+                durable::sync(path)?;
             }
         }
         Ok(Self { db, dir: dir.into(), _copy: None })
@@ -106,7 +107,7 @@ impl Database {
         self.db.apply_batch(batch)?;
         self.db.flush()?;
         // sled's flush is no fsync.
-        directory::sync(&self.dir.join("db/db"))?;
+        durable::sync(&self.dir.join("db/db"))?;
         for path in obsolete {
             // At worst some space is wasted.
             let _ = fs::remove_file(path);
@@ -122,7 +123,7 @@ impl Database {
         let name = Hash::of_json(&(key, Hash::of(&json))).to_string();
         let mut compressed = GzEncoder::new(Vec::new(), Compression::fast());
         compressed.write_all(&json)?;
-        directory::write_durably(&self.dir.join("bodies").join(&name), &compressed.finish()?)?;
+        durable::replace(&self.dir.join("bodies").join(&name), &compressed.finish()?)?;
         Ok([&[POINTER], name.as_bytes()].concat())
     }
 

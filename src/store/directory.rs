@@ -1,7 +1,7 @@
 //! The state directory itself: its lock, its format, and setting a store aside.
 
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -9,6 +9,7 @@ use nix::errno::Errno;
 use nix::fcntl::{Flock, FlockArg};
 
 use super::Error;
+use crate::durable;
 
 const FORMAT: u32 = 1;
 const OWNER_ONLY: u32 = 0o700;
@@ -41,7 +42,7 @@ pub(super) fn check_format(dir: &Path) -> Result<(), Error> {
 pub(super) fn prepare(dir: &Path) -> Result<(), Error> {
     match check_format(dir) {
         Err(Error::Io(error)) if error.kind() == io::ErrorKind::NotFound => {
-            write_durably(&dir.join("format"), format!("{FORMAT}\n").as_bytes())?;
+            durable::replace(&dir.join("format"), format!("{FORMAT}\n").as_bytes())?;
         }
         checked => checked?,
     }
@@ -55,18 +56,4 @@ pub(super) fn set_aside(dir: &Path) -> io::Result<PathBuf> {
         fs::rename(dir.join(name), aside.join(name))?;
     }
     Ok(aside)
-}
-
-/// After a power cut the file is there whole, or not at all.
-pub(super) fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let dir = path.parent().unwrap_or(path);
-    let mut file = tempfile::NamedTempFile::new_in(dir)?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    sync(dir)
-}
-
-pub(super) fn sync(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressFinish, ProgressStyle};
 
 use super::visible;
-use crate::control::Progress;
+use crate::protocol::Progress;
 
 /// Quick work ends before a bar could be read.
 const QUIET_FOR: Duration = Duration::from_millis(400);

@@ -97,7 +97,7 @@ async fn outlook(
         }
         return Ok(Outlook { next: live.clone(), live, declared: None, is_upgrade: false, is_customised: false });
     };
-    let tracked = pass.mind.memory.objects.get(id).map(Arc::as_ref);
+    let tracked = pass.state.memory.objects.get(id).map(Arc::as_ref);
     let is_behind = seen.is_some_and(|seen| seen.hash != Some(manifest.hash))
         && tracked.is_none_or(|it| it.hash != Some(manifest.hash));
     Ok(Outlook {

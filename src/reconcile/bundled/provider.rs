@@ -23,7 +23,7 @@ pub(super) fn keep_the_old_one(pass: &mut Pass<'_>) {
         return;
     }
     let is_old = |owner: &str| PROVIDERS.contains(&owner) && *owner != *new.name;
-    for (id, _) in pass.mind.memory.objects.iter().filter(|(_, tracked)| is_old(&tracked.owner)) {
+    for (id, _) in pass.state.memory.objects.iter().filter(|(_, tracked)| is_old(&tracked.owner)) {
         pass.advice.kept.insert(id.clone(), format!("it serves DNS until {} is ready", new.name));
     }
 }

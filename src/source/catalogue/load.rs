@@ -7,8 +7,8 @@ use std::sync::{Arc, LazyLock};
 use include_dir::{Dir, include_dir};
 use walkdir::WalkDir;
 
+use crate::object::Problem;
 use crate::settings::Settings;
-use crate::source::Problem;
 
 use super::description::{Variant, is_description};
 use super::{Bundle, names};

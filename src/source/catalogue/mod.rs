@@ -16,12 +16,10 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::object::{Hash, Origin};
+use crate::object::{Hash, ImageName, Origin, Problem};
 use crate::settings::Settings;
 
-use super::Problem;
 use description::{Condition, Variant};
-pub(crate) use images::ImageName;
 pub(crate) use load::load;
 
 /// One bundled addon with all its variants. It is stored whole, for `upgrades: manual`.

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use crate::object::Problem;
 use crate::settings::Settings;
-use crate::source::Problem;
+use crate::suggest;
 
 use super::Bundle;
 
@@ -19,8 +20,7 @@ pub(super) fn check(settings: &Settings, bundles: &[Arc<Bundle>]) -> Result<(), 
 }
 
 fn check_name(setting: &str, noun: &str, name: &str, known: BTreeSet<&str>) -> Result<(), Problem> {
-    let is_near = |other: &&str| strsim::osa_distance(&name.to_lowercase(), other) <= 2 && other.len() > 5;
-    match known.iter().copied().find(is_near).filter(|_| !known.contains(name)) {
+    match suggest::within(2, name, known.iter().copied().filter(|it| it.len() > 5)).filter(|_| !known.contains(name)) {
         None => Ok(()),
         Some(meant) => Err(Problem {
             file: format!("the setting `{setting}`"),

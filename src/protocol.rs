@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::object::ObjectId;
 use crate::report::{Captured, Diff, History, Plan, Status};
 use crate::source::catalogue::Facts;
 
@@ -62,6 +63,11 @@ pub(crate) enum Operation {
     Forget {
         node: String,
     },
+    /// Gives an object another deployer's label `key`, so that it is `foreign` until it is adopted.
+    Label {
+        id: ObjectId,
+        key: String,
+    },
 }
 
 impl Request {
@@ -101,4 +107,10 @@ pub(crate) enum Error {
     Unreachable(String),
     #[error("{0}")]
     Refused(String),
+}
+
+impl Error {
+    pub(crate) fn wrong_reply() -> Self {
+        Self::Refused("the daemon answered another question than was asked; restart it".into())
+    }
 }

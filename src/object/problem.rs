@@ -1,0 +1,44 @@
+//! A fault in the input, as people are told of it.
+
+use std::fmt;
+
+use super::Origin;
+
+/// Where, what, and how to mend it. Never quotes a Secret.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub(crate) struct Problem {
+    pub(crate) file: String,
+    pub(crate) line: Option<u32>,
+    /// Such as `Deployment default/web`.
+    pub(crate) object: Option<String>,
+    /// The cause, then the mend.
+    pub(crate) message: String,
+    /// The same input may well work in a moment.
+    #[serde(skip)]
+    pub(crate) is_passing: bool,
+}
+
+impl Problem {
+    /// A fault of a whole file or directory.
+    pub(crate) fn of_file(file: &str, message: impl Into<String>) -> Self {
+        Self { file: file.into(), message: message.into(), ..Self::default() }
+    }
+
+    /// A fault of the document at `origin`.
+    pub(crate) fn at(origin: &Origin, message: impl Into<String>) -> Self {
+        Self { line: Some(origin.line).filter(|line| *line > 0), ..Self::of_file(&origin.file, message) }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.file)?;
+        if let Some(line) = self.line {
+            write!(f, ":{line}")?;
+        }
+        if let Some(object) = &self.object {
+            write!(f, ": {object}")?;
+        }
+        write!(f, ": {}", self.message)
+    }
+}
