@@ -1,5 +1,6 @@
 //! The `Addon` record: what the cluster holds of each addon, for other nodes and for a lost store.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -7,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::object::{Hash, ObjectId};
 use crate::peers::Claims;
 use crate::report::{AddonStatus, Health, SourceKind, State};
+
+/// By addon name.
+pub(crate) type Records = BTreeMap<Arc<str>, Arc<Record>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -69,6 +73,11 @@ pub(crate) struct Condition {
 }
 
 impl Record {
+    /// Whether a node other than `node` has the addon.
+    pub(crate) fn is_shared(&self, node: &str) -> bool {
+        self.spec.claims.others(node).next().is_some()
+    }
+
     /// One that is not in the cluster yet.
     pub(crate) fn new(addon: &Arc<str>, source: SourceKind) -> Self {
         Self {

@@ -1,6 +1,7 @@
 //! The two promises: no edit is lost, and nothing is deleted by accident.
 
 mod adoption;
+mod calm;
 mod deletions;
 mod false_edits;
 mod health;

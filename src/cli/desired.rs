@@ -1,6 +1,6 @@
 //! The objects that the files and bundles declare, worked out here, with or without a cluster.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -30,7 +30,7 @@ impl Desired {
     /// Of the addons `names`, or without any, of those that `unnamed` says.
     pub(super) fn read(context: &Context, names: &[String], unnamed: Unnamed) -> Result<Self, Error> {
         let settings = &context.settings;
-        let inputs = Source::default().scan(settings, &BTreeSet::new());
+        let inputs = Source::scan(settings);
         let mut desired = Self::default();
         // A bundled addon may be called by its file name, as its drop-ins and its marker do.
         let resolve = |name: &String| match name.strip_suffix(".yaml") {

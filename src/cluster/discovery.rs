@@ -109,6 +109,11 @@ impl Discovery {
         self.kinds.values().flatten().any(|resource| resource.plural == plural && resource.group() == group)
     }
 
+    /// Whether `id` is a CRD that is not established.
+    pub(crate) fn awaits(&self, id: &ObjectId) -> bool {
+        id.is_definition() && !self.serves_definition(id.name())
+    }
+
     fn add(&mut self, resource: Resource) {
         self.kinds.entry(format!("{}/{}", resource.group(), resource.kind)).or_default().push(resource.into());
     }

@@ -1,6 +1,6 @@
 //! A list of objects, kept current by a watch. Only a projection of each is held in memory.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -49,6 +49,8 @@ struct Items<T> {
     /// How far the list and the watch have come.
     version: String,
     changes: u64,
+    /// What the watch has changed, and nobody has asked for yet.
+    changed: HashSet<ObjectId>,
 }
 
 impl Query {
@@ -98,7 +100,7 @@ impl<T: PartialEq + Send + Sync + 'static> Feed<T> {
             by_id.insert(id.clone(), (version_of(&object), Arc::new(project(&id, &object))));
         };
         let version = cluster.list(&query, found).await?;
-        let items = Arc::new(Mutex::new(Items { by_id, version, changes: 0 }));
+        let items = Arc::new(Mutex::new(Items { by_id, version, changes: 0, changed: HashSet::new() }));
         let watch = signal.map(|signal| {
             let watcher = Watcher { cluster: cluster.clone(), query, items: Arc::clone(&items), signal, project };
             tokio::spawn(watcher.run()).abort_handle()
@@ -116,6 +118,16 @@ impl<T: PartialEq + Send + Sync + 'static> Feed<T> {
             lock(&self.items).by_id.iter().map(|(id, (_, item))| (id.clone(), Arc::clone(item))).collect();
         all.sort_by(|a, b| a.0.cmp(&b.0));
         all
+    }
+
+    /// In no order.
+    pub(crate) fn values(&self) -> Vec<Arc<T>> {
+        lock(&self.items).by_id.values().map(|(_, item)| Arc::clone(item)).collect()
+    }
+
+    /// The objects that the watch has changed since the last call.
+    pub(crate) fn take_changed(&self) -> HashSet<ObjectId> {
+        std::mem::take(&mut lock(&self.items).changed)
     }
 
     /// How often the watch has changed anything.
@@ -215,6 +227,7 @@ impl<T: PartialEq, P: Fn(&ObjectId, &Value) -> T> Watcher<T, P> {
         items.version = object["metadata"]["resourceVersion"].as_str().unwrap_or_default().into();
         if is_news {
             items.changes += 1;
+            items.changed.insert(id);
             self.signal.changed.notify_one();
         }
         Ok(())

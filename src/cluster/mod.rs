@@ -15,6 +15,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Method, header};
+use http_body_util::BodyExt;
 use kube::client::Body;
 
 pub(crate) use discovery::{Discovery, Resource, Serving};
@@ -48,8 +49,16 @@ impl Request<'_> {
 
 impl Cluster {
     async fn send(&self, request: Request<'_>) -> Result<Bytes, Error> {
-        let exchange =
-            async { self.open(request).await?.collect_bytes().await.map_err(|error| Error::transport(&error)) };
+        let exchange = async {
+            // Collecting the frames first would hold a large answer twice.
+            let (mut body, mut bytes) = (self.open(request).await?, Vec::new());
+            while let Some(frame) = body.frame().await {
+                bytes.extend_from_slice(
+                    &frame.map_err(|error| Error::transport(&error))?.into_data().unwrap_or_default(),
+                );
+            }
+            Ok(bytes.into())
+        };
         tokio::time::timeout(DEADLINE, exchange).await.unwrap_or(Err(Error::Timeout))
     }
 

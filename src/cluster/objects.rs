@@ -37,7 +37,9 @@ impl Cluster {
         body: Bytes,
         run: Run,
     ) -> Result<Bytes, Error> {
-        let url = format!("{}?fieldManager={}&force=true{}", resource.url(id), escape(manager), run.parameter());
+        // An apply refuses unknown fields anyway. Validation would parse the body again, only to warn of duplicates.
+        let (url, manager) = (resource.url(id), escape(manager));
+        let url = format!("{url}?fieldManager={manager}&force=true&fieldValidation=Ignore{}", run.parameter());
         self.write(Method::PATCH, url, "application/apply-patch+yaml", body).await
     }
 

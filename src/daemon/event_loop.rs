@@ -18,6 +18,7 @@ use crate::control::{self, Job, LOCK_PATIENCE, LOCK_RETRY, Server};
 use crate::protocol::Error;
 use crate::reconcile::{Engine, Role};
 use crate::settings::{Loader, Settings};
+use crate::source::Depth;
 
 pub(super) async fn run(loader: Loader) -> Result<(), Error> {
     let listen = |kind| signal(kind).map_err(|error| Error::Refused(format!("cannot listen for signals: {error}")));
@@ -39,7 +40,7 @@ pub(super) async fn run(loader: Loader) -> Result<(), Error> {
 
 struct Daemon {
     /// Dropped before the engine, whose lock guards the socket.
-    desk: Desk,
+    attendant: Attendant,
     engine: Engine,
     settings: LiveSettings,
     /// As the engine was last told.
@@ -55,12 +56,12 @@ impl Daemon {
         let current = settings.current();
         let engine = open_engine(&current).await?;
         let server = Server::bind(&current.state_dir)?;
-        let desk = Desk { server, writers: VecDeque::new(), watchdog: Watchdog::from_environment() };
+        let attendant = Attendant { server, writers: VecDeque::new(), watchdog: Watchdog::from_environment() };
         let mut metrics = MetricsServer::default();
         metrics.listen(current.metrics_listen);
         info!("manifestd {} is watching {}", env!("CARGO_PKG_VERSION"), current.dir.display());
         Ok(Self {
-            desk,
+            attendant,
             engine,
             settings,
             being_written: BTreeSet::new(),
@@ -72,28 +73,28 @@ impl Daemon {
 
     async fn serve(mut self) -> Result<(), Error> {
         // The first pass must not run on settings that changed before their watch was in place.
-        self.reload();
+        self.reload(Depth::Content);
         self.publish();
         Systemd::ready();
         loop {
-            while let Some(job) = self.desk.writers.pop_front() {
+            while let Some(job) = self.attendant.writers.pop_front() {
                 self.answer(job).await;
             }
             self.publish();
             tokio::select! {
                 biased;
-                () = self.desk.watchdog.hungry() => self.desk.watchdog.feed(),
+                () = self.attendant.watchdog.hungry() => self.attendant.watchdog.feed(),
                 _ = self.hangup.recv() => {
                     Systemd::reloading();
-                    self.reload();
+                    self.reload(Depth::Content);
                     Systemd::ready();
                 }
-                () = self.settings.watcher.changed() => self.reload(),
+                depth = self.settings.watcher.changed() => self.reload(depth),
                 () = self.engine.due() => {
                     self.mind_open_files();
-                    self.desk.attend(self.engine.pass(&mut |_| {})).await;
+                    self.attendant.attend(self.engine.pass(&mut |_| {})).await;
                 }
-                Some(job) = self.desk.server.next() => {
+                Some(job) = self.attendant.server.next() => {
                     job.accept();
                     self.answer(job).await;
                 }
@@ -102,16 +103,16 @@ impl Daemon {
     }
 
     /// Reads the settings again, and has the next pass read the directories.
-    fn reload(&mut self) {
+    fn reload(&mut self, depth: Depth) {
         self.reload_settings();
         self.being_written = self.settings.watcher.being_written();
-        self.engine.rescan(self.being_written.clone());
+        self.engine.rescan(depth, self.being_written.clone());
     }
 
     /// A command or a timer can come between a file's opening and the watcher's event, and must not read half of it.
     fn mind_open_files(&mut self) {
         if self.settings.watcher.being_written() != self.being_written {
-            self.reload();
+            self.reload(Depth::Stamps);
         }
     }
 
@@ -138,7 +139,8 @@ impl Daemon {
                  variable that sets them, or change them in the daemon's settings file"
             ));
         }
-        let result = self.desk.attend(self.engine.handle(job.request.clone(), &mut |so_far| job.report(so_far))).await;
+        let result =
+            self.attendant.attend(self.engine.handle(job.request.clone(), &mut |so_far| job.report(so_far))).await;
         self.publish();
         job.finish(result);
     }
@@ -164,14 +166,14 @@ async fn open_engine(settings: &Arc<Settings>) -> Result<Engine, Error> {
 }
 
 /// What must be attended to even while the engine works.
-struct Desk {
+struct Attendant {
     server: Server,
     /// Writing commands that came while the engine was busy, oldest first.
     writers: VecDeque<Job>,
     watchdog: Watchdog,
 }
 
-impl Desk {
+impl Attendant {
     async fn attend<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(self.watchdog.supervise(work));
         loop {

@@ -1,6 +1,5 @@
 //! Looks at the old deployer's directory, at ours and at the cluster. It changes nothing.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -23,9 +22,8 @@ pub(super) fn survey(settings: &Settings, distribution: Distribution, from: &Pat
     let names = list(from)?;
     let markers: Vec<_> = names.iter().filter(|name| distribution.has_markers() && name.ends_with(".skip")).collect();
     let status = status(settings)?;
-    let scan = |settings: &Settings| Source::default().scan(settings, &BTreeSet::new());
-    let ours = scan(settings);
-    let theirs = scan(&Settings { dir: from.into(), base_dirs: Vec::new(), ..settings.clone() });
+    let ours = Source::scan(settings);
+    let theirs = Source::scan(&Settings { dir: from.into(), base_dirs: Vec::new(), ..settings.clone() });
 
     let original = |name: &String| {
         let objects = objects(&theirs, name);

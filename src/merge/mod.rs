@@ -4,6 +4,7 @@
 //! So an edited field is left out of the apply, and the [`Ledger`] on the object remembers what we
 //! declared: a field that we declared and no longer own has been edited.
 
+mod change;
 mod declared;
 mod edited;
 mod ledger;
@@ -17,6 +18,7 @@ mod undeclared;
 
 use serde_json::Value;
 
+pub(crate) use change::Change;
 pub(crate) use edited::with_edits;
 pub(crate) use ledger::{Ledger, leaves};
 pub(crate) use owners::Owners;
@@ -65,14 +67,6 @@ pub(crate) struct Edit {
     pub(crate) is_order: bool,
     /// Our side changed the field too, and the edit won.
     pub(crate) contested: bool,
-}
-
-/// A field that the apply changes.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Change {
-    pub(crate) path: Path,
-    pub(crate) from: Option<Value>,
-    pub(crate) to: Option<Value>,
 }
 
 #[derive(Debug, Default)]

@@ -1,15 +1,16 @@
 //! One addon in one pass: what it declares, and whether that is to be applied.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use semver::Version;
-
-use super::{AddonMemory, Author, Pin, StoredBundle, Tracked};
-use crate::object::{Digest, Hash, Manifest, ObjectId};
+use super::{AddonMemory, Author, BundleInUse, Pin, Tracked};
+use crate::object::{Digest, Hash, Manifest, ObjectId, Problem};
 use crate::peers::{Claims, NodeCopy, Verdict};
 use crate::record::Record;
 use crate::report::SourceKind;
 use crate::source::{Rendered, Unknown};
+
+pub(crate) type Addons = BTreeMap<Arc<str>, Addon>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Addon {
@@ -57,38 +58,9 @@ pub(crate) struct Slot {
     pub(crate) lost_to: Option<Arc<str>>,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct BundleInUse {
-    pub(crate) now: StoredBundle,
-    pub(crate) version: Version,
-    /// Of `now`: whatever changes this is not the operator's word.
-    pub(crate) digest: Digest,
-    /// Of the drop-ins and settings.
-    pub(crate) operator: Hash,
-    pub(crate) has_drop_ins: bool,
-    pub(crate) has_settings: bool,
-    /// It would be off but for the settings.
-    pub(crate) is_opted_in: bool,
-    /// It is named in `disable`.
-    pub(crate) is_opted_out: bool,
-    /// Of the bundle alone, for other nodes that run the same version.
-    pub(crate) content: Digest,
-    pub(crate) upgrade: Option<Upgrade>,
-}
-
-/// The bundle, or the version of Kubernetes, is not the one last used.
-#[derive(Clone, Debug)]
-pub(crate) struct Upgrade {
-    pub(crate) before: Arc<StoredBundle>,
-    pub(crate) version: Version,
-    pub(crate) digest: Digest,
-    /// The old bundle with today's drop-ins and settings: the operator's changes alone.
-    pub(crate) intent: Option<Arc<Rendered>>,
-}
-
-impl Upgrade {
-    pub(super) fn intent_for(&self, manifest: &Manifest) -> Option<&Manifest> {
-        self.intent.as_ref()?.objects.iter().find(|object| object.id == manifest.id)
+impl Standing {
+    pub(crate) fn unknown(problems: Vec<Problem>, source: SourceKind) -> Self {
+        Self::Unknown(Arc::new(Unknown { problems, bundled: source == SourceKind::Bundle, ..Unknown::default() }))
     }
 }
 
@@ -134,6 +106,16 @@ impl Addon {
 
     pub(crate) fn owned(&self) -> impl Iterator<Item = (&ObjectId, &Manifest)> {
         self.objects().filter(|(slot, _)| slot.lost_to.is_none()).map(|(slot, manifest)| (&slot.id, manifest))
+    }
+
+    /// Of an object that it owns.
+    pub(crate) fn manifest(&self, id: &ObjectId) -> Option<&Manifest> {
+        self.owned().find(|(owned, _)| *owned == id).map(|(_, manifest)| manifest)
+    }
+
+    /// The name of the marker that would hold it.
+    pub(crate) fn marker(&self) -> String {
+        format!("{}{}.skip", self.name.trim_end_matches(['/', '.']), if self.bundle.is_some() { ".yaml" } else { "" })
     }
 
     /// See [`super::Tracked::bundle`]. What is not the bundle's own rendering matches no bundle.

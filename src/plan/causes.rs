@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::addon::Upgrade;
+use super::bundle::Upgrade;
 use super::{Addon, BundleInUse, Memory, Tracked};
 use crate::object::{Digest, Manifest, ObjectId};
 use crate::report::Cause;
@@ -62,7 +62,7 @@ pub(crate) fn removal_cause(addon: &Addon, id: &ObjectId, tracked: &Tracked) -> 
 }
 
 /// The causes of a new revision: those of all the objects that it changes or drops.
-pub(crate) fn addon_causes(addon: &Addon, memory: &Memory, dropped: &[&ObjectId]) -> Vec<Cause> {
+pub(super) fn addon_causes(addon: &Addon, memory: &Memory, dropped: &[&ObjectId]) -> Vec<Cause> {
     let tracked = |id: &ObjectId| memory.objects.get(id).map(|tracked| &**tracked);
     let changed = addon.owned().flat_map(|(id, manifest)| causes(addon, manifest, tracked(id)));
     let removed = dropped.iter().filter_map(|id| Some(removal_cause(addon, id, tracked(id)?)));

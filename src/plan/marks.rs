@@ -9,7 +9,7 @@ pub(super) const MANAGED: &str = "manifestd.io/managed";
 pub(crate) const MANAGED_SELECTOR: &str = "manifestd.io/managed=true";
 pub(super) const OWNER: &str = "manifestd.io/owner";
 pub(super) const HASH: &str = "manifestd.io/hash";
-pub(super) const FIELDS: &str = "manifestd.io/fields";
+pub(crate) const FIELDS: &str = "manifestd.io/fields";
 pub(super) const PREEXISTING: &str = "manifestd.io/preexisting";
 
 /// It stays after `adopt`, and is no edit: k0s passes over an object only for as long as this is right.

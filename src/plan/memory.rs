@@ -147,6 +147,10 @@ impl Memory {
         update(self.addons.entry(Arc::clone(name)).or_default(), change);
     }
 
+    pub(crate) fn newest_revision(&self, addon: &str) -> Option<&RevisionHead> {
+        self.addons.get(addon)?.revisions.last()
+    }
+
     pub(crate) fn update_node(&mut self, change: impl FnOnce(&mut NodeMemory)) {
         update(&mut self.node, change);
     }

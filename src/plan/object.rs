@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::marks::{self, Marks};
-use super::{Outcome, Replacement, Seen, Tracked, describe, update};
+use super::{Gate, Outcome, Replacement, Seen, Tracked, describe, update};
 use crate::merge::{self, Ledger};
 use crate::object::{Digest, Hash, Manifest, ObjectId, Path, Rejection, Schema};
 use crate::report::{self, Action, Cause, ObjectState, Saved};
@@ -42,13 +42,6 @@ pub(crate) enum Author {
     Both(Manifest),
     /// The bundle's, or it cannot be told.
     Default,
-}
-
-/// Something that keeps us from writing.
-#[derive(Clone, Debug)]
-pub(crate) struct Gate {
-    pub(crate) outcome: Outcome,
-    pub(crate) allows_first_creation: bool,
 }
 
 /// What has been fetched so far. `None` is "not asked yet".
@@ -120,20 +113,6 @@ pub(crate) struct Write {
     /// What to remember once it has gone through, but for the uid and fingerprint.
     pub(crate) tracked: Tracked,
     pub(crate) inspection: Inspection,
-}
-
-/// Whether the object is in line and its edits are known, so that it costs no request.
-pub(crate) fn is_at_rest(addon: &str, manifest: &Manifest, tracked: &Tracked, seen: &Seen) -> bool {
-    let is_applied =
-        seen.hash == Some(manifest.hash) || (tracked.hash == Some(manifest.hash) && seen.hash == tracked.mark);
-    let is_inspected = tracked.inspected == seen.fingerprint && tracked.hash == Some(manifest.hash);
-    let has_no_edits = seen.is_pristine || (is_inspected && tracked.edits.is_empty());
-    is_applied
-        && seen.is_marked()
-        && seen.owner.as_deref() == Some(addon)
-        && seen.terminating.is_none()
-        && seen.deployer.is_none()
-        && (has_no_edits || (is_inspected && manifest.directive("mode") != Some("enforce")))
 }
 
 pub(crate) fn decide(subject: &Subject, fetched: &Fetched) -> Decision {

@@ -1,21 +1,24 @@
 //! Which addon owns each object, where more than one could.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Addon, Standing};
+use super::{Addon, Addons, Standing};
 use crate::object::ObjectId;
 use crate::report::SourceKind;
 
-/// Sets [`super::Slot::lost_to`], and returns the owner of every declared object.
+/// The addon that owns each declared object.
+pub(crate) type Ownership = HashMap<ObjectId, Arc<str>>;
+
+/// Sets [`super::Slot::lost_to`] too.
 ///
 /// `present_owner` names the addon that has an object now. `is_elsewhere` tells of an addon that
 /// only other nodes have, whether it declares an object.
 pub(crate) fn assign(
-    addons: &mut BTreeMap<Arc<str>, Addon>,
+    addons: &mut Addons,
     present_owner: impl Fn(&ObjectId) -> Option<Arc<str>>,
     is_elsewhere: impl Fn(&str, &ObjectId) -> bool,
-) -> HashMap<ObjectId, Arc<str>> {
+) -> Ownership {
     let mut best: HashMap<ObjectId, (Rank, Arc<str>)> = HashMap::new();
     for addon in addons.values().filter(|addon| !addon.is_dropped() && !matches!(addon.standing, Standing::Foreign(_)))
     {

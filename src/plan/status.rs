@@ -89,7 +89,7 @@ pub(crate) fn addon_status(
         name: addon.name.to_string(),
         source: addon.source,
         version: addon.version(),
-        revision: memory.addons.get(&addon.name).and_then(|it| it.revisions.last()).map_or(0, |head| head.revision),
+        revision: memory.newest_revision(&addon.name).map_or(0, |head| head.revision),
         state,
         health,
         message: if message.is_empty() { trouble } else { message },

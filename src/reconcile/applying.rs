@@ -9,12 +9,13 @@ use tokio::time::Instant;
 use super::dispatching::slow;
 use super::faults;
 use super::job::{Context, Done, Task};
-use super::pass::{Errand, Mode, Pass};
+use super::orders::{Errand, Mode};
+use super::pass::Pass;
 use super::session::Sight;
 use super::timers::{Retry, back_off};
 use crate::cluster::{self, Query, Resource, Serving};
 use crate::object::{Digest, Hash, Manifest, ObjectId, Rejection};
-use crate::plan::{self, Addon, Fetched, Gate, Inspection, Outcome, Stage, Subject};
+use crate::plan::{self, Addon, Fetched, Gate, Inspection, Stage, Subject};
 use crate::report::{Action, Change, ObjectState};
 
 /// How long a pass waits for the next of the CRDs that it has just written. The server takes them one at a time.
@@ -26,14 +27,13 @@ impl Pass<'_> {
     pub(super) async fn apply(&mut self) -> Result<(), cluster::Error> {
         let (addons, orders) = (Arc::clone(&self.addons), self.orders);
         self.wait_for_dependencies();
-        let defined = self.defined_kinds(&addons);
         let mut stages: BTreeMap<Stage, Vec<Declared<'_>>> = BTreeMap::new();
         for addon in
             addons.values().filter(|it| it.is_active() && orders.covers(&it.name) && orders.errand != Errand::Prune)
         {
             for (id, manifest) in addon.owned() {
                 if !self.rests(addon, id, manifest) {
-                    let is_new_kind = defined.contains_key(id.group_kind()) && !self.is_served(id, manifest);
+                    let is_new_kind = self.defined_kinds.contains_key(id.group_kind()) && !self.is_served(id, manifest);
                     stages
                         .entry(if is_new_kind { Stage::NewKinds } else { Stage::of(id) })
                         .or_default()
@@ -65,15 +65,14 @@ impl Pass<'_> {
         self.finish_all().await;
         self.session.observe_classes().await;
         // Establishing a CRD changes only its status, which no watch of ours sees.
-        let is_establishing = |id: &ObjectId| {
-            id.is_definition()
-                && !self.session.discovery.serves_definition(id.name())
-                && self.session.sight(id).live().is_some()
-        };
-        let attempts = std::mem::take(&mut self.state.timers.establishing);
+        let is_establishing =
+            |id: &ObjectId| self.session.discovery.awaits(id) && self.session.sight(id).live().is_some();
+        let attempts = self.state.timers.establishing;
         if self.owners.keys().any(is_establishing) {
             self.state.timers.establishing = attempts.saturating_add(1);
             self.wake_at(Instant::now() + back_off(attempts, self.tools.settings.resync));
+        } else if !orders.is_narrow() {
+            self.state.timers.establishing = 0;
         }
         if !self.blocked.is_empty() && !self.report.plan.changes.is_empty() {
             // What was written may be what another addon waits for.
@@ -87,14 +86,14 @@ impl Pass<'_> {
     pub(super) async fn foresee(&mut self, id: &ObjectId) -> Option<Inspection> {
         let addons = Arc::clone(&self.addons);
         let addon = addons.get(self.owners.get(id)?)?;
-        let (_, manifest) = addon.owned().find(|(owned, _)| *owned == id)?;
+        let manifest = addon.manifest(id)?;
         let Serving::Served(resource) = self.session.discovery.serving(id, Some(&manifest.api_version)) else {
             return None;
         };
         if self.is_at_rest(addon, id, manifest) {
             return Some(Inspection::default());
         }
-        let gate = Some(Gate { outcome: Outcome::new(ObjectState::Held, ""), allows_first_creation: false });
+        let gate = Some(Gate::closed(ObjectState::Held, ""));
         let subject = Box::new(Subject { gate, ..self.subject(addon, id, manifest) });
         let task = Task::Apply { subject, is_absent: false, terms: Digest::default() };
         let done = self.job(&self.context(), addon, id, resource, task).run().await;
@@ -163,7 +162,7 @@ impl Pass<'_> {
         let terms =
             Hash::of_json(&(&addon.name, subject.manifest.hash, gate, &subject.stays_deleted, rewrites)).short();
         let standstill = self.state.timers.standstills.get(id).cloned();
-        let is_asked = self.orders.at_once || self.orders.errand != Errand::Apply;
+        let is_asked = self.orders.at_once() || self.orders.errand != Errand::Apply;
         if let Some(it) = standstill
             .as_ref()
             .filter(|it| it.circumstances == self.circumstances(id, terms) && !it.is_due() && !is_asked)
@@ -177,11 +176,10 @@ impl Pass<'_> {
                 .as_ref()
                 .and_then(|it| it.failure.as_deref())
                 .filter(|(hash, _)| *hash == subject.manifest.hash);
-            let outcome = failure.map_or_else(
-                || Outcome::new(ObjectState::Pending, "it is not applied yet"),
-                |(_, why)| Outcome::new(ObjectState::Failed, why),
-            );
-            subject.gate = Some(Gate { outcome, allows_first_creation: false });
+            subject.gate = Some(match failure {
+                Some((_, why)) => Gate::closed(ObjectState::Failed, why),
+                None => Gate::closed(ObjectState::Pending, "it is not applied yet"),
+            });
         }
 
         let mut done = Done::new(id, &addon.name, terms, subject.as_it_was());

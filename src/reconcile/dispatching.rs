@@ -6,14 +6,13 @@ use tokio::time::Instant;
 
 use super::bases::Bases;
 use super::job::{Context, Done, Job, Task};
-use super::pass::{Errand, Pass};
+use super::orders::Errand;
+use super::pass::Pass;
 use super::timers::Retry;
-use crate::cluster::{Event, Resource, Run};
+use crate::cluster::{Resource, Run};
 use crate::object::{Digest, Hash, ObjectId};
 use crate::plan::{self, Addon, Outcome};
-use crate::report::{Action, Cause, Change, Move, ObjectState};
-
-use super::subjects::marker_for;
+use crate::report::{Cause, Move, ObjectState};
 
 impl Pass<'_> {
     pub(super) fn context(&self) -> Arc<Context> {
@@ -38,8 +37,7 @@ impl Pass<'_> {
         task: Task,
     ) -> Job {
         let name = &addon.name;
-        let revision =
-            self.state.memory.addons.get(name).and_then(|it| it.revisions.last()).map_or(0, |head| head.revision);
+        let revision = self.state.memory.newest_revision(name).map_or(0, |head| head.revision);
         let shared = self
             .records
             .get(name)
@@ -64,9 +62,8 @@ impl Pass<'_> {
         }
     }
 
-    /// A command waits for slow writes too, where the daemon leaves them running.
     pub(super) async fn finish_all(&mut self) {
-        while !self.orders.leaves_slow_writes
+        while self.orders.is_command()
             && let Some(done) = self.runner.next_however_late().await
         {
             self.absorb(done);
@@ -132,9 +129,12 @@ impl Pass<'_> {
         if let Some(change) = change {
             if self.writes() {
                 self.announce(&addon, &id, &change);
+                if matches!(change.causes.as_slice(), [Cause::Drift | Cause::Missing]) {
+                    self.state.timers.fight(&id);
+                }
             }
             // The daemon has logged it, and would only pile these up.
-            let change = if self.orders.leaves_slow_writes {
+            let change = if !self.orders.is_command() {
                 plan::change(&addon, &id, change.action, change.causes)
             } else {
                 change
@@ -145,36 +145,6 @@ impl Pass<'_> {
             self.report.inspections.push((addon, id.clone(), inspection));
         }
         self.conclude(&id, outcome);
-    }
-
-    /// One line in the log for each change, and an Event where a person would want to know.
-    fn announce(&mut self, addon: &Arc<str>, id: &ObjectId, change: &Change) {
-        let paths: Vec<_> = change.displaced.iter().map(|edit| edit.summary.path.as_str()).collect();
-        let saved = format!("`manifestd history {addon}` has what was there");
-        let (reason, message) = match change.action {
-            Action::Create if change.causes == [Cause::Missing] => {
-                let marker = self.addons.get(addon).map(marker_for).unwrap_or_default();
-                ("Restored", format!("{id} was deleted, and has been created again; to keep it away, create {marker}"))
-            }
-            Action::Update if !paths.is_empty() => {
-                ("Displaced", format!("{id} updated over the live edit of {}; {saved}", paths.join(", ")))
-            }
-            Action::Create if self.addons.get(addon).is_some_and(|it| it.is_new) => ("", format!("{id} created")),
-            Action::Create => ("Applied", format!("{id} created")),
-            Action::Update => ("Applied", format!("{id} updated")),
-            Action::Recreate => ("Recreated", format!("{id} re-created, because an immutable field changed; {saved}")),
-            Action::Delete => ("Pruned", format!("{id} pruned; {saved}")),
-        };
-        tracing::info!(addon = &**addon, "{addon}: {message}");
-        if !reason.is_empty() {
-            self.events.push((
-                Arc::clone(addon),
-                Event { reason, is_warning: matches!(reason, "Restored" | "Displaced"), message },
-            ));
-        }
-        if matches!(change.causes.as_slice(), [Cause::Drift | Cause::Missing]) {
-            self.state.timers.fight(id);
-        }
     }
 }
 

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::bundled;
-use super::pass::{Errand, Pass};
-use super::rendering::{Addons, Renderer, Renders, place, unknown};
+use super::orders::{Errand, Occasion};
+use super::pass::Pass;
+use super::rendering::{Renderer, Renders};
 use super::session::Sight;
 use crate::cluster::{self, Serving};
 use crate::object::{Manifest, ObjectId, Problem};
-use crate::plan::{self, Addon, Standing, Tracked};
+use crate::plan::{self, Addon, Addons, Standing, Tracked};
 use crate::source::catalogue::Facts;
 
 /// Finding any of these there already shows that someone else provides a bundled addon.
@@ -19,34 +20,34 @@ const TELLING_KINDS: [&str; 5] = ["/ConfigMap", "/Service", "apps/DaemonSet", "a
 
 impl Pass<'_> {
     pub(super) async fn gather(&mut self, renders: &mut Renders) -> Result<(), cluster::Error> {
-        if !self.session.is_discovery_fresh {
+        let is_whole = !self.orders.is_narrow();
+        if is_whole && !self.session.is_discovery_fresh {
             self.session.find_records(false).await?;
         }
         self.records = self.session.records();
         self.import_inventories();
-        self.check_mounts();
-        let mut facts = bundled::facts(self.session, self.tools.settings).await?;
-        self.state.memory.update_node(|node| node.facts = facts.clone());
+        if is_whole {
+            self.check_mounts();
+            let facts = bundled::facts(self.session, self.tools.settings).await?;
+            self.state.memory.update_node(|node| node.facts = facts);
+        }
+        let mut facts = self.state.memory.node.facts.clone();
         facts.kubernetes = self.orders.kubernetes.clone().or(facts.kubernetes);
 
         let (tools, orders, memory) = (self.tools, self.orders, &self.state.memory);
         let mut addons =
             Renderer { tools, orders, facts: &facts, records: &self.records, memory, renders }.addons().await;
-        self.refresh_discovery(&addons).await?;
-        let defined = self.defined_kinds(&addons);
-        place(&mut addons, &self.state.memory, |id| {
+        if is_whole {
+            self.refresh_discovery(&addons).await?;
+            self.defined_kinds = self.find_defined_kinds(&addons);
+        }
+        plan::place(&mut addons, &self.state.memory, |id| {
             let served = self.session.discovery.preferred(id.group_kind()).map(|resource| resource.namespaced);
-            served.or_else(|| defined.get(id.group_kind()).copied())
+            served.or_else(|| self.defined_kinds.get(id.group_kind()).copied())
         });
-        let declared =
-            addons.values().filter(|addon| !addon.is_dropped()).flat_map(|addon| &addon.slots).map(|slot| &slot.id);
-        let retry = self
-            .session
-            .observe(declared.chain(self.state.memory.objects.keys()).map(ObjectId::group_kind).collect())
-            .await;
-
-        retry.into_iter().for_each(|at| self.wake_at(at));
-        self.session.observe_classes().await;
+        if is_whole {
+            self.observe(&addons).await;
+        }
 
         for addon in addons.values_mut() {
             if addon.is_active()
@@ -56,7 +57,7 @@ impl Pass<'_> {
                 self.find_foreign(addon, &facts).await?;
             }
             let (record, memory) = (self.records.get(&addon.name), self.state.memory.addons.get(&addon.name));
-            let said = self.state.timers.claimed.get(&addon.name).copied();
+            let said = self.state.said.claims.get(&addon.name).copied();
             let insist = orders.insist && orders.covers(&addon.name);
             addon.consult(&tools.settings.node_name, record.map(Arc::as_ref), memory.map(Arc::as_ref), said, insist);
             if self.freeze.is_some() && (record.is_some() || addon.bundle.is_some()) {
@@ -79,10 +80,19 @@ impl Pass<'_> {
         Ok(())
     }
 
+    async fn observe(&mut self, addons: &Addons) {
+        let declared = addons.values().filter(|it| !it.is_dropped()).flat_map(|it| &it.slots).map(|slot| &slot.id);
+        let kinds = declared.chain(self.state.memory.objects.keys()).map(ObjectId::group_kind).collect();
+        if let Some(retry) = self.session.observe(kinds).await {
+            self.wake_at(retry);
+        }
+        self.session.observe_classes().await;
+    }
+
     /// Takes in what the records know and the store does not: it was lost, or another node wrote.
     fn import_inventories(&mut self) {
         let (node, memory) = (&self.tools.settings.node_name, &mut self.state.memory);
-        for (name, record) in &self.records {
+        for (name, record) in self.records.iter().filter(|(name, _)| self.orders.view().covers(name)) {
             let nodes = &record.spec.claims.nodes;
             if !nodes.is_empty() && !nodes.contains_key(node) && !self.tools.inputs.addons.contains_key(&**name) {
                 continue;
@@ -117,8 +127,9 @@ impl Pass<'_> {
             let is_staged = roots.iter().any(|root| root.identity.is_some() && !known.contains_key(&root.path));
             known.retain(|path, _| !is_staged || roots.iter().any(|root| root.path == *path));
         }
-        let remembered;
-        (remembered, self.freeze) = plan::check_mounts(&known, roots, self.orders.is_start, self.orders.insist);
+        let (remembered, freeze) =
+            plan::check_mounts(&known, roots, self.orders.occasion == Occasion::Start, self.orders.insist);
+        self.freeze = freeze;
         // Insisting on some addons must leave the others guarded.
         if !self.orders.insist || self.orders.covers_all() {
             self.state.memory.update_node(|node| node.roots = remembered);
@@ -140,10 +151,8 @@ impl Pass<'_> {
             !matches!(discovery.serving(id, version), Serving::Served(_)) && is_due(id)
         };
         let mut declared = addons.values().filter(|addon| addon.is_active()).flat_map(|addon| &addon.rendered.objects);
-        let is_unserved_definition =
-            |it: &Manifest| it.id.is_definition() && !discovery.serves_definition(it.id.name());
         if !self.session.is_discovery_fresh
-            && (declared.any(|it| is_wanted(&it.id, Some(&it.api_version)) || is_unserved_definition(it))
+            && (declared.any(|it| is_wanted(&it.id, Some(&it.api_version)) || discovery.awaits(&it.id))
                 || self.state.memory.objects.keys().any(|id| is_wanted(id, None)))
         {
             self.session.rediscover().await?;
@@ -165,8 +174,7 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// Whether each kind is namespaced, for the declared CRDs. Empty unless some kind is not served.
-    pub(super) fn defined_kinds(&self, addons: &Addons) -> HashMap<String, bool> {
+    fn find_defined_kinds(&self, addons: &Addons) -> HashMap<String, bool> {
         #[derive(Deserialize)]
         struct Definition {
             spec: Spec,
@@ -203,7 +211,7 @@ impl Pass<'_> {
         if let Some(id) = telling.iter().find(|id| matches!(self.session.sight(id), Sight::Unknown)) {
             let problem =
                 Problem { object: Some(id.to_string()), ..Problem::of_file(&addon.name, "it cannot be read") };
-            addon.standing = unknown(vec![problem], addon.source);
+            addon.standing = Standing::unknown(vec![problem], addon.source);
             self.wake_at(tokio::time::Instant::now() + super::LONGEST_RECONNECT);
             return Ok(());
         }

@@ -1,17 +1,21 @@
 //! One pass: observe, plan, execute, record. [`Engine`] is the way in.
 //!
 //! `plan`, `apply`, `status` and the daemon all run the same [`pass::Pass`], under different
-//! [`pass::Orders`]. Every decision in it is `plan`'s; this module fetches, sends and stores.
+//! [`Orders`]. Every decision in it is `plan`'s; this module fetches, sends and stores.
 
+mod announcing;
 mod applying;
+mod assessing;
 mod bases;
 mod bundled;
 mod dispatching;
 mod faults;
 mod gathering;
 mod job;
+mod narrowing;
 mod offline;
 mod operations;
+mod orders;
 mod pass;
 mod pruning;
 mod publishing;
@@ -19,6 +23,7 @@ mod remembering;
 mod rendering;
 mod requests;
 mod runner;
+mod said;
 mod session;
 mod subjects;
 mod summary;
@@ -30,19 +35,23 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use crate::cluster::{self, Schemas};
+use crate::object::ObjectId;
 use crate::plan::Memory;
 use crate::protocol::{Error, Progress};
 use crate::report::State;
 use crate::settings::Settings;
-use crate::source::{Inputs, Source};
+use crate::source::{Depth, Inputs, Source};
 use crate::store::{self, Store};
-use pass::{Mode, Orders, Pass, Report};
+use orders::{Mode, Occasion, Orders};
+use pass::{Pass, Report};
 use remembering::Unsaved;
 use rendering::Renders;
 use runner::Runner;
+use said::Said;
 use session::Session;
 pub(crate) use summary::Summary;
 use timers::Timers;
@@ -66,6 +75,7 @@ pub(crate) enum Role {
 struct EngineState {
     memory: Memory,
     timers: Timers,
+    said: Said,
     unsaved: Vec<Unsaved>,
 }
 
@@ -77,8 +87,8 @@ pub(crate) struct Engine {
     state: EngineState,
     source: Source,
     inputs: Arc<Inputs>,
-    /// `Some` while the directories must be read again, with the files that are being written.
-    rescan: Option<BTreeSet<PathBuf>>,
+    /// `Some` while the directories must be read again.
+    rescan: Option<Depth>,
     being_written: BTreeSet<PathBuf>,
     renders: Renders,
     session: Option<Session>,
@@ -111,7 +121,7 @@ impl Engine {
             state: EngineState { memory: opened.memory, ..EngineState::default() },
             source: Source::default(),
             inputs: Arc::default(),
-            rescan: Some(BTreeSet::new()),
+            rescan: Some(Depth::Content),
             being_written: BTreeSet::new(),
             renders: Renders::default(),
             session: None,
@@ -128,13 +138,13 @@ impl Engine {
     pub(crate) fn reconfigure(&mut self, settings: Arc<Settings>) {
         if settings != self.settings {
             (self.settings, self.renders, self.session) = (settings, Renders::default(), None);
-            self.rescan(self.being_written.clone());
+            self.rescan(Depth::Content, self.being_written.clone());
         }
     }
 
     /// The next pass reads the directories again, and is due now.
-    pub(crate) fn rescan(&mut self, being_written: BTreeSet<PathBuf>) {
-        self.rescan = Some(being_written);
+    pub(crate) fn rescan(&mut self, depth: Depth, being_written: BTreeSet<PathBuf>) {
+        (self.rescan, self.being_written) = (self.rescan.max(Some(depth)), being_written);
         self.next_pass = Instant::now();
     }
 
@@ -155,7 +165,7 @@ impl Engine {
 
     /// One pass of the daemon's. It leaves slow writes running, and may be dropped to stop.
     pub(crate) async fn pass(&mut self, progress: &mut dyn FnMut(Progress)) {
-        let orders = Orders { is_start: self.is_starting, leaves_slow_writes: true, ..Orders::new(Mode::Write) };
+        let orders = self.daemons_orders().await;
         // The cluster being away is recorded in the status, and is all that can go wrong.
         let _ = self.run(&orders, progress).await;
     }
@@ -166,8 +176,13 @@ impl Engine {
 
     /// Runs a pass. Unless `orders` are to write, it leaves no trace in the engine either.
     async fn run(&mut self, orders: &Orders, progress: &mut dyn FnMut(Progress)) -> Result<Report, cluster::Error> {
-        self.scan().await;
-        let result = self.run_connected(orders, progress).await;
+        let scanning = self.start_scan();
+        let session = self.session(true).await;
+        self.finish_scan(scanning).await;
+        let result = match session {
+            Ok(session) => self.run_in(session, orders, progress).await,
+            Err(error) => Err(error),
+        };
         if result.is_err() {
             self.session = None;
             self.next_pass = self.next_pass.min(Instant::now() + LONGEST_RECONNECT);
@@ -178,12 +193,12 @@ impl Engine {
         result
     }
 
-    async fn run_connected(
+    async fn run_in(
         &mut self,
+        mut session: Session,
         orders: &Orders,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Report, cluster::Error> {
-        let mut session = self.session().await?;
         let mut preview = (orders.mode != Mode::Write).then(|| (self.state.clone(), Runner::default()));
         let (state, runner) = match &mut preview {
             Some((state, runner)) => (state, runner),
@@ -202,8 +217,9 @@ impl Engine {
         Ok(report)
     }
 
-    /// The session in use, unless it has missed events or is due for a resync.
-    async fn session(&mut self) -> Result<Session, cluster::Error> {
+    /// The session in use, unless it has missed events or is due for a resync. A new one that is `for_pass`
+    /// lists the kinds of the inventory right away.
+    async fn session(&mut self, for_pass: bool) -> Result<Session, cluster::Error> {
         match self.session.take() {
             Some(session) if session.signal.is_broken() && session.opened.elapsed() < 2 * LONGEST_RECONNECT => {
                 self.reconnects = self.reconnects.saturating_add(1);
@@ -214,7 +230,9 @@ impl Engine {
             Some(_) => self.reconnects = 0,
             None => {}
         }
-        let session = Session::open(&self.settings, self.role == Role::Daemon).await?;
+        let mut kinds = BTreeSet::new();
+        kinds.extend(self.state.memory.objects.keys().filter(|_| for_pass).map(ObjectId::group_kind));
+        let session = Session::open(&self.settings, self.role == Role::Daemon, kinds).await?;
         self.state.timers.start_session();
         if self.schemas.0 != session.version {
             self.schemas = (session.version.clone(), Arc::default());
@@ -223,18 +241,26 @@ impl Engine {
     }
 
     async fn scan(&mut self) {
-        let Some(being_written) = self.rescan.clone() else { return };
+        let scanning = self.start_scan();
+        self.finish_scan(scanning).await;
+    }
+
+    fn start_scan(&mut self) -> Option<JoinHandle<(Source, Inputs)>> {
+        let (depth, being_written) = (self.rescan?, self.being_written.clone());
         let (mut source, settings) = (std::mem::take(&mut self.source), Arc::clone(&self.settings));
-        let scan = move || {
-            let inputs = source.scan(&settings, &being_written);
-            (source, Arc::new(inputs), being_written)
-        };
-        match tokio::task::spawn_blocking(scan).await {
-            Ok(scanned) => (self.source, self.inputs, self.being_written) = scanned,
+        Some(tokio::task::spawn_blocking(move || {
+            let inputs = source.rescan(&settings, &being_written, depth);
+            (source, inputs)
+        }))
+    }
+
+    async fn finish_scan(&mut self, scanning: Option<JoinHandle<(Source, Inputs)>>) {
+        let Some(scanning) = scanning else { return };
+        match scanning.await {
+            Ok((source, inputs)) => (self.source, self.inputs, self.rescan) = (source, inputs.into(), None),
             // Going on with no inputs would look as if every file had been removed.
             Err(error) => std::panic::resume_unwind(error.try_into_panic().unwrap_or_else(|error| Box::new(error))),
         }
-        self.rescan = None;
     }
 
     /// Keeps the status and the totals of a pass that wrote, and sets the time of the next.
@@ -246,18 +272,21 @@ impl Engine {
                 if self.summary.unreachable.is_some() {
                     tracing::info!("the cluster is reachable");
                 }
-                let failures = report.status.addons.iter().filter(|addon| addon.state == State::Failed).count();
                 self.summary.writes += (report.plan.changes.len() + report.plan.moves.len()) as u64;
                 self.summary.errors += report.errors;
-                self.summary.last_success = (failures == 0).then(SystemTime::now).or(self.summary.last_success);
-                let resync = self.session.as_ref().map_or(now, |session| session.opened + self.settings.resync);
-                // A command covers only some addons, so a whole pass follows it.
-                let is_partial = !orders.leaves_slow_writes;
-                self.next_pass = if is_partial { now } else { report.wake.map_or(resync, |wake| wake.min(resync)) };
-                if !is_partial {
-                    self.is_starting = false;
-                    self.summary.take_in(&report.status);
+                match orders.occasion {
+                    Occasion::Command => {}
+                    Occasion::Narrow => self.summary.amend(&report.status),
+                    Occasion::Start | Occasion::Routine => self.summary.take_in(&report.status),
                 }
+                let has_failure = match orders.occasion {
+                    Occasion::Command => report.status.addons.iter().any(|addon| addon.state == State::Failed),
+                    _ => self.summary.addons.iter().any(|addon| addon.state == State::Failed),
+                };
+                self.summary.last_success = (!has_failure).then(SystemTime::now).or(self.summary.last_success);
+                self.is_starting &= orders.is_command();
+                // A command covers only some addons, so a whole pass follows it.
+                self.next_pass = if orders.is_command() { now } else { self.calm_down(orders, report) };
             }
             Err(error) => {
                 let reason = error.to_string();

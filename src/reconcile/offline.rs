@@ -4,24 +4,26 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Engine;
-use super::pass::{Mode, Orders, Tools};
-use super::rendering::{self, Renderer};
+use super::orders::{Mode, Occasion, Orders};
+use super::pass::Tools;
+use super::rendering::Renderer;
 use crate::object::ObjectId;
-use crate::plan::{self, Addon, Advice, Outcome, Standing};
+use crate::plan::{self, Addon, Addons, Advice, Outcome, Standing};
 use crate::report::{AddonStatus, ObjectState, State, Status};
 
 impl Engine {
     /// The addons as the inputs and the store alone give them.
-    pub(super) async fn offline_addons(&mut self) -> BTreeMap<Arc<str>, Addon> {
+    pub(super) async fn offline_addons(&mut self) -> Addons {
         self.scan().await;
         let tools =
             Tools { settings: &self.settings, store: &self.store, schemas: &self.schemas.1, inputs: &self.inputs };
-        let (orders, records, memory) = (&Orders::new(Mode::Look), &BTreeMap::new(), &self.state.memory);
+        let (orders, records, memory) =
+            (&Orders::new(Mode::Look, Occasion::Command), &BTreeMap::new(), &self.state.memory);
         let mut addons =
             Renderer { tools, orders, facts: &memory.node.facts, records, memory, renders: &mut self.renders }
                 .addons()
                 .await;
-        rendering::place(&mut addons, memory, |_| None);
+        plan::place(&mut addons, memory, |_| None);
         let present_owner = |id: &ObjectId| memory.objects.get(id).map(|tracked| Arc::clone(&tracked.owner));
         plan::assign(&mut addons, present_owner, |_, _| false);
         addons

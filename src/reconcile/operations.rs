@@ -6,9 +6,10 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::Engine;
-use super::pass::{Errand, Mode, Orders, Scope};
+use super::orders::{Errand, Mode, Occasion, Orders};
 use super::requests::{Progressing, no_revision};
 use crate::object::ObjectId;
+use crate::plan::Scope;
 use crate::protocol::{Error, Operation};
 use crate::record::Record;
 use crate::report::{Note, Plan, SourceKind};
@@ -25,7 +26,7 @@ impl Engine {
         write: bool,
         progress: Progressing<'_>,
     ) -> Result<Plan, Error> {
-        let mut orders = Orders { at_once: true, ..Orders::new(if write { Mode::Write } else { Mode::Rehearse }) };
+        let mut orders = Orders::new(if write { Mode::Write } else { Mode::Rehearse }, Occasion::Command);
         let typed;
         (typed, orders.errand) = match operation {
             Operation::Forget { node } => return self.forget(&node, write).await,
@@ -83,7 +84,7 @@ impl Engine {
     /// `typed` is `KIND/NAME` or `KIND/NAMESPACE/NAME`, with the kind in any case or kubectl's short form.
     async fn find_object(&mut self, addon: &str, typed: &str) -> Result<ObjectId, Error> {
         let addon = self.resolve(addon).await?;
-        let session = self.session().await?;
+        let session = self.session(false).await?;
         let (kind, name) = typed.split_once('/').unwrap_or(("", typed));
         let objects = self.offline_addons().await.remove(addon.as_str()).map(|it| it.rendered).unwrap_or_default();
         let ids: Vec<_> = objects
@@ -135,7 +136,7 @@ impl Engine {
     }
 
     async fn label(&mut self, id: &ObjectId, key: &str, write: bool) -> Result<Plan, Error> {
-        let session = self.session().await?;
+        let session = self.session(false).await?;
         let unserved = || Error::Refused(format!("the kind of {id} is not served; run the import again"));
         let resource = session.discovery.preferred(id.group_kind()).ok_or_else(unserved)?;
         if write {
@@ -150,7 +151,7 @@ impl Engine {
         if node == self.settings.node_name {
             return Err(Error::Refused(format!("{node} is this node; run this on another one")));
         }
-        let session = self.session().await?;
+        let session = self.session(false).await?;
         let records = session.records();
         let claimed: Vec<&Arc<Record>> =
             records.values().filter(|record| record.spec.claims.nodes.contains_key(node)).collect();

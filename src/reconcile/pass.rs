@@ -3,104 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use semver::Version;
 use tokio::time::Instant;
 
+use super::orders::{Mode, Orders};
 use super::rendering::Renders;
 use super::runner::Runner;
 use super::session::Session;
 use super::{EngineState, bundled};
 use crate::cluster::{self, Event, Schemas};
-use crate::health::Readiness;
 use crate::object::ObjectId;
-use crate::plan::{self, Addon, Advice, Inspection, Outcome, Standing};
+use crate::plan::{Addons, Advice, Inspection, Outcome, Ownership};
 use crate::protocol::Progress;
-use crate::record::Record;
-use crate::report::{AddonStatus, Cause, Note, ObjectState, Plan, State, Status};
+use crate::record::Records;
+use crate::report::{Note, Plan, Status};
 use crate::settings::Settings;
 use crate::source::Inputs;
 use crate::store::Store;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Mode {
-    Write,
-    /// Decides everything, and tries each write as a dry run.
-    Rehearse,
-    /// Only finds out what is out of line.
-    Look,
-}
-
-/// What a pass is for.
-#[derive(Clone, Debug)]
-pub(super) struct Orders {
-    pub(super) mode: Mode,
-    pub(super) scope: Scope,
-    /// A person asked, so nothing waits for a timer.
-    pub(super) at_once: bool,
-    /// The daemon's first pass.
-    pub(super) is_start: bool,
-    pub(super) leaves_slow_writes: bool,
-    /// Overrides the guards against a failed mount and against another node's copy.
-    pub(super) insist: bool,
-    pub(super) kubernetes: Option<Version>,
-    pub(super) errand: Errand,
-}
-
-/// The addons to act on.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) enum Scope {
-    #[default]
-    All,
-    Only(BTreeSet<Arc<str>>),
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(super) enum Errand {
-    #[default]
-    Apply,
-    /// Also reads the values of live edits.
-    Inspect,
-    Adopt,
-    /// Of one object, or of all.
-    Reset(Option<ObjectId>),
-    /// Deletes orphans, and applies nothing.
-    Prune,
-    Upgrade,
-    Rollback(u32),
-}
-
-impl Scope {
-    pub(super) fn covers(&self, addon: &str) -> bool {
-        match self {
-            Self::All => true,
-            Self::Only(names) => names.contains(addon),
-        }
-    }
-}
-
-impl Orders {
-    pub(super) fn new(mode: Mode) -> Self {
-        let (scope, kubernetes, errand) = Default::default();
-        Self {
-            mode,
-            scope,
-            at_once: false,
-            is_start: false,
-            leaves_slow_writes: false,
-            insist: false,
-            kubernetes,
-            errand,
-        }
-    }
-
-    pub(super) fn covers(&self, addon: &str) -> bool {
-        self.scope.covers(addon)
-    }
-
-    pub(super) fn covers_all(&self) -> bool {
-        self.scope == Scope::All
-    }
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct Tools<'a> {
@@ -120,6 +38,8 @@ pub(super) struct Report {
     pub(super) unready: Vec<(ObjectId, Box<str>)>,
     /// Addons with an edit that would stop their pods, and why.
     pub(super) unfit: Vec<(String, String)>,
+    /// Of the addons that a pass of the daemon's has looked at.
+    pub(super) calm: BTreeSet<Arc<str>>,
     pub(super) errors: u64,
     /// When the earliest timer runs out.
     pub(super) wake: Option<Instant>,
@@ -134,11 +54,12 @@ pub(super) struct Pass<'a> {
     pub(super) state: &'a mut EngineState,
     pub(super) runner: &'a mut Runner,
     pub(super) progress: (Progress, &'a mut dyn FnMut(Progress)),
-    pub(super) records: BTreeMap<Arc<str>, Arc<Record>>,
+    pub(super) records: Records,
     /// Shared, so that a step can go through them while it changes the rest.
-    pub(super) addons: Arc<BTreeMap<Arc<str>, Addon>>,
-    /// The owner of every declared object.
-    pub(super) owners: HashMap<ObjectId, Arc<str>>,
+    pub(super) addons: Arc<Addons>,
+    pub(super) owners: Ownership,
+    /// Whether each kind of a declared CRD is namespaced. Empty unless some declared kind is not served.
+    pub(super) defined_kinds: HashMap<String, bool>,
     pub(super) advice: Advice,
     /// Why nothing may be updated or pruned: a directory may be a failed mount.
     pub(super) freeze: Option<String>,
@@ -161,7 +82,7 @@ impl<'a> Pass<'a> {
         runner: &'a mut Runner,
         progress: &'a mut dyn FnMut(Progress),
     ) -> Self {
-        let (records, addons, owners, advice, freeze, blocked, outcomes, leftovers, events, report) =
+        let (records, addons, owners, defined_kinds, advice, freeze, blocked, outcomes, leftovers, events, report) =
             Default::default();
         let progress = (Progress::default(), progress);
         Self {
@@ -174,6 +95,7 @@ impl<'a> Pass<'a> {
             records,
             addons,
             owners,
+            defined_kinds,
             advice,
             freeze,
             blocked,
@@ -194,13 +116,18 @@ impl<'a> Pass<'a> {
             self.record_intent().await;
         }
         self.apply().await?;
-        self.prune().await;
+        if !self.orders.is_narrow() {
+            self.prune().await;
+        }
         self.assess();
         if self.writes() {
             bundled::follow_up(&mut self).await;
             self.judge_trials();
             self.publish().await;
+            self.announce_problems();
+            self.send_events().await;
             self.remember().await;
+            self.log_warnings();
         }
         self.session.is_discovery_fresh = false;
         Ok(self.report)
@@ -223,79 +150,6 @@ impl<'a> Pass<'a> {
     }
 
     pub(super) fn has_peers(&self, addon: &str) -> bool {
-        self.records.get(addon).is_some_and(|it| it.spec.claims.others(&self.tools.settings.node_name).next().is_some())
-    }
-
-    /// Works out the status of each addon, and the words of the plan.
-    fn assess(&mut self) {
-        let (addons, orders) = (Arc::clone(&self.addons), self.orders);
-        self.report.plan.changes.sort_by(|a, b| (&a.addon, &a.object).cmp(&(&b.addon, &b.object)));
-        self.report.plan.moves.sort_by(|a, b| (&a.to, &a.object).cmp(&(&b.to, &b.object)));
-        for addon in addons.values().filter(|addon| orders.covers(&addon.name)) {
-            let status = self.addon_status(addon);
-            self.describe(addon, &status);
-            if !matches!(addon.standing, Standing::Removed) || self.leftovers.contains_key(&addon.name) {
-                self.report.status.addons.push(status);
-            }
-        }
-        if orders.mode == Mode::Look {
-            let declared = addons.values().filter(|addon| orders.covers(&addon.name)).flat_map(Addon::owned);
-            self.report.unready.extend(declared.filter_map(|(id, _)| match self.session.readiness(id)? {
-                Readiness::Unready { pods, .. } => Some((id.clone(), pods?)),
-                Readiness::Ready => None,
-            }));
-        }
-        let status = &mut self.report.status;
-        (status.node, status.ignored) = (self.tools.settings.node_name.clone(), self.tools.inputs.ignored.clone());
-        // A marker that holds an addon whose file is gone is in use, whatever its name suggests.
-        let markers: Vec<_> = addons
-            .keys()
-            .filter(|_| !status.ignored.is_empty())
-            .filter_map(|name| self.tools.inputs.skips.marker(name))
-            .collect();
-        status.ignored.retain(|ignored| !markers.contains(&ignored.path));
-        self.report.unfit.clone_from(&self.advice.unhealthy);
-        self.report.plan.orphaned.clone_from(&status.orphaned);
-    }
-
-    fn addon_status(&self, addon: &Addon) -> AddonStatus {
-        let look = |id: &ObjectId| {
-            let readiness = self.session.readiness(id);
-            match (self.outcomes.get(id), addon.is_active()) {
-                // A Job that has run and gone is as good as done.
-                (Some(outcome), _) if outcome.state == ObjectState::Applied => {
-                    (outcome.clone(), Some(Readiness::Ready))
-                }
-                (Some(outcome), _) => (outcome.clone(), readiness),
-                (None, true) => (Outcome::default(), readiness),
-                (None, false) if matches!(addon.standing, Standing::Foreign(_)) => {
-                    (Outcome::new(ObjectState::Foreign, ""), None)
-                }
-                (None, false) => (Outcome::new(ObjectState::Held, ""), readiness),
-            }
-        };
-        let is_bundled = |name: &str| self.addons.get(name).is_some_and(|addon| addon.bundle.is_some());
-        let leftovers = self.leftovers.get(&addon.name).map(Vec::as_slice).unwrap_or_default();
-        plan::addon_status(addon, &self.state.memory, &self.advice, leftovers, is_bundled, look)
-    }
-
-    fn describe(&mut self, addon: &Addon, status: &AddonStatus) {
-        let plan = &mut self.report.plan;
-        let note = |message: &String| Note { addon: status.name.clone(), message: message.clone() };
-        let first = plan.changes.partition_point(|change| change.addon < status.name);
-        let changes = plan.changes.iter().skip(first).take_while(|change| change.addon == status.name);
-        let causes: Vec<Cause> =
-            changes.flat_map(|it| it.causes.iter().copied()).collect::<BTreeSet<_>>().into_iter().collect();
-        if !causes.is_empty() {
-            plan.reasons.push(note(&plan::reason(addon, &causes, self.tools.settings.bundle_dir.is_none())));
-        }
-        plan.warnings.extend(status.warnings.iter().map(note));
-        match status.state {
-            State::Failed => plan.failures.extend(status.message.lines().map(|line| note(&line.into()))),
-            State::Applied | State::Disabled => {}
-            _ if self.orders.errand == Errand::Prune && self.orders.covers_all() => {}
-            State::Pending if addon.is_dropped() && !self.leftovers.contains_key(&addon.name) => {}
-            _ => plan.notes.push(note(&status.message)),
-        }
+        self.records.get(addon).is_some_and(|it| it.is_shared(&self.tools.settings.node_name))
     }
 }

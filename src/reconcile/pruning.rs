@@ -6,7 +6,8 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use super::job::Task;
-use super::pass::{Errand, Mode, Pass};
+use super::orders::{Errand, Mode};
+use super::pass::Pass;
 use super::session::Sight;
 use crate::cluster::Serving;
 use crate::object::{Digest, ObjectId};
@@ -115,7 +116,8 @@ impl Pass<'_> {
                 let is_unchanged = standstill
                     .as_ref()
                     .is_some_and(|it| it.circumstances == self.circumstances(&id, Digest::default()));
-                if let Some(standstill) = standstill.filter(|it| is_unchanged && !it.is_due() && !self.orders.at_once) {
+                if let Some(standstill) = standstill.filter(|it| is_unchanged && !it.is_due() && !self.orders.at_once())
+                {
                     standstill.retry_at().into_iter().for_each(|at| self.wake_at(at));
                     self.outcomes.insert(id.clone(), standstill.outcome);
                 } else if !self.runner.is_busy(&id) {
@@ -140,7 +142,7 @@ impl Pass<'_> {
     /// Whether `pruneAfter` has passed, or need not.
     fn is_overdue(&mut self, addon: &Addon, id: &ObjectId) -> bool {
         let end =
-            self.state.timers.doomed.pending(id, self.tools.settings.prune_after).filter(|_| !self.orders.at_once);
+            self.state.timers.doomed.pending(id, self.tools.settings.prune_after).filter(|_| !self.orders.at_once());
         if end.is_none() && self.orders.mode != Mode::Look {
             return true;
         }
@@ -191,7 +193,7 @@ impl Pass<'_> {
             .timers
             .dropped
             .pending(&addon.name, self.tools.settings.prune_after)
-            .filter(|_| !self.orders.at_once);
+            .filter(|_| !self.orders.at_once());
         end.inspect(|end| self.wake_at(*end)).is_none()
     }
 

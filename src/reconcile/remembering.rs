@@ -1,22 +1,22 @@
 //! Telling the store: intent before a pass writes, and results after.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use tokio::time::Instant;
 
 use super::EngineState;
-use super::pass::{Errand, Pass};
+use super::orders::Errand;
+use super::pass::Pass;
 use crate::cluster::Event;
 use crate::health::Readiness;
-use crate::object::{Digest, Hash, ObjectId};
-use crate::plan::{self, Addon, Pin, RevisionHead, Standing, Tracked};
-use crate::report::{Cause, Health, ObjectState, State};
+use crate::object::ObjectId;
+use crate::plan::{self, Addon, Pin, RevisionHead, Standing, Tracked, Trial};
+use crate::report::{Action, ObjectState, State};
 use crate::settings::Automation;
 use crate::source::Rendered;
 use crate::store::Content;
 
-const REVISIONS_KEPT: usize = 20;
 /// How many addons keep their history after they have been removed.
 const REMOVED_KEPT: usize = 100;
 
@@ -28,20 +28,26 @@ pub(super) struct Unsaved {
     pub(super) rendered: Arc<Rendered>,
 }
 
+impl Unsaved {
+    fn of(addon: &Addon, revision: u32) -> Self {
+        Self { addon: Arc::clone(&addon.name), revision, rendered: Arc::clone(&addon.rendered) }
+    }
+}
+
 impl Pass<'_> {
     /// Makes new revisions durable, with the objects that are about to be created.
     pub(super) async fn record_intent(&mut self) {
         let (addons, orders) = (Arc::clone(&self.addons), self.orders);
+        let mut former_objects = self.former_objects();
         for addon in
             addons.values().filter(|it| it.is_active() && orders.covers(&it.name) && orders.errand != Errand::Prune)
         {
             if self.freeze.is_some() && !(addon.is_new && addon.bundle.is_none()) {
                 continue;
             }
-            let newest = self.state.memory.addons.get(&addon.name).and_then(|it| it.revisions.last());
-            match newest.filter(|head| head.hash == addon.rendered.hash) {
-                None => self.add_revision(addon),
-                Some(head) if head.ciphertext != ciphertext(addon) => self.store_again(addon, head.revision),
+            match self.state.memory.newest_revision(&addon.name).filter(|head| head.hash == addon.rendered.hash) {
+                None => self.add_revision(addon, &former_objects.remove(&addon.name).unwrap_or_default()),
+                Some(head) if head.ciphertext != plan::ciphertext(addon) => self.store_again(addon, head.revision),
                 Some(_) => {}
             }
             if self.state.memory.addons.get(&addon.name).is_some_and(|it| it.pin != addon.pin) {
@@ -67,103 +73,73 @@ impl Pass<'_> {
         }
     }
 
-    fn add_revision(&mut self, addon: &Addon) {
-        let memory = &self.state.memory;
-        let before: Vec<&ObjectId> = match addon.is_new {
-            true => Vec::new(),
-            false => memory.objects.iter().filter(|(_, it)| it.owner == addon.name).map(|(id, _)| id).collect(),
-        };
-        let (kept, dropped): (Vec<&ObjectId>, Vec<&ObjectId>) =
-            before.iter().partition(|id| self.owners.contains_key(**id));
+    fn add_revision(&mut self, addon: &Addon, before: &[ObjectId]) {
+        let (kept, dropped): (Vec<_>, Vec<_>) = before.iter().partition(|id| self.owners.contains_key(*id));
         let was_healthy = !addon.is_new && kept.iter().all(|id| self.session.readiness(id) == Some(Readiness::Ready));
-        let mut causes =
-            if addon.pin.is_some() { vec![Cause::Rollback] } else { plan::addon_causes(addon, memory, &dropped) };
-        causes.extend(causes.is_empty().then_some(if addon.bundle.is_some() { Cause::Bundle } else { Cause::File }));
-        let previous = memory.addons.get(&addon.name).and_then(|it| it.revisions.last()).map(|head| head.revision);
-        let description = match previous {
-            None if !addon.is_new => "first seen by this store".into(),
-            _ => plan::reason(addon, &causes, self.tools.settings.bundle_dir.is_none()),
-        };
-        let revision = previous.map_or(1, |previous| previous.saturating_add(1));
-        let head = RevisionHead {
-            revision,
-            time: super::timestamp(),
-            version: addon.version(),
-            causes,
-            description,
-            hash: addon.rendered.hash,
-            ciphertext: ciphertext(addon),
-        };
+        let is_embedded = self.tools.settings.bundle_dir.is_none();
+        let head = plan::next_revision(addon, &self.state.memory, &dropped, is_embedded);
+        self.state.unsaved.push(Unsaved::of(addon, head.revision));
+        let head = RevisionHead { time: super::timestamp(), ..head };
+        self.state.memory.update_addon(&addon.name, |memory| memory.add_revision(addon, head, was_healthy));
+    }
 
-        self.state.memory.update_addon(&addon.name, |memory| {
-            memory.fallback = match addon.pin {
-                Some(_) => None,
-                None if was_healthy && memory.state != State::Failed => previous,
-                None => memory.fallback,
-            };
-            let needed = [memory.fallback, addon.pin.as_ref().map(|pin| pin.revision)];
-            memory
-                .revisions
-                .retain(|it| (revision - it.revision) < REVISIONS_KEPT as u32 || needed.contains(&Some(it.revision)));
-            memory.revisions.push(head);
-            (memory.source, memory.removed) = (addon.source, None);
-        });
-        self.state.unsaved.push(Unsaved {
-            addon: Arc::clone(&addon.name),
-            revision,
-            rendered: Arc::clone(&addon.rendered),
-        });
+    /// The objects that each addon with a new revision had.
+    fn former_objects(&self) -> HashMap<Arc<str>, Vec<ObjectId>> {
+        let memory = &self.state.memory;
+        let has_changed =
+            |it: &&Addon| memory.newest_revision(&it.name).is_none_or(|head| head.hash != it.rendered.hash);
+        let changed = self.addons.values().filter(|it| it.is_active() && !it.is_new).filter(has_changed);
+        let mut objects: HashMap<_, Vec<_>> = changed.map(|addon| (Arc::clone(&addon.name), Vec::new())).collect();
+        if !objects.is_empty() {
+            for (id, tracked) in &memory.objects {
+                objects.get_mut(&tracked.owner).into_iter().for_each(|ids| ids.push(id.clone()));
+            }
+        }
+        objects
     }
 
     /// The same objects have been encrypted, or with another key. The old key may not last.
     fn store_again(&mut self, addon: &Addon, revision: u32) {
         self.state.memory.update_addon(&addon.name, |memory| {
-            memory.revisions.last_mut().into_iter().for_each(|head| head.ciphertext = ciphertext(addon));
+            memory.revisions.last_mut().into_iter().for_each(|head| head.ciphertext = plan::ciphertext(addon));
         });
-        self.state.unsaved.push(Unsaved {
-            addon: Arc::clone(&addon.name),
-            revision,
-            rendered: Arc::clone(&addon.rendered),
-        });
+        self.state.unsaved.push(Unsaved::of(addon, revision));
     }
 
     /// With `rollback: auto`, rolls back a revision that has left a healthy addon unhealthy.
     pub(super) fn judge_trials(&mut self) {
-        let on_trial = self.report.status.addons.iter().filter_map(|status| {
-            let addon = self.addons.get(status.name.as_str()).filter(|addon| addon.is_active())?;
-            let memory = self.state.memory.addons.get(&addon.name)?;
-            let head = memory.revisions.iter().find(|head| Some(head.revision) == memory.fallback)?;
-            let pin = Pin { revision: head.revision, version: head.version.clone(), input: addon.rendered.hash };
-            Some((Arc::clone(&addon.name), pin, status.state, status.health, status.message.clone()))
+        let trials = self.report.status.addons.iter().filter_map(|status| {
+            let addon = self.addons.get(status.name.as_str())?;
+            let trial = plan::trial(addon, self.state.memory.addons.get(&addon.name)?, status)?;
+            Some((Arc::clone(&addon.name), trial, status.message.clone()))
         });
-        let settings = self.tools.settings;
-        for (name, pin, state, health, trouble) in on_trial.collect::<Vec<_>>() {
-            let is_applied = matches!(state, State::Applied | State::Held);
-            if is_applied && health == Health::Healthy {
-                self.state.memory.update_addon(&name, |memory| memory.fallback = None);
-            } else if state != State::Pending
-                && health == Health::Unhealthy
-                && settings.rollback == Automation::Auto
-                && self.session.watches()
-            {
-                if let Some(end) = self.state.timers.unhealthy.pending(&name, settings.rollout_timeout) {
-                    self.wake_at(end);
-                    continue;
-                }
-                let timeout = humantime::format_duration(settings.rollout_timeout);
-                let message =
-                    format!("rolled back to revision {}, after being unhealthy for {timeout}: {trouble}", pin.revision);
-                tracing::warn!(addon = &*name, "{name}: {message}");
-                self.state.memory.update_addon(&name, |memory| (memory.pin, memory.fallback) = (Some(pin), None));
-                self.events.push((name, Event { reason: "RolledBack", is_warning: true, message }));
-                self.wake_at(Instant::now());
+        let is_automatic = self.tools.settings.rollback == Automation::Auto && self.session.watches();
+        for (name, trial, trouble) in trials.collect::<Vec<_>>() {
+            match trial {
+                Trial::Passed => self.state.memory.update_addon(&name, |memory| memory.fallback = None),
+                Trial::Failing(pin) if is_automatic => self.roll_back_in_time(name, pin, &trouble),
+                Trial::Failing(_) => {}
             }
         }
     }
 
+    fn roll_back_in_time(&mut self, name: Arc<str>, pin: Pin, trouble: &str) {
+        let timeout = self.tools.settings.rollout_timeout;
+        if let Some(end) = self.state.timers.unhealthy.pending(&name, timeout) {
+            return self.wake_at(end);
+        }
+        let timeout = humantime::format_duration(timeout);
+        let message =
+            format!("rolled back to revision {}, after being unhealthy for {timeout}: {trouble}", pin.revision);
+        tracing::warn!(addon = &*name, "{name}: {message}");
+        self.state.memory.update_addon(&name, |memory| (memory.pin, memory.fallback) = (Some(pin), None));
+        self.events.push((name, Event { reason: "RolledBack", is_warning: true, message }));
+        self.wake_at(Instant::now());
+    }
+
     /// Stores the results, and lets go of what belongs to addons and objects that are gone.
     pub(super) async fn remember(&mut self) {
-        let EngineState { memory, timers, .. } = &mut *self.state;
+        let EngineState { memory, timers, said, .. } = &mut *self.state;
         for status in &self.report.status.addons {
             let Some(addon) = self.addons.get(status.name.as_str()) else { continue };
             // Until every object is upgraded, it takes the old bundle to tell the operator's changes.
@@ -173,20 +149,8 @@ impl Pass<'_> {
             if let Some(bundle) = addon.bundle.as_ref().filter(|it| it.upgrade.is_some() && is_done) {
                 memory.bundles.insert(Arc::clone(&addon.name), Arc::new(bundle.now.clone()));
             }
-            let before = memory.addons.get(&addon.name);
-            let message = if status.state == State::Applied { "" } else { &status.message };
-            let was_skipped = matches!(addon.standing, Standing::Skipped(_)) || before.is_some_and(|it| it.was_skipped);
-            let superseded = matches!(addon.standing, Standing::Superseded(_)).then(|| addon.copy().hash);
-            let now = (status.state, message, &status.warnings, was_skipped, superseded);
-            let is_same = before.map_or(addon.is_dropped(), |it| {
-                (it.state, &*it.message, &it.warnings, it.was_skipped, it.superseded) == now
-            });
-            if !is_same {
-                memory.update_addon(&addon.name, |it| {
-                    (it.source, it.state, it.message, it.warnings) =
-                        (addon.source, status.state, message.into(), status.warnings.clone());
-                    (it.was_skipped, it.superseded, it.removed) = (was_skipped, superseded, None);
-                });
+            if !addon.is_dropped() || memory.addons.contains_key(&addon.name) {
+                memory.update_addon(&addon.name, |it| it.take_in(addon, status));
             }
         }
 
@@ -198,15 +162,13 @@ impl Pass<'_> {
             if memory.addons.get(&addon.name).is_none_or(|it| it.removed.is_none()) {
                 memory.update_addon(&addon.name, |it| (it.removed, it.pin, it.fallback) = (Some(last + 1), None, None));
                 memory.bundles.remove(&addon.name);
-                timers.logged.remove(&addon.name);
-                timers.published.remove(&addon.name);
-                timers.claimed.remove(&addon.name);
+                said.forget(&addon.name);
             }
         }
         // Those removed by this pass all stay, however many: what was pruned must still be there to see.
         let earlier = self.addons.values().filter(|it| it.is_dropped()).count();
         let last = memory.addons.values().filter_map(|it| it.removed).max().unwrap_or(0);
-        if self.report.plan.changes.iter().any(|change| change.action == crate::report::Action::Delete) {
+        if self.report.plan.changes.iter().any(|change| change.action == Action::Delete) {
             memory
                 .addons
                 .retain(|_, it| it.removed.is_none_or(|removed| last - removed < (REMOVED_KEPT + earlier) as u64));
@@ -222,14 +184,6 @@ impl Pass<'_> {
             [&mut timers.dropped, &mut timers.unhealthy].into_iter().for_each(|it| it.end_pass());
         }
         self.commit().await;
-        let warnings = self.report.status.warnings.join("\n");
-        let logged = self.state.timers.logged.insert("".into(), warnings).unwrap_or_default();
-        self.report
-            .status
-            .warnings
-            .iter()
-            .filter(|it| !logged.contains(*it))
-            .for_each(|warning| tracing::warn!("{warning}"));
     }
 
     /// On a full disk the pass goes on from memory: only what would displace something waits.
@@ -254,8 +208,4 @@ impl Pass<'_> {
             }
         }
     }
-}
-
-fn ciphertext(addon: &Addon) -> Option<Digest> {
-    addon.rendered.sealed.as_ref().map(|sealed| Hash::of_json(sealed).short())
 }

@@ -2,20 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use super::pass::{Errand, Mode, Orders, Report, Scope};
+use super::orders::{Errand, Mode, Occasion, Orders};
+use super::pass::Report;
 use super::{Engine, bases, bundled};
 use crate::cluster::{self, Query, Resource};
 use crate::health;
 use crate::object::ObjectId;
 use crate::plan;
+use crate::plan::Scope;
 use crate::protocol::{Error, Progress, Reply, Request};
 use crate::report::{Captured, Diff, EditedObject, HIDDEN, History, ObjectName, Revision, State, Status};
+use crate::source::Depth;
 
 pub(super) type Progressing<'a> = &'a mut dyn FnMut(Progress);
 
 impl Engine {
     pub(crate) async fn handle(&mut self, request: Request, progress: Progressing<'_>) -> Result<Reply, Error> {
-        self.rescan = self.rescan.take().or_else(|| Some(self.being_written.clone()));
+        self.rescan = Some(Depth::Content);
         // `wait` asks for the status again and again, and the watches are good enough for that.
         if matches!(request, Request::Change { .. } | Request::Diff { .. } | Request::Capture { .. }) {
             self.session = None;
@@ -56,7 +59,7 @@ impl Engine {
     }
 
     async fn look(&mut self, addons: &[String], errand: Errand) -> Result<Result<Report, cluster::Error>, Error> {
-        let orders = Orders { scope: self.scope(addons).await?, errand, ..Orders::new(Mode::Look) };
+        let orders = Orders { scope: self.scope(addons).await?, errand, ..Orders::new(Mode::Look, Occasion::Command) };
         Ok(self.run(&orders, &mut |_| {}).await)
     }
 
@@ -193,7 +196,7 @@ impl Engine {
     }
 
     async fn facts(&mut self) -> crate::source::catalogue::Facts {
-        if let Ok(mut session) = self.session().await
+        if let Ok(mut session) = self.session(false).await
             && let Ok(facts) = bundled::facts(&mut session, &self.settings).await
         {
             self.session = Some(session);

@@ -48,6 +48,11 @@ impl Runner {
         self.busy.contains(id)
     }
 
+    /// No job runs, and no result waits.
+    pub(super) fn is_idle(&self) -> bool {
+        self.busy.is_empty() && self.late.is_empty()
+    }
+
     pub(super) fn busy(&self) -> impl Iterator<Item = &ObjectId> {
         self.busy.iter()
     }

@@ -7,18 +7,20 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::{join_all, try_join4};
+use futures::future::{join_all, try_join, try_join3};
 use futures::stream::{self, StreamExt};
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
 
+use super::narrowing::Calm;
 use super::runner::CONCURRENCY;
 use super::timers::back_off;
 use crate::cluster::{self, Cluster, Discovery, Feed, Query, Resource, Serving, Signal};
 use crate::health::{self, Readiness};
 use crate::object::{ObjectId, is_built_in};
 use crate::plan::{MANAGED_SELECTOR, Seen};
-use crate::record::Record;
+use crate::record::{Record, Records, record_name};
 use crate::settings::Settings;
 use crate::source::catalogue::Facts;
 
@@ -42,6 +44,7 @@ pub(super) struct Session {
     pub(super) facts: Option<Facts>,
     /// Whether `discovery` was read in the pass that is running.
     pub(super) is_discovery_fresh: bool,
+    pub(super) calm: Option<Calm>,
     watches: bool,
     kinds: HashMap<String, Feed<Seen>>,
     /// Kinds that could not be listed: how often, and when to try again.
@@ -51,6 +54,12 @@ pub(super) struct Session {
     /// `None` while there is no CRD for them.
     records: Option<Feed<Option<Arc<Record>>>>,
     followed: HashMap<&'static str, Feed<Value>>,
+}
+
+pub(super) struct News {
+    pub(super) objects: Vec<ObjectId>,
+    /// The addons whose records have changed.
+    pub(super) records: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -84,29 +93,50 @@ impl Answer {
 }
 
 impl Session {
-    pub(super) async fn open(settings: &Settings, watches: bool) -> Result<Self, cluster::Error> {
+    /// Observes `kinds` at once, while the records are still on their way.
+    pub(super) async fn open(
+        settings: &Settings,
+        watches: bool,
+        kinds: BTreeSet<&str>,
+    ) -> Result<Self, cluster::Error> {
         let (cluster, signal) = (Cluster::connect(&settings.kubeconfigs).await?, Arc::<Signal>::default());
-        let records = open_records(&cluster, watches.then(|| Arc::clone(&signal)));
-        let (identity, version, discovery, records) =
-            try_join4(cluster.identity(), cluster.version(), cluster.discover(), records).await?;
-        let (kinds, failed, unlisted, followed) = Default::default();
-        let (opened, facts, is_discovery_fresh) = (Instant::now(), None, true);
-        Ok(Self {
-            cluster,
-            discovery,
-            version,
-            identity,
-            opened,
-            signal,
-            facts,
-            is_discovery_fresh,
-            watches,
-            kinds,
-            failed,
-            unlisted,
-            records,
-            followed,
-        })
+        let session = async {
+            let (identity, version, discovery) =
+                try_join3(cluster.identity(), cluster.version(), cluster.discover()).await?;
+            let mut session = Self {
+                cluster: cluster.clone(),
+                discovery,
+                version,
+                identity,
+                opened: Instant::now(),
+                signal: Arc::clone(&signal),
+                facts: None,
+                is_discovery_fresh: true,
+                calm: None,
+                watches,
+                kinds: HashMap::new(),
+                failed: HashMap::new(),
+                unlisted: HashMap::new(),
+                records: None,
+                followed: HashMap::new(),
+            };
+            session.observe(kinds).await;
+            Ok(session)
+        };
+        let (session, records) =
+            try_join(session, open_records(&cluster, watches.then(|| Arc::clone(&signal)))).await?;
+        Ok(Self { records, ..session })
+    }
+
+    /// What the watches have brought since the last call. `None` if that is more than our objects and their records.
+    pub(super) fn take_news(&self) -> Option<News> {
+        let objects = self.kinds.values().flat_map(Feed::take_changed).collect();
+        let followed = self.followed.values().flat_map(Feed::take_changed).count();
+        let feed = self.records.as_ref()?;
+        let records =
+            feed.take_changed().into_iter().map(|id| Some(Option::as_ref(&*feed.get(&id)?)?.spec.addon.clone()));
+        Some(News { objects, records: records.collect::<Option<_>>()? })
+            .filter(|_| followed == 0 && !self.signal.is_broken())
     }
 
     pub(super) async fn rediscover(&mut self) -> Result<(), cluster::Error> {
@@ -146,8 +176,8 @@ impl Session {
 
     /// Follows the StorageClasses while the health of a claim depends on them.
     pub(super) async fn observe_classes(&mut self) {
-        let mut claims = self.kinds.get("/PersistentVolumeClaim").into_iter().flat_map(Feed::all);
-        if claims.any(|(_, claim)| claim.unused_claim.is_some()) {
+        let mut claims = self.kinds.get("/PersistentVolumeClaim").into_iter().flat_map(Feed::values);
+        if claims.any(|claim| claim.unused_claim.is_some()) {
             let query = Query::all(Resource::storage_classes().into());
             // Unless its class can be read, a claim counts as not bound.
             let _ = self.follow(BINDING_MODES, query, |class| class["volumeBindingMode"].clone()).await;
@@ -174,9 +204,7 @@ impl Session {
     pub(super) fn readiness(&self, id: &ObjectId) -> Option<Readiness> {
         let unready = |reason: &str| Readiness::Unready { reason: reason.into(), pods: None };
         match self.sight(id) {
-            Sight::Live(_) if id.is_definition() && !self.discovery.serves_definition(id.name()) => {
-                Some(unready("not established"))
-            }
+            Sight::Live(_) if self.discovery.awaits(id) => Some(unready("not established")),
             Sight::Live(seen) if seen.terminating.is_some() => Some(unready("terminating")),
             Sight::Live(seen) if seen.unused_claim.as_ref().is_some_and(|class| self.waits_for_consumer(class)) => {
                 Some(Readiness::Ready)
@@ -266,13 +294,9 @@ impl Session {
         self.followed.remove(key);
     }
 
-    /// By addon name.
-    pub(super) fn records(&self) -> BTreeMap<Arc<str>, Arc<Record>> {
-        let records = self.records.iter().flat_map(Feed::all).filter_map(|(_, record)| Option::clone(&record));
-        // A record under any other name is someone's copy.
-        let genuine =
-            records.filter(|it| it.metadata.name == crate::record::record_name(&it.spec.addon, it.spec.source));
-        genuine.map(|record| (record.spec.addon.as_str().into(), record)).collect()
+    pub(super) fn records(&self) -> Records {
+        let records = self.records.iter().flat_map(Feed::values).filter_map(Arc::unwrap_or_clone);
+        records.map(|record| (record.spec.addon.as_str().into(), record)).collect()
     }
 
     /// Looks for the records' CRD if there was none, and with `define` installs it.
@@ -310,7 +334,11 @@ async fn open_records(
     watch: Option<Arc<Signal>>,
 ) -> Result<Option<Feed<Option<Arc<Record>>>>, cluster::Error> {
     let query = Query::all(Resource::records().into());
-    match Feed::open(cluster, query, watch, |_, object| serde::Deserialize::deserialize(object).ok()).await {
+    // A record under any other name is someone's copy.
+    let is_genuine = |it: &Arc<Record>| it.metadata.name == record_name(&it.spec.addon, it.spec.source);
+    match Feed::open(cluster, query, watch, move |_, object| Deserialize::deserialize(object).ok().filter(is_genuine))
+        .await
+    {
         Err(error) if error.code() == Some(404) => Ok(None),
         feed => feed.map(Some),
     }

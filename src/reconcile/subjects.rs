@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use super::pass::{Errand, Mode, Pass};
+use super::orders::{Errand, Mode, Occasion};
+use super::pass::Pass;
 use super::session::Sight;
-use crate::health::{self, Readiness};
-use crate::object::{Digest, Manifest, ObjectId};
-use crate::plan::{self, Addon, Author, Gate, Outcome, Subject, Tracked};
+use crate::object::{Manifest, ObjectId};
+use crate::plan::{self, Addon, Author, Gate, Hindrances, Subject, Tracked};
 use crate::report::ObjectState;
-use crate::source;
 
 impl Pass<'_> {
     fn is_reset(&self, id: &ObjectId) -> bool {
@@ -36,30 +35,8 @@ impl Pass<'_> {
         else {
             return false;
         };
-        let (bundle, before) = (addon.bundle_digest(amended.is_some()), self.state.memory.objects.get(id));
-        let is_current = |it: &&Arc<Tracked>| {
-            (it.hash, it.bundle, it.provenance, &it.owner)
-                == (Some(manifest.hash), bundle, manifest.provenance, &addon.name)
-                && it.uid.as_ref() == Some(&seen.uid)
-                && it.sealed == addon.rendered.sealed.is_some()
-                && (it.failure.is_none()
-                    && !it.was_skipped
-                    && it.replacement.is_none()
-                    && (it.edits.is_empty() || !seen.is_pristine))
-        };
-        if before.filter(is_current).is_none() {
-            let before = before.filter(|_| !seen.is_pristine).map(|it| Tracked::clone(it)).unwrap_or_default();
-            let tracked = Tracked {
-                uid: Some(seen.uid.clone()),
-                mark: seen.hash.filter(|hash| *hash != manifest.hash),
-                preexisting: seen.is_preexisting,
-                inspected: seen.fingerprint,
-                edits: before.edits,
-                contested: before.contested,
-                carried: before.carried,
-                amended: amended.and_then(|it| serde_json::from_slice(it.json()).ok()),
-                ..Tracked::in_line(&addon.name, manifest, bundle, addon.rendered.sealed.is_some())
-            };
+        let before = self.state.memory.objects.get(id).map(Arc::as_ref);
+        if let Some(tracked) = plan::catch_up(addon, manifest, amended.is_some(), before, &seen) {
             self.state.memory.track(id, tracked);
         }
         self.state.timers.standstills.remove(id);
@@ -95,53 +72,19 @@ impl Pass<'_> {
         let is_late = |first: &&ObjectId| {
             self.runner.is_busy(first) || self.outcomes.get(*first).is_some_and(|it| it.state != ObjectState::Applied)
         };
-        let outcome = if let Some(outcome) = self.blocked.get(&addon.name) {
-            outcome.clone()
-        } else if self.freeze.is_some() {
-            let outcome =
-                Outcome::new(ObjectState::Pending, "it is left alone, because the directory may be a failed mount");
-            // A bundled addon may have had a marker there.
-            return Some(Gate { outcome, allows_first_creation: addon.bundle.is_none() });
-        } else if let Some(stranded) = self.stranded_drop_ins(addon, id) {
-            let (name, directory) = (&addon.name, source::drop_in_directory(&addon.name));
-            Outcome::new(
-                ObjectState::Failed,
-                format!(
-                    "{name}: {id} has moved here without its drop-ins; rename {stranded} to {directory}, or remove it"
-                ),
-            )
-        } else if let Some(reason) = self.advice.refused.get(id) {
-            Outcome::new(ObjectState::Failed, reason)
-        } else if let Some(reason) = self.advice.held.get(id) {
-            Outcome::new(ObjectState::Held, reason)
-        } else if let Some(first) = self.advice.after.get(id).filter(is_late) {
-            Outcome::new(ObjectState::Pending, format!("it waits for {first}"))
-        } else if self.awaits_definition(id) {
-            Outcome::new(ObjectState::Pending, "it waits for its namespace or CRD, which is slow to be written")
-        } else {
-            let until = self.state.timers.truce(id).filter(|_| !self.orders.at_once)?;
-            self.wake_at(until);
-            Outcome::new(
-                ObjectState::Pending,
-                "something keeps undoing what manifestd enforces, so it backs off; stop that writer, or drop the mode",
-            )
+        let (tracked, ignored) = (self.state.memory.objects.get(id), &self.tools.inputs.ignored);
+        let truce = self.state.timers.truce(id).filter(|_| !self.orders.at_once());
+        let hindrances = Hindrances {
+            blocked: self.blocked.get(&addon.name),
+            is_frozen: self.freeze.is_some(),
+            stranded_drop_ins: tracked.and_then(|tracked| plan::stranded_drop_ins(addon, id, tracked, ignored)),
+            is_early: self.advice.after.get(id).filter(is_late).is_some(),
+            awaits_definition: self.awaits_definition(id),
+            is_in_truce: truce.is_some(),
         };
-        Some(Gate { outcome, allows_first_creation: false })
-    }
-
-    /// The drop-in directory that a renamed file has left behind, if it had a say in this object.
-    fn stranded_drop_ins(&self, addon: &Addon, id: &ObjectId) -> Option<String> {
-        let tracked = self
-            .state
-            .memory
-            .objects
-            .get(id)
-            .filter(|it| it.owner != addon.name && it.provenance.drop_ins != Digest::default())?;
-        let directory = source::drop_in_directory(&tracked.owner);
-        let is_stranded = self.tools.inputs.ignored.iter().any(|ignored| ignored.path == directory);
-        let has_its_own =
-            addon.owned().any(|(owned, manifest)| owned == id && manifest.provenance.drop_ins != Digest::default());
-        (is_stranded && !has_its_own).then_some(directory)
+        let gate = plan::gate(addon, id, &self.advice, hindrances);
+        truce.into_iter().for_each(|until| self.wake_at(until));
+        gate
     }
 
     fn awaits_definition(&self, id: &ObjectId) -> bool {
@@ -159,7 +102,7 @@ impl Pass<'_> {
         };
         let is_there = self.session.sight(id).live().is_some_and(|seen| seen.terminating.is_none());
         let was_there = self.state.memory.objects.get(id).is_some_and(|it| it.uid.is_some());
-        if self.orders.at_once || self.orders.is_start || !was_there {
+        if self.orders.at_once() || self.orders.occasion == Occasion::Start || !was_there {
             return None;
         }
         if !is_there {
@@ -167,49 +110,13 @@ impl Pass<'_> {
             self.wake_at(end);
         }
         let delay = humantime::format_duration(delay);
-        Some(format!("someone deleted it; it comes back after {delay}, unless you create {}", marker_for(addon)))
+        Some(format!("someone deleted it; it comes back after {delay}, unless you create {}", addon.marker()))
     }
 
     pub(super) fn wait_for_dependencies(&mut self) {
-        let is_ready = |name: &Arc<str>| {
-            let Some(addon) = self.addons.get(name).filter(|addon| addon.is_active() || !addon.slots.is_empty()) else {
-                return false;
-            };
-            let is_ready = |(id, manifest): (&ObjectId, &Manifest)| {
-                let manifest = self.advice.amended.get(id).unwrap_or(manifest);
-                let tracked = self.state.memory.objects.get(id);
-                let is_applied = tracked.is_some_and(|it| it.hash == Some(manifest.hash))
-                    || self.session.sight(id).live().is_some_and(|seen| seen.hash == Some(manifest.hash))
-                    || self.advice.held.contains_key(id);
-                let has_run = id.runs_once() && self.session.sight(id).live().is_none();
-                match self.session.readiness(id) {
-                    // Someone else provides it, perhaps under other names.
-                    readiness if !addon.is_active() => {
-                        self.session.sight(id).live().is_none() || readiness == Some(Readiness::Ready)
-                    }
-                    _ if self.orders.mode == Mode::Rehearse && !health::is_judged(id.group_kind()) => true,
-                    readiness => is_applied && (has_run || readiness == Some(Readiness::Ready)),
-                }
-            };
-            addon.owned().all(is_ready) && !self.advice.unhealthy.iter().any(|(unhealthy, _)| *unhealthy == **name)
-        };
-        let blocked: Vec<_> = plan::dependencies(&self.addons)
-            .into_iter()
-            .filter_map(|(name, dependency)| {
-                let outcome = match dependency {
-                    Err(message) => Outcome::new(ObjectState::Failed, format!("{name}: {message}")),
-                    Ok(names) => Outcome::new(
-                        ObjectState::Pending,
-                        format!("it waits for {} to be healthy", names.into_iter().find(|it| !is_ready(it))?),
-                    ),
-                };
-                Some((name, outcome))
-            })
-            .collect();
-        self.blocked.extend(blocked);
+        let look = |id: &ObjectId| (self.session.sight(id).live().cloned(), self.session.readiness(id));
+        let (known, is_preview) = ((&self.state.memory, &self.advice), self.orders.mode == Mode::Rehearse);
+        let is_ready = |addon: &Addon| plan::can_be_depended_on(addon, known, is_preview, look);
+        self.blocked.extend(plan::blocked_by_dependencies(&self.addons, is_ready));
     }
-}
-
-pub(super) fn marker_for(addon: &Addon) -> String {
-    format!("{}{}.skip", addon.name.trim_end_matches(['/', '.']), if addon.bundle.is_some() { ".yaml" } else { "" })
 }

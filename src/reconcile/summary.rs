@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use crate::report::{Health, State, Status};
+use crate::report::{AddonStatus, Health, State, Status};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Summary {
@@ -23,15 +23,23 @@ pub(crate) struct AddonSummary {
     pub(crate) edits: usize,
 }
 
+impl AddonSummary {
+    fn of(addon: &AddonStatus) -> Self {
+        Self { name: addon.name.clone(), state: addon.state, health: addon.health, edits: addon.edits() }
+    }
+}
+
 impl Summary {
     pub(super) fn take_in(&mut self, status: &Status) {
-        let addons = status.addons.iter().map(|addon| AddonSummary {
-            name: addon.name.clone(),
-            state: addon.state,
-            health: addon.health,
-            edits: addon.objects.iter().map(|object| object.edits.len()).sum(),
-        });
-        (self.addons, self.orphaned) = (addons.collect(), status.orphaned.len());
+        (self.addons, self.orphaned) = (status.addons.iter().map(AddonSummary::of).collect(), status.orphaned.len());
         self.unreachable.clone_from(&status.unreachable);
+    }
+
+    /// Takes in a status that has only some of the addons.
+    pub(super) fn amend(&mut self, status: &Status) {
+        for addon in &status.addons {
+            let known = self.addons.iter_mut().find(|known| known.name == addon.name);
+            known.into_iter().for_each(|known| *known = AddonSummary::of(addon));
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::object::{Digest, Hash, ObjectId};
+use crate::object::{Digest, ObjectId};
 use crate::plan::Outcome;
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
@@ -28,13 +28,8 @@ pub(super) struct Timers {
     fights: HashMap<ObjectId, (u32, Instant)>,
     /// How often the things that objects lack had changed, at the last look.
     pub(super) arrivals: u64,
-    /// The copy and the revision of each addon's last claim.
-    pub(super) claimed: HashMap<Arc<str>, (Hash, u64)>,
     /// How many passes in a row have found a CRD not established.
     pub(super) establishing: u32,
-    /// The status last put in each record, and the problems last logged for each addon.
-    pub(super) published: HashMap<Arc<str>, Digest>,
-    pub(super) logged: HashMap<Arc<str>, String>,
 }
 
 /// An object that is not in line, and is not looked at again until something changes.

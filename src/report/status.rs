@@ -156,3 +156,9 @@ pub(crate) struct Captured {
     /// Edited objects whose values must not be written out.
     pub(crate) secrets: Vec<ObjectName>,
 }
+
+impl AddonStatus {
+    pub(crate) fn edits(&self) -> usize {
+        self.objects.iter().map(|object| object.edits.len()).sum()
+    }
+}

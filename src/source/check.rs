@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::catalogue::Facts;
 use super::file::{self, Reader};
-use super::{Input, Source, names, render, render_bundle};
+use super::{Depth, Input, Source, names, render, render_bundle};
 use crate::dns;
 use crate::object::{Manifest, Problem};
 use crate::settings::Settings;
@@ -77,7 +77,7 @@ fn lone_file(path: &Path, settings: &Settings) -> Vec<Problem> {
 }
 
 fn directories(settings: &Settings, only: Option<&str>) -> Vec<Problem> {
-    let (inputs, misnamed) = Source::default().scan_with_misnamed(settings, &BTreeSet::new());
+    let (inputs, misnamed) = Source::default().scan_with_misnamed(settings, &BTreeSet::new(), Depth::Content);
     let matters = |drop_ins: &str| only.is_none_or(|only| drop_ins.starts_with(only));
     let mut problems: Vec<_> = inputs.catalogue_problem.into_iter().collect();
     if let Err(error) = settings.dir.metadata() {

@@ -15,6 +15,9 @@ use super::{Unknown, limits};
 use crate::object::{Hash, Origin, Problem};
 use crate::yaml;
 
+/// That of FAT.
+const COARSEST_TICK: Duration = Duration::from_secs(2);
+
 /// A file's content.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Text {
@@ -74,12 +77,22 @@ impl Reader {
         }
     }
 
+    /// Tells whether a file has been touched, without reading it. `None` where that is not sure: two writes within one
+    /// tick of the file system's clock get the same time. Unlike mtime, ctime cannot be set back.
+    pub(super) fn stamp(&self, path: &Path) -> Option<(u64, u64, SystemTime)> {
+        let metadata = fs::metadata(path).ok().filter(|it| !self.being_written.contains(&(it.dev(), it.ino())))?;
+        let is_old = |changed: &SystemTime| self.started.duration_since(*changed).is_ok_and(|age| age > COARSEST_TICK);
+        Some((metadata.dev(), metadata.ino(), changed_at(&metadata).filter(is_old)?))
+    }
+
     /// A writer that began after the scan did is in no list yet.
     fn changed_under_us(&self, metadata: &Metadata) -> bool {
-        let since_epoch = Duration::new(metadata.ctime().unsigned_abs(), metadata.ctime_nsec() as u32);
-        let changed = SystemTime::UNIX_EPOCH.checked_add(since_epoch);
-        changed.is_some_and(|changed| (self.started..SystemTime::now()).contains(&changed))
+        changed_at(metadata).is_some_and(|changed| (self.started..SystemTime::now()).contains(&changed))
     }
+}
+
+fn changed_at(metadata: &Metadata) -> Option<SystemTime> {
+    SystemTime::UNIX_EPOCH.checked_add(Duration::new(metadata.ctime().unsigned_abs(), metadata.ctime_nsec() as u32))
 }
 
 /// Opens nothing but a regular file: a FIFO would block, and a device may never end.

@@ -54,6 +54,20 @@ pub(crate) enum Input {
     Unknown(Arc<Unknown>),
 }
 
+impl Input {
+    /// Cheap, because a scan hands out the same `Arc` for the same content.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::File(ours), Self::File(theirs)) => Arc::ptr_eq(ours, theirs),
+            (Self::Bundle { bundle, drop_ins }, Self::Bundle { bundle: their_bundle, drop_ins: their_drop_ins }) => {
+                bundle == their_bundle && Arc::ptr_eq(drop_ins, their_drop_ins)
+            }
+            (Self::Unknown(ours), Self::Unknown(theirs)) => ours == theirs,
+            _ => false,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Rendered {
     pub(crate) objects: Vec<Manifest>,
@@ -73,7 +87,7 @@ impl Rendered {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Unknown {
     /// Empty while the file is still being written: the addon is then pending, not failed.
     pub(crate) problems: Vec<Problem>,
@@ -92,7 +106,7 @@ impl From<Problem> for Unknown {
 }
 
 /// One of the top directories, as far as is needed to tell a failed mount from a removal.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Root {
     pub(crate) path: PathBuf,
     /// Device and inode, or `None` if it is missing.

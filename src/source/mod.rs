@@ -29,5 +29,5 @@ pub(crate) use explain::{explain, explain_sealed};
 pub(crate) use inputs::*;
 pub(crate) use names::{drop_in_directory, is_always_ignored, is_input};
 pub(crate) use render::{Sealed, render_bundle};
-pub(crate) use scan::Source;
+pub(crate) use scan::{Depth, Source};
 pub(crate) use skips::Skips;

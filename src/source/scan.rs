@@ -17,6 +17,14 @@ use crate::settings::Settings;
 /// kustomize and sops can fail for causes outside their input, so a failure is not kept for ever.
 const RETRY_FAILURES: Duration = Duration::from_secs(240);
 
+/// How a scan tells that a file is as it was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Depth {
+    /// By its inode and the time of its last change. Enough for a change that inotify has seen.
+    Stamps,
+    Content,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Source {
     rendered: BTreeMap<String, Remembered>,
@@ -28,14 +36,21 @@ pub(crate) struct Source {
 struct Remembered {
     /// Of all that went into `input`.
     key: Hash,
+    /// The same with stamps in place of content.
+    stamps: Option<Hash>,
     input: Input,
     at: Instant,
 }
 
 impl Source {
-    /// Blocks. Content that has not changed gives the same `Arc`, and is not parsed again.
-    pub(crate) fn scan(&mut self, settings: &Settings, being_written: &BTreeSet<PathBuf>) -> Inputs {
-        self.scan_with_misnamed(settings, being_written).0
+    /// Blocks.
+    pub(crate) fn scan(settings: &Settings) -> Inputs {
+        Self::default().rescan(settings, &BTreeSet::new(), Depth::Content)
+    }
+
+    /// Content that has not changed gives the same `Arc`, and is not parsed again.
+    pub(crate) fn rescan(&mut self, settings: &Settings, being_written: &BTreeSet<PathBuf>, depth: Depth) -> Inputs {
+        self.scan_with_misnamed(settings, being_written, depth).0
     }
 
     /// Also returns those of the ignored files that are surely mistakes.
@@ -43,6 +58,7 @@ impl Source {
         &mut self,
         settings: &Settings,
         being_written: &BTreeSet<PathBuf>,
+        depth: Depth,
     ) -> (Inputs, Vec<Ignored>) {
         let reader = Reader::new(being_written);
         let tree = walk::walk(settings.roots());
@@ -56,6 +72,7 @@ impl Source {
             source: self,
             settings,
             reader,
+            depth,
             layout: &layout,
             unlisted: &tree.unlisted,
             surroundings: Hash::of_json(&(&settings.vars, age_key, program::installed())),
@@ -85,6 +102,7 @@ struct Scan<'a> {
     earlier: BTreeMap<String, Remembered>,
     settings: &'a Settings,
     reader: Reader,
+    depth: Depth,
     layout: &'a Layout<'a>,
     unlisted: &'a [(String, Problem)],
     /// Of what bears on rendering besides an addon's own files.
@@ -113,6 +131,10 @@ impl Scan<'_> {
     fn file(&mut self, (name, path): Entry<'_>, bundles: &[Arc<Bundle>]) {
         let settings = self.settings;
         let shares = bundles.iter().any(|bundle| Some(bundle.name.as_str()) == names::manifest_stem(name));
+        let stamps = self.stamps((name, path)).filter(|_| !shares);
+        if let Some(input) = stamps.and_then(|stamps| self.untouched(name, stamps)) {
+            return self.add(name, Ok(input));
+        }
         let input = self.reader.text(name, path).and_then(|file| {
             let mentioning =
                 |unknown| Unknown { text: file.text.clone(), is_opaque: sops::hides_names(&file.text), ..unknown };
@@ -121,7 +143,24 @@ impl Scan<'_> {
             let render = || rendered(render::render_file(&file, &drop_ins, settings), &file.text);
             self.remember(name, file.hash(), &drop_ins, render).map_err(mentioning)
         });
+        if let (Ok(Input::File(_)), Some(remembered)) = (&input, self.source.rendered.get_mut(name)) {
+            remembered.stamps = stamps;
+        }
         self.add(name, input);
+    }
+
+    /// Of a file and its drop-ins. Taken before they are read, so that no change can come in between unseen.
+    fn stamps(&self, file @ (name, _): Entry<'_>) -> Option<Hash> {
+        let files = [&file].into_iter().chain(self.layout.drop_ins.get(name).into_iter().flatten());
+        let stamps = files.map(|(_, path)| Some((path.to_str()?, self.reader.stamp(path)?)));
+        Some(Hash::of_json(&(self.surroundings, stamps.collect::<Option<Vec<_>>>()?)))
+    }
+
+    fn untouched(&mut self, name: &str, stamps: Hash) -> Option<Input> {
+        let is_trusted = self.depth == Depth::Stamps && self.unlisted.is_empty() && self.objects <= limits::OBJECTS;
+        self.earlier.get(name).filter(|earlier| is_trusted && earlier.stamps == Some(stamps))?;
+        let (name, earlier) = self.earlier.remove_entry(name)?;
+        Some(self.source.rendered.entry(name).or_insert(earlier).input.clone())
     }
 
     fn kustomizations(&mut self) {
@@ -223,7 +262,7 @@ impl Scan<'_> {
             _ => true,
         };
         let earlier = self.earlier.remove(name).filter(|earlier| earlier.key == key && still_holds(earlier));
-        let current = earlier.unwrap_or_else(|| Remembered { key, input: render(), at: Instant::now() });
+        let current = earlier.unwrap_or_else(|| Remembered { key, stamps: None, input: render(), at: Instant::now() });
         let input = current.input.clone();
         self.source.rendered.insert(name.into(), current);
         Ok(input)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::names;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Skips {
     /// Markers by each name that they answer to.
     addons: BTreeMap<String, String>,

@@ -42,7 +42,7 @@ impl Machine {
     }
 
     fn scan(&mut self) -> Inputs {
-        self.source.scan(&self.settings, &BTreeSet::new())
+        self.source.rescan(&self.settings, &BTreeSet::new(), Depth::Stamps)
     }
 
     /// The key `k` of each object of an addon.
@@ -106,7 +106,7 @@ fn what_cannot_be_read_is_unknown_and_a_comment_is_not() {
     let open = machine.write("dir/open.yaml", &config_map("half", "v"));
     symlink("nowhere", machine.settings.dir.join("dangling.yaml")).unwrap();
     symlink("nowhere", machine.settings.dir.join("unmounted")).unwrap();
-    let inputs = machine.source.scan(&machine.settings, &BTreeSet::from([open]));
+    let inputs = machine.source.rescan(&machine.settings, &BTreeSet::from([open]), Depth::Stamps);
     for addon in ["empty.yaml", "broken.yaml", "dangling.yaml"] {
         assert_eq!(unknown(&inputs, addon).problems[0].file, addon);
     }

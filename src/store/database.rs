@@ -17,6 +17,8 @@ use crate::object::Hash;
 
 /// sled moves a page of over 128 KB to a file that it never syncs, and a page holds 16 values or so.
 const INLINE_LIMIT: usize = 4096;
+/// sled copies a page for each key of a batch, and frees no copy before the batch ends.
+const AT_ONCE: usize = 64;
 /// Begins a value that names a file in `bodies`. No JSON begins with it.
 const POINTER: u8 = b'@';
 
@@ -88,23 +90,25 @@ impl Database {
         self.db.scan_prefix(prefix).keys().map(|key| Ok(rest_of(&key?, prefix))).collect()
     }
 
-    /// All or nothing, and durable once it returns.
+    /// Durable once it returns. A power cut may leave only the first of its entries, in steps of [`AT_ONCE`].
     pub(super) fn commit(&self, Batch(entries): Batch) -> Result<(), Error> {
         if entries.is_empty() {
             return Ok(());
         }
-        let mut batch = sled::Batch::default();
-        let mut obsolete = Vec::new();
-        for (key, json) in entries {
-            let value = json.map(|json| self.encode(&key, json)).transpose()?;
-            let old = self.db.get(&key)?.filter(|old| Some(&**old) != value.as_deref());
-            obsolete.extend(old.and_then(|old| self.body_path(&old)));
-            match value {
-                Some(value) => batch.insert(key.as_bytes(), value),
-                None => batch.remove(key.as_bytes()),
+        let (mut entries, mut obsolete) = (entries.into_iter(), Vec::new());
+        while entries.len() > 0 {
+            let mut batch = sled::Batch::default();
+            for (key, json) in entries.by_ref().take(AT_ONCE) {
+                let value = json.map(|json| self.encode(&key, json)).transpose()?;
+                let old = self.db.get(&key)?.filter(|old| Some(&**old) != value.as_deref());
+                obsolete.extend(old.and_then(|old| self.body_path(&old)));
+                match value {
+                    Some(value) => batch.insert(key.as_bytes(), value),
+                    None => batch.remove(key.as_bytes()),
+                }
             }
+            self.db.apply_batch(batch)?;
         }
-        self.db.apply_batch(batch)?;
         self.db.flush()?;
         // sled's flush is no fsync.
         durable::sync(&self.dir.join("db/db"))?;

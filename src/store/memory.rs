@@ -36,17 +36,18 @@ impl Store {
     /// history that `memory` no longer lists. Touches no file if nothing differs.
     pub(crate) async fn commit(&self, memory: Memory, revisions: Vec<(Arc<str>, u32, Content)>) -> Result<(), Error> {
         self.write(move |database, stored| {
+            // In this order, any first part leaves a store that is only stale.
             let mut batch = Batch::default();
-            if stored.node != memory.node {
-                batch.put(NODE.into(), &memory.node);
+            for (addon, revision, content) in revisions {
+                batch.put(history::revision_key(&addon, revision), &content);
             }
-            diff(&mut batch, BUNDLES, &stored.bundles, &memory.bundles);
             diff(&mut batch, OBJECTS, &stored.objects, &memory.objects);
+            diff(&mut batch, BUNDLES, &stored.bundles, &memory.bundles);
             for addon in diff(&mut batch, ADDONS, &stored.addons, &memory.addons) {
                 history::trim(database, &mut batch, addon, memory.addons.get(addon).map(Arc::as_ref))?;
             }
-            for (addon, revision, content) in &revisions {
-                batch.put(history::revision_key(addon, *revision), content);
+            if stored.node != memory.node {
+                batch.put(NODE.into(), &memory.node);
             }
             database.commit(batch)?;
             *stored = memory;

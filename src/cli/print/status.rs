@@ -96,7 +96,7 @@ fn addons(text: &mut Text, mut addons: Vec<&AddonStatus>, detailed: bool) {
     let number = |number: usize| if number == 0 { "-".into() } else { number.to_string() };
     let row = |addon: &&AddonStatus| {
         let version = if addon.version.is_empty() { "-".into() } else { addon.version.clone() };
-        let edits = number(addon.objects.iter().map(|object| object.edits.len()).sum());
+        let edits = number(addon.edits());
         let (revision, objects) = (number(addon.revision as usize), number(addon.objects.len()));
         (
             urgency(addon).1,

@@ -14,6 +14,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 use crate::settings::Settings;
+use crate::source::Depth;
 
 use worker::{Message, Worker};
 use writers::Writers;
@@ -24,6 +25,8 @@ pub(crate) struct Watcher {
     extra: Vec<PathBuf>,
     resync: Duration,
     next_resync: tokio::time::Instant,
+    /// What the next wake-up calls for.
+    depth: Depth,
 }
 
 #[derive(Default)]
@@ -44,18 +47,20 @@ impl Watcher {
             extra: extra.into(),
             resync: settings.resync,
             next_resync: tokio::time::Instant::now() + settings.resync,
+            depth: Depth::Stamps,
         }
     }
 
     /// Resolves once for a burst of changes, and on each `resync`. Cancel-safe.
-    pub(crate) async fn changed(&mut self) {
+    pub(crate) async fn changed(&mut self) -> Depth {
         while tokio::time::timeout_at(self.next_resync, self.shared.changed.notified()).await.is_err() {
-            self.next_resync = tokio::time::Instant::now() + self.resync;
+            (self.next_resync, self.depth) = (tokio::time::Instant::now() + self.resync, Depth::Content);
             // The worker answers with a wake-up. If there is none, the timer is all that is left.
             if self.worker.send(Message::Survey).is_err() {
-                return;
+                break;
             }
         }
+        std::mem::replace(&mut self.depth, Depth::Stamps)
     }
 
     /// The files that are open for writing, by their real paths and, for `extra`, as they were given.

@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{config_map, config_maps, deployment, read};
 use crate::cluster::{self, Resource};
 use crate::corefile::Mounted;
 use crate::dns::{Container, CorefileStep, Situation, Verdict};
-use crate::merge::Change;
-use crate::object::{Digest, ObjectId, Path, Step};
+use crate::object::{Digest, ObjectId, Path};
 use crate::plan::{Author, Outcome};
 use crate::reconcile::LONGEST_RECONNECT;
-use crate::reconcile::pass::{Errand, Pass};
+use crate::reconcile::orders::Errand;
+use crate::reconcile::pass::Pass;
 use crate::report::ObjectState;
 
 const NAME: &str = "coredns";
@@ -82,7 +82,7 @@ async fn outlook(
     let addons = Arc::clone(&pass.addons);
     let owner = pass.owners.get(id).and_then(|name| addons.get(name));
     let owner = owner.filter(|addon| addon.is_active() && pass.orders.covers(&addon.name));
-    let declared = owner.and_then(|addon| Some((addon, addon.owned().find(|(owned, _)| *owned == id)?.1)));
+    let declared = owner.and_then(|addon| Some((addon, addon.manifest(id)?)));
     let changes = match declared {
         Some(_) => pass.foresee(id).await.map(|inspection| inspection.changes),
         None => None,
@@ -101,33 +101,16 @@ async fn outlook(
     let is_behind = seen.is_some_and(|seen| seen.hash != Some(manifest.hash))
         && tracked.is_none_or(|it| it.hash != Some(manifest.hash));
     Ok(Outlook {
-        next: if live.is_null() { manifest.value() } else { changes.iter().fold(live.clone(), with_change) },
+        next: if live.is_null() {
+            manifest.value()
+        } else {
+            changes.iter().fold(live.clone(), |object, it| it.made_to(object))
+        },
         live,
         declared: Some(manifest.value()),
         is_customised: addon.bundle.is_none() || manifest.provenance.drop_ins != Digest::default(),
         is_upgrade: is_behind && !matches!(addon.author(manifest, tracked, false), Author::Operator),
     })
-}
-
-fn with_change(mut object: Value, change: &Change) -> Value {
-    let target = change.path.steps().iter().try_fold(&mut object, |value, step| match step {
-        Step::Field(_) => {
-            if value.is_null() {
-                *value = json!({});
-            }
-            Some(value.as_object_mut()?.entry(step.name()).or_insert(Value::Null))
-        }
-        Step::Item(_) | Step::Member(_) => {
-            let key = step.item_key()?;
-            let fits =
-                |item: &&mut Value| key.as_object().into_iter().flatten().all(|(name, part)| item[name] == *part);
-            value.as_array_mut()?.iter_mut().find(fits)
-        }
-    });
-    if let Some(target) = target {
-        *target = change.to.clone().unwrap_or_default();
-    }
-    object
 }
 
 /// The keys of a ConfigMap, as files in `directory`.

@@ -8,8 +8,9 @@ use super::list;
 use crate::cluster::{self, Query, Resource};
 use crate::merge::{Ledger, Owners};
 use crate::object::{Manifest, ObjectId, Path};
-use crate::plan::Addon;
-use crate::reconcile::pass::{Errand, Pass};
+use crate::plan::{Addon, FIELDS};
+use crate::reconcile::orders::Errand;
+use crate::reconcile::pass::Pass;
 
 const DEFAULT: &str = "storageclass.kubernetes.io/is-default-class";
 const BETA_DEFAULT: &str = "storageclass.beta.kubernetes.io/is-default-class";
@@ -69,7 +70,7 @@ fn is_default(class: &Value) -> bool {
 
 fn is_edited(class: &Value) -> bool {
     let (metadata, path) = (&class["metadata"], Path::of(&["metadata", "annotations", DEFAULT]));
-    let ledger = metadata["annotations"]["manifestd.io/fields"].as_str().and_then(Ledger::parse);
+    let ledger = metadata["annotations"][FIELDS].as_str().and_then(Ledger::parse);
     !Owners::of(metadata, "").we_own(&path) || ledger.is_some_and(|ledger| ledger.carries(&path))
 }
 

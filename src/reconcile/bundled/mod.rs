@@ -39,6 +39,9 @@ pub(super) async fn foreign(
 
 /// Runs before anything is written, in previews too.
 pub(super) async fn advise(pass: &mut Pass<'_>) -> Result<Advice, cluster::Error> {
+    if pass.orders.is_narrow() {
+        return Ok(Advice::default());
+    }
     catalogue::warn_of_unknown(pass);
     node_hosts::set_apart(pass);
     provider::keep_the_old_one(pass);
@@ -49,7 +52,15 @@ pub(super) async fn advise(pass: &mut Pass<'_>) -> Result<Advice, cluster::Error
 
 /// Runs after the objects of a pass have been written.
 pub(super) async fn follow_up(pass: &mut Pass<'_>) {
-    node_hosts::keep_current(pass).await;
+    if !pass.orders.is_narrow() {
+        node_hosts::keep_current(pass).await;
+    }
+}
+
+/// Whether these rules read such an object, so that a file that declares it is never taken by itself.
+pub(super) fn bears_on_advice(id: &ObjectId) -> bool {
+    id.group_kind() == "storage.k8s.io/StorageClass"
+        || (id.namespace() == "kube-system" && matches!(id.name(), "coredns" | "coredns-custom" | "kube-dns"))
 }
 
 fn config_map(name: &str) -> ObjectId {
@@ -93,7 +104,7 @@ async fn read(
             ..Query::all(resource.clone().into())
         };
         let watched = pass.session.follow(key, query, Value::clone).await?.get(id);
-        if !fresh && !pass.orders.at_once {
+        if !fresh && !pass.orders.at_once() {
             return Ok(watched.as_deref().cloned().unwrap_or_default());
         }
     }

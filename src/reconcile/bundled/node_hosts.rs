@@ -10,7 +10,8 @@ use crate::cluster::{self, Query, Resource, Run};
 use crate::dns::node_hosts::{self, ANNOTATION, Entry, KEY};
 use crate::object::{ObjectId, Path};
 use crate::reconcile::LONGEST_RECONNECT;
-use crate::reconcile::pass::{Errand, Pass};
+use crate::reconcile::orders::Errand;
+use crate::reconcile::pass::Pass;
 use crate::reconcile::session::Answer;
 use crate::report::ObjectState;
 
@@ -20,7 +21,7 @@ const MANAGER: &str = "manifestd-node-hosts";
 fn target(pass: &Pass<'_>) -> Option<ObjectId> {
     let id = config_map("coredns");
     pass.addons.get("coredns").filter(|addon| addon.bundle.is_some() && !addon.is_dropped())?;
-    let (_, manifest) = pass.addons.get(pass.owners.get(&id)?)?.owned().find(|(owned, _)| **owned == id)?;
+    let manifest = pass.addons.get(pass.owners.get(&id)?)?.manifest(&id)?;
     manifest.value()["data"][KEY].is_null().then_some(id)
 }
 

@@ -1,0 +1,25 @@
+//! What this process has said already, so that it does not repeat itself.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::object::{Digest, Hash};
+
+#[derive(Clone, Default)]
+pub(super) struct Said {
+    /// The copy and the revision of each addon's last claim.
+    pub(super) claims: HashMap<Arc<str>, (Hash, u64)>,
+    /// The status last put in each shared record.
+    pub(super) statuses: HashMap<Arc<str>, Digest>,
+    /// What was last logged of each addon, and of the node.
+    pub(super) problems: HashMap<Arc<str>, String>,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Said {
+    pub(super) fn forget(&mut self, addon: &str) {
+        self.claims.remove(addon);
+        self.statuses.remove(addon);
+        self.problems.remove(addon);
+    }
+}
