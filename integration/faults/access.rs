@@ -1,9 +1,12 @@
 //! Credentials that change, and rights that are missing.
 
-use std::fs;
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::process::Command;
+use std::sync::mpsc;
 use std::time::Duration;
+use std::{fs, thread};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use nix::sys::signal::Signal;
@@ -100,6 +103,47 @@ fn a_proxy_variable_is_not_used_for_loopback() {
     let node = Node::new();
     node.declare("app.yaml", &[config_map("app", json!({}))]);
     run(node.command("apply").env("HTTPS_PROXY", format!("http://127.0.0.1:{}", free_port()))).ok();
+    assert!(node.exists("cm/app"));
+}
+
+#[test]
+fn the_proxy_of_a_kubeconfig_is_used_with_its_password() {
+    let node = Node::new();
+    let (proxy, server) = (TcpListener::bind("127.0.0.1:0").unwrap(), node.port());
+    let url = format!("http://user:p%40ss@{}", proxy.local_addr().unwrap());
+    let (seen, heads) = mpsc::channel();
+    thread::spawn(move || {
+        for mut client in proxy.incoming().flatten() {
+            let head = BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+            let _ = seen.send(head.collect::<Vec<_>>().join("\n"));
+            let upstream = TcpStream::connect(("127.0.0.1", server)).unwrap();
+            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            for (mut from, mut to) in [(client.try_clone().unwrap(), upstream.try_clone().unwrap()), (upstream, client)]
+            {
+                thread::spawn(move || io::copy(&mut from, &mut to));
+            }
+        }
+    });
+    let mut kubeconfig = yaml(&Cluster::kubeconfig_text(&node.url(), TOKEN));
+    kubeconfig["clusters"][0]["cluster"]["proxy-url"] = url.into();
+    node.put(&node.path("kubeconfig"), kubeconfig.to_string()).set("kubeconfig", node.path("kubeconfig"));
+
+    node.declare("app.yaml", &[config_map("app", json!({}))]).apply();
+    let head = heads.try_recv().unwrap();
+    assert!(head.starts_with("CONNECT ") && head.contains(&BASE64_STANDARD.encode("user:p@ss")), "{head}");
+    assert!(node.exists("cm/app"));
+}
+
+#[test]
+fn the_token_of_a_credential_plugin_is_used() {
+    let node = Node::new();
+    let version = "client.authentication.k8s.io/v1";
+    let answer = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": TOKEN}});
+    kubeconfig_for(
+        &node,
+        json!({"exec": {"apiVersion": version, "command": "/bin/echo", "args": [answer.to_string()]}}),
+    );
+    node.set("kubeconfig", node.path("kubeconfig")).declare("app.yaml", &[config_map("app", json!({}))]).apply();
     assert!(node.exists("cm/app"));
 }
 

@@ -127,3 +127,12 @@ fn a_corefile_that_would_stop_coredns_is_neither_captured_nor_passed_by_check() 
 
     node.write("coredns.yaml.d/10.corefile", "loadbalanc\n").run("check").exits(1).says("loadbalance");
 }
+
+#[test]
+fn disabling_a_file_deletes_nothing_and_says_what_would() {
+    let node = Node::new();
+    node.declare("app.yaml", &[app("red")]).apply();
+
+    node.run("apply --disable app.yaml").ok().says("only for bundled addons");
+    assert!(node.exists("cm/app"));
+}

@@ -3,14 +3,11 @@
 use std::io::ErrorKind;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use http::{HeaderValue, header};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
-use super::{Cluster, DEADLINE, Error, old_certificate};
-
-const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
+use super::{Cluster, DEADLINE, Error, transport};
 
 impl Cluster {
     /// Reads the first of `kubeconfigs` that exists. A client never reads that or its certificate
@@ -20,11 +17,7 @@ impl Cluster {
             return Err(Error::NoKubeconfig(kubeconfigs.to_vec()));
         };
         let config = configure(path).await?;
-        // Building a client runs the kubeconfig's credential plugin, which blocks.
-        let building = tokio::task::spawn_blocking(move || match kube::Client::try_from(config.clone()) {
-            Err(error) if old_certificate::is_cause_of(&error) => old_certificate::client(config),
-            client => Ok(client?),
-        });
+        let building = tokio::task::spawn_blocking(move || transport::client(config));
         match tokio::time::timeout(DEADLINE, building).await {
             Ok(Ok(Ok(client))) => Ok(Self { client }),
             Ok(Ok(Err(error))) => Err(unusable(path, error)),
@@ -51,8 +44,6 @@ async fn configure(path: &Path) -> Result<kube::Config, Error> {
     if !names_proxy && config.cluster_url.host().is_some_and(is_loopback) {
         config.proxy_url = None;
     }
-    config.default_retry = false;
-    config.connect_timeout = Some(CONNECT_DEADLINE);
     config
         .headers
         .push((header::USER_AGENT, HeaderValue::from_static(concat!("manifestd/", env!("CARGO_PKG_VERSION")))));

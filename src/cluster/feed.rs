@@ -6,12 +6,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use http_body_util::BodyExt;
-use serde::Deserialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
+use super::page::Page;
 use super::{Cluster, Error, JSON, Request, Resource, escape};
 use crate::object::ObjectId;
 
@@ -235,26 +234,18 @@ impl<T: PartialEq, P: Fn(&ObjectId, &Value) -> T> Watcher<T, P> {
 }
 
 impl Cluster {
-    /// Calls `found` with each object, a page at a time, and returns the list's resource version.
+    /// Calls `found` with each object as it arrives, and returns the list's resource version.
     pub(crate) async fn list(&self, query: &Query, mut found: impl FnMut(Value)) -> Result<String, Error> {
-        #[derive(Deserialize)]
-        struct Page<'a> {
-            metadata: Value,
-            #[serde(borrow)]
-            items: Option<Vec<&'a RawValue>>,
-        }
         let (accept, limit) = if query.metadata_only { (METADATA_LIST, 2000) } else { (JSON, 500) };
         let mut next = String::new();
         loop {
             let url = query.url(&format!("limit={limit}&continue={}", escape(&next)));
-            let json = self.send(Request { accept, ..Request::get(url) }).await?;
-            let page: Page<'_> = serde_json::from_slice(&json)?;
-            for item in page.items.into_iter().flatten() {
-                found(serde_json::from_str(item.get())?);
-            }
-            next = page.metadata["continue"].as_str().unwrap_or_default().into();
+            let mut page = Page::default();
+            self.stream(Request { accept, ..Request::get(url) }, |part| Ok(page.take_in(part, &mut found)?)).await?;
+            let metadata = page.metadata()?;
+            next = metadata["continue"].as_str().unwrap_or_default().into();
             if next.is_empty() {
-                return Ok(page.metadata["resourceVersion"].as_str().unwrap_or_default().into());
+                return Ok(metadata["resourceVersion"].as_str().unwrap_or_default().into());
             }
         }
     }

@@ -7,9 +7,10 @@ mod discovery;
 mod error;
 mod feed;
 mod objects;
-mod old_certificate;
+mod page;
 mod records;
 mod schemas;
+mod transport;
 
 use std::time::Duration;
 
@@ -49,15 +50,27 @@ impl Request<'_> {
 
 impl Cluster {
     async fn send(&self, request: Request<'_>) -> Result<Bytes, Error> {
+        let mut bytes = Vec::new();
+        let keep = |part: &[u8]| {
+            bytes.extend_from_slice(part);
+            Ok(())
+        };
+        self.stream(request, keep).await?;
+        Ok(bytes.into())
+    }
+
+    /// Calls `take_in` with each part of the answer.
+    async fn stream(
+        &self,
+        request: Request<'_>,
+        mut take_in: impl FnMut(&[u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let exchange = async {
-            // Collecting the frames first would hold a large answer twice.
-            let (mut body, mut bytes) = (self.open(request).await?, Vec::new());
+            let mut body = self.open(request).await?;
             while let Some(frame) = body.frame().await {
-                bytes.extend_from_slice(
-                    &frame.map_err(|error| Error::transport(&error))?.into_data().unwrap_or_default(),
-                );
+                take_in(&frame.map_err(|error| Error::transport(&error))?.into_data().unwrap_or_default())?;
             }
-            Ok(bytes.into())
+            Ok(())
         };
         tokio::time::timeout(DEADLINE, exchange).await.unwrap_or(Err(Error::Timeout))
     }

@@ -3,7 +3,7 @@
 //! An addon is calm if all is well with it, and it shares nothing with another. A change to the content of its
 //! objects, in its file or in the cluster, can then concern no other addon. Any doubt means a whole pass.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::{Addon, Addons, Memory, Ownership, Stage};
@@ -11,15 +11,17 @@ use crate::object::{Manifest, ObjectId};
 use crate::report::{AddonStatus, Health, State};
 use crate::source::{Input, Inputs, Rendered};
 
+/// Each with its objects.
+pub(crate) type CalmAddons = BTreeMap<Arc<str>, Vec<ObjectId>>;
+
 /// Those of `addons` that a pass has left calm. `is_advised` knows the objects that the rules of a bundled addon read.
 pub(crate) fn calm_addons(
     addons: &Addons,
     statuses: &[AddonStatus],
     (owners, memory): (&Ownership, &Memory),
     is_advised: fn(&ObjectId) -> bool,
-) -> BTreeSet<Arc<str>> {
-    let strays =
-        memory.objects.iter().filter(|(id, it)| addons.contains_key(&it.owner) && owners.get(id) != Some(&it.owner));
+) -> CalmAddons {
+    let strays = memory.objects.iter().filter(|(id, it)| owners.get(id) != Some(&it.owner));
     let with_strays: HashSet<_> = strays.map(|(_, tracked)| &tracked.owner).collect();
     let stands_alone = |addon: &&Addon| {
         addon.bundle.is_none()
@@ -29,10 +31,8 @@ pub(crate) fn calm_addons(
     let well = statuses
         .iter()
         .filter(|it| (it.state, it.health) == (State::Applied, Health::Healthy) && it.warnings.is_empty());
-    well.filter_map(|status| addons.get(status.name.as_str()))
-        .filter(stands_alone)
-        .map(|it| Arc::clone(&it.name))
-        .collect()
+    let calm = well.filter_map(|status| addons.get(status.name.as_str())).filter(stands_alone);
+    calm.map(|it| (Arc::clone(&it.name), it.slots.iter().map(|slot| slot.id.clone()).collect())).collect()
 }
 
 /// The addons whose objects differ between two scans in their content alone. `None` if anything else differs.

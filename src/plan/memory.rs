@@ -161,6 +161,22 @@ impl Memory {
         }
     }
 
+    /// What is remembered of these addons and their objects, and of no others.
+    pub(crate) fn part<'a>(&self, addons: impl Iterator<Item = (&'a Arc<str>, &'a Vec<ObjectId>)>) -> Self {
+        let mut part = Self { node: Arc::clone(&self.node), ..Self::default() };
+        for (name, ids) in addons {
+            part.addons.extend(self.addons.get(name).map(|addon| (Arc::clone(name), Arc::clone(addon))));
+            part.objects.extend(ids.iter().filter_map(|id| Some((id.clone(), Arc::clone(self.objects.get(id)?)))));
+        }
+        part
+    }
+
+    /// Puts a [`Self::part`] back.
+    pub(crate) fn take_in(&mut self, part: Self) {
+        self.addons.extend(part.addons);
+        self.objects.extend(part.objects);
+    }
+
     /// Notes which objects of an addon that is no longer skipped have changed meanwhile.
     pub(crate) fn end_skip(&mut self, addon: &Addon) {
         if !self.addons.get(&addon.name).is_some_and(|it| it.was_skipped) {

@@ -28,7 +28,7 @@ mod update;
 pub(crate) use addon::{Addon, Addons, Slot, Standing};
 pub(crate) use advice::Advice;
 pub(crate) use bundle::{BundleInUse, Rendering};
-pub(crate) use calm::{calm_addons, changed_in_content};
+pub(crate) use calm::{CalmAddons, calm_addons, changed_in_content};
 pub(crate) use causes::{causes, reason, removal_cause};
 pub(crate) use depends::{blocked_by_dependencies, can_be_depended_on};
 pub(crate) use describe::{change, conceal_object, conceal_saved, secret_level};

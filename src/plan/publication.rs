@@ -13,10 +13,10 @@ pub(crate) enum Publication {
     Delete(Arc<Record>),
 }
 
-/// For each of `addons`, what it declares and what it has dropped.
+/// For each addon, what it declares and what it has dropped.
 pub(crate) fn inventories(addons: &Addons, owners: &Ownership, memory: &Memory) -> HashMap<Arc<str>, Vec<Entry>> {
     let mut inventories: HashMap<Arc<str>, Vec<Entry>> = HashMap::new();
-    for (id, tracked) in memory.objects.iter().filter(|(_, tracked)| addons.contains_key(&tracked.owner)) {
+    for (id, tracked) in &memory.objects {
         let dropped = owners.get(id) != Some(&tracked.owner);
         let entry = Entry { id: id.clone(), uid: tracked.uid.clone(), dropped, sealed: tracked.sealed };
         inventories.entry(Arc::clone(&tracked.owner)).or_default().push(entry);

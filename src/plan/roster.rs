@@ -27,8 +27,8 @@ pub(crate) struct Roster<'a> {
 
 impl Roster<'_> {
     pub(crate) fn addons(&self, render: Render<'_>) -> Addons {
-        let created = self.memory.objects.values().filter(|it| it.uid.is_some() && self.view.covers(&it.owner));
-        let applied: BTreeSet<&str> = created.map(|it| &*it.owner).collect();
+        let mut applied = BTreeSet::new();
+        applied.extend(self.memory.objects.values().filter(|it| it.uid.is_some()).map(|it| &*it.owner));
         let mut addons = Addons::new();
         for (name, input) in self.inputs.addons.iter().filter(|(name, _)| self.view.covers(name)) {
             let name: Arc<str> = name.as_str().into();

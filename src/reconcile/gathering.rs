@@ -24,9 +24,9 @@ impl Pass<'_> {
         if is_whole && !self.session.is_discovery_fresh {
             self.session.find_records(false).await?;
         }
-        self.records = self.session.records();
-        self.import_inventories();
+        self.records = self.session.records(self.orders.view());
         if is_whole {
+            self.import_inventories();
             self.check_mounts();
             let facts = bundled::facts(self.session, self.tools.settings).await?;
             self.state.memory.update_node(|node| node.facts = facts);
@@ -92,7 +92,7 @@ impl Pass<'_> {
     /// Takes in what the records know and the store does not: it was lost, or another node wrote.
     fn import_inventories(&mut self) {
         let (node, memory) = (&self.tools.settings.node_name, &mut self.state.memory);
-        for (name, record) in self.records.iter().filter(|(name, _)| self.orders.view().covers(name)) {
+        for (name, record) in &self.records {
             let nodes = &record.spec.claims.nodes;
             if !nodes.is_empty() && !nodes.contains_key(node) && !self.tools.inputs.addons.contains_key(&**name) {
                 continue;

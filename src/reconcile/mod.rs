@@ -177,7 +177,10 @@ impl Engine {
     /// Runs a pass. Unless `orders` are to write, it leaves no trace in the engine either.
     async fn run(&mut self, orders: &Orders, progress: &mut dyn FnMut(Progress)) -> Result<Report, cluster::Error> {
         let scanning = self.start_scan();
-        let session = self.session(true).await;
+        let session = match self.session.take_if(|_| orders.is_narrow()) {
+            Some(session) => Ok(session),
+            None => self.session(true).await,
+        };
         self.finish_scan(scanning).await;
         let result = match session {
             Ok(session) => self.run_in(session, orders, progress).await,
@@ -210,7 +213,15 @@ impl Engine {
             schemas: &self.schemas.1,
             inputs: &self.inputs,
         };
-        let mut report = Pass::new(tools, orders, &mut session, state, runner, progress).run(&mut self.renders).await?;
+        let part =
+            session.calm.as_ref().filter(|_| orders.is_narrow()).map(|it| it.part_of(&state.memory, &orders.scope));
+        let whole = part.map(|part| std::mem::replace(&mut state.memory, part));
+        let report = Pass::new(tools, orders, &mut session, state, runner, progress).run(&mut self.renders).await;
+        if let Some(whole) = whole {
+            let part = std::mem::replace(&mut state.memory, whole);
+            state.memory.take_in(part);
+        }
+        let mut report = report?;
         report.status.warnings.extend(self.store_warning.clone());
         self.schemas.1.forget_custom();
         self.session = Some(session);

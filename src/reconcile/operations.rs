@@ -152,7 +152,7 @@ impl Engine {
             return Err(Error::Refused(format!("{node} is this node; run this on another one")));
         }
         let session = self.session(false).await?;
-        let records = session.records();
+        let records = session.records(&Scope::All);
         let claimed: Vec<&Arc<Record>> =
             records.values().filter(|record| record.spec.claims.nodes.contains_key(node)).collect();
         if claimed.is_empty() {

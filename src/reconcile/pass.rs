@@ -1,6 +1,6 @@
 //! The steps of one pass, in order. Each step's body is in the file named for it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use tokio::time::Instant;
@@ -12,7 +12,7 @@ use super::session::Session;
 use super::{EngineState, bundled};
 use crate::cluster::{self, Event, Schemas};
 use crate::object::ObjectId;
-use crate::plan::{Addons, Advice, Inspection, Outcome, Ownership};
+use crate::plan::{Addons, Advice, CalmAddons, Inspection, Outcome, Ownership};
 use crate::protocol::Progress;
 use crate::record::Records;
 use crate::report::{Note, Plan, Status};
@@ -39,7 +39,7 @@ pub(super) struct Report {
     /// Addons with an edit that would stop their pods, and why.
     pub(super) unfit: Vec<(String, String)>,
     /// Of the addons that a pass of the daemon's has looked at.
-    pub(super) calm: BTreeSet<Arc<str>>,
+    pub(super) calm: CalmAddons,
     pub(super) errors: u64,
     /// When the earliest timer runs out.
     pub(super) wake: Option<Instant>,

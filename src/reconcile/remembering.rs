@@ -15,7 +15,7 @@ use crate::plan::{self, Addon, Pin, RevisionHead, Standing, Tracked, Trial};
 use crate::report::{Action, ObjectState, State};
 use crate::settings::Automation;
 use crate::source::Rendered;
-use crate::store::Content;
+use crate::store::Extent;
 
 /// How many addons keep their history after they have been removed.
 const REMOVED_KEPT: usize = 100;
@@ -195,8 +195,9 @@ impl Pass<'_> {
                 .get(&it.addon)
                 .is_some_and(|addon| addon.revisions.iter().any(|head| head.revision == it.revision))
         });
-        let revisions = unsaved.iter().map(|it| (Arc::clone(&it.addon), it.revision, Content::of(&it.rendered)));
-        match self.tools.store.commit(memory.clone(), revisions.collect()).await {
+        let revisions = unsaved.iter().map(|it| (Arc::clone(&it.addon), it.revision, Arc::clone(&it.rendered)));
+        let extent = if self.orders.is_narrow() { Extent::Part } else { Extent::Whole };
+        match self.tools.store.commit(memory.clone(), extent, revisions.collect()).await {
             Ok(()) => *unsaved = Vec::new(),
             Err(error) => {
                 self.report.errors += 1;

@@ -11,7 +11,7 @@ use crate::object::ObjectId;
 use crate::plan;
 use crate::plan::Scope;
 use crate::protocol::{Error, Progress, Reply, Request};
-use crate::report::{Captured, Diff, EditedObject, HIDDEN, History, ObjectName, Revision, State, Status};
+use crate::report::{Captured, Diff, Edit, EditedObject, History, ObjectName, Revision, State, Status};
 use crate::source::Depth;
 
 pub(super) type Progressing<'a> = &'a mut dyn FnMut(Progress);
@@ -128,13 +128,7 @@ impl Engine {
         for (_, id, inspection) in report.inspections {
             match inspection.captured {
                 Some(pair) => captured.objects.push(pair),
-                None if inspection
-                    .edits
-                    .iter()
-                    .any(|edit| [&edit.live, &edit.declared].contains(&&Some(HIDDEN.into()))) =>
-                {
-                    captured.secrets.push((&id).into())
-                }
+                None if inspection.edits.iter().any(Edit::is_hidden) => captured.secrets.push((&id).into()),
                 None => {}
             }
         }

@@ -19,7 +19,7 @@ use super::timers::back_off;
 use crate::cluster::{self, Cluster, Discovery, Feed, Query, Resource, Serving, Signal};
 use crate::health::{self, Readiness};
 use crate::object::{ObjectId, is_built_in};
-use crate::plan::{MANAGED_SELECTOR, Seen};
+use crate::plan::{MANAGED_SELECTOR, Scope, Seen};
 use crate::record::{Record, Records, record_name};
 use crate::settings::Settings;
 use crate::source::catalogue::Facts;
@@ -294,8 +294,9 @@ impl Session {
         self.followed.remove(key);
     }
 
-    pub(super) fn records(&self) -> Records {
-        let records = self.records.iter().flat_map(Feed::values).filter_map(Arc::unwrap_or_clone);
+    pub(super) fn records(&self, view: &Scope) -> Records {
+        let records = self.records.iter().flat_map(Feed::values);
+        let records = records.filter_map(Arc::unwrap_or_clone).filter(|record| view.covers(&record.spec.addon));
         records.map(|record| (record.spec.addon.as_str().into(), record)).collect()
     }
 

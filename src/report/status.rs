@@ -162,3 +162,10 @@ impl AddonStatus {
         self.objects.iter().map(|object| object.edits.len()).sum()
     }
 }
+
+impl Edit {
+    /// Its values are secret, and are not shown.
+    pub(crate) fn is_hidden(&self) -> bool {
+        [&self.declared, &self.live].into_iter().flatten().any(|value| value == super::HIDDEN)
+    }
+}

@@ -63,8 +63,9 @@ fn problem(object: &Manifest, rejection: &Rejection, schema: Option<&Schema>, se
             "the namespace {namespace} does not exist; declare a Namespace of that name in any file, or create it"
         )),
         Rejection::Immutable { field } => Field::named(field.trim_start_matches('.')).fault(format!(
-            "{field} cannot change in place; undo the change, or annotate the object with \
-             manifestd.io/recreate: \"true\" to have it deleted and created anew"
+            "{field} cannot change in place; undo the change, or annotate the object{} with \
+             manifestd.io/recreate: \"true\" to have it deleted and created anew",
+            if object.origin.path.is_none() { " by a drop-in" } else { "" }
         )),
         Rejection::Refused { code, message } => {
             let value = object.value();

@@ -81,7 +81,8 @@ pub(crate) struct Rendered {
 }
 
 impl Rendered {
-    pub(crate) fn new(objects: Vec<Manifest>) -> Self {
+    pub(crate) fn new(mut objects: Vec<Manifest>) -> Self {
+        objects.shrink_to_fit();
         let content: BTreeSet<_> = objects.iter().map(|object| (object.id.scoped(true), object.hash)).collect();
         Self { hash: Hash::of_json(&content), objects, ..Self::default() }
     }

@@ -29,17 +29,53 @@ pub(super) struct Database {
     _copy: Option<TempDir>,
 }
 
-/// Keys with their new values; `None` removes one.
-#[derive(Default)]
-pub(super) struct Batch(Vec<(String, Option<Vec<u8>>)>);
+/// Changes on their way to the disk. A power cut may leave only the first of them, in steps of [`AT_ONCE`].
+pub(super) struct Batch<'a> {
+    database: &'a Database,
+    step: sled::Batch,
+    count: usize,
+    /// Bodies that no key names any more.
+    obsolete: Vec<PathBuf>,
+}
 
-impl Batch {
-    pub(super) fn put(&mut self, key: String, value: &impl Serialize) {
-        self.0.push((key, serde_json::to_vec(value).ok()));
+impl Batch<'_> {
+    pub(super) fn put(&mut self, key: &str, value: &impl Serialize) -> Result<(), Error> {
+        let value = self.database.encode(key, serde_json::to_vec(value).map_err(io::Error::other)?)?;
+        self.change(key, Some(value))
     }
 
-    pub(super) fn remove(&mut self, key: String) {
-        self.0.push((key, None));
+    pub(super) fn remove(&mut self, key: &str) -> Result<(), Error> {
+        self.change(key, None)
+    }
+
+    /// Durable once it returns.
+    pub(super) fn commit(self) -> Result<(), Error> {
+        if self.count == 0 {
+            return Ok(());
+        }
+        self.database.db.apply_batch(self.step)?;
+        self.database.db.flush()?;
+        // sled's flush is no fsync.
+        durable::sync(&self.database.dir.join("db/db"))?;
+        for path in self.obsolete {
+            // At worst some space is wasted.
+            let _ = fs::remove_file(path);
+        }
+        Ok(())
+    }
+
+    fn change(&mut self, key: &str, value: Option<Vec<u8>>) -> Result<(), Error> {
+        let old = self.database.db.get(key)?.filter(|old| Some(&**old) != value.as_deref());
+        self.obsolete.extend(old.and_then(|old| self.database.body_path(&old)));
+        match value {
+            Some(value) => self.step.insert(key, value),
+            None => self.step.remove(key),
+        }
+        self.count += 1;
+        if self.count.is_multiple_of(AT_ONCE) {
+            self.database.db.apply_batch(std::mem::take(&mut self.step))?;
+        }
+        Ok(())
     }
 }
 
@@ -90,33 +126,8 @@ impl Database {
         self.db.scan_prefix(prefix).keys().map(|key| Ok(rest_of(&key?, prefix))).collect()
     }
 
-    /// Durable once it returns. A power cut may leave only the first of its entries, in steps of [`AT_ONCE`].
-    pub(super) fn commit(&self, Batch(entries): Batch) -> Result<(), Error> {
-        if entries.is_empty() {
-            return Ok(());
-        }
-        let (mut entries, mut obsolete) = (entries.into_iter(), Vec::new());
-        while entries.len() > 0 {
-            let mut batch = sled::Batch::default();
-            for (key, json) in entries.by_ref().take(AT_ONCE) {
-                let value = json.map(|json| self.encode(&key, json)).transpose()?;
-                let old = self.db.get(&key)?.filter(|old| Some(&**old) != value.as_deref());
-                obsolete.extend(old.and_then(|old| self.body_path(&old)));
-                match value {
-                    Some(value) => batch.insert(key.as_bytes(), value),
-                    None => batch.remove(key.as_bytes()),
-                }
-            }
-            self.db.apply_batch(batch)?;
-        }
-        self.db.flush()?;
-        // sled's flush is no fsync.
-        durable::sync(&self.dir.join("db/db"))?;
-        for path in obsolete {
-            // At worst some space is wasted.
-            let _ = fs::remove_file(path);
-        }
-        Ok(())
+    pub(super) fn batch(&self) -> Batch<'_> {
+        Batch { database: self, step: sled::Batch::default(), count: 0, obsolete: Vec::new() }
     }
 
     fn encode(&self, key: &str, json: Vec<u8>) -> io::Result<Vec<u8>> {

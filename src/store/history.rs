@@ -44,7 +44,7 @@ pub(crate) struct Keepsake {
 }
 
 impl Content {
-    pub(crate) fn of(rendered: &Rendered) -> Self {
+    pub(super) fn of(rendered: &Rendered) -> Self {
         let objects = rendered.objects.iter().filter_map(|object| {
             let json = serde_json::from_slice(object.json()).ok()?;
             Some(StoredObject { id: object.id.clone(), provenance: object.provenance, json })
@@ -94,16 +94,20 @@ impl Store {
             let content = Hash::of_json(&(revision, &saved.values, &saved.body)).to_string();
             let earlier: Vec<_> = keys.iter().filter(|key| part(key, 3) == id.as_str()).collect();
 
-            let mut batch = Batch::default();
+            let mut batch = database.batch();
             if earlier.last().is_none_or(|key| part(key, 2) != content) {
-                batch.put(format!("{prefix}{sequence:012} {revision} {content} {}", id.as_str()), &keepsake);
-                earlier.iter().rev().skip(SAVED_PER_OBJECT - 1).for_each(|key| batch.remove(format!("{prefix}{key}")));
+                batch.put(&format!("{prefix}{sequence:012} {revision} {content} {}", id.as_str()), &keepsake)?;
+                earlier
+                    .iter()
+                    .rev()
+                    .skip(SAVED_PER_OBJECT - 1)
+                    .try_for_each(|key| batch.remove(&format!("{prefix}{key}")))?;
             }
             if let Some(intent) = intent {
-                batch.put(format!("{}{}", memory::OBJECTS, id.as_str()), &intent);
+                batch.put(&format!("{}{}", memory::OBJECTS, id.as_str()), &intent)?;
                 stored.objects.insert(id.clone(), Arc::new(intent));
             }
-            database.commit(batch)
+            batch.commit()
         })
         .await
     }
@@ -112,14 +116,14 @@ impl Store {
 /// Drops the revisions that `addon` no longer lists, and saved values that are older still.
 pub(super) fn trim(
     database: &Database,
-    batch: &mut Batch,
+    batch: &mut Batch<'_>,
     name: &str,
     addon: Option<&AddonMemory>,
 ) -> Result<(), Error> {
     let heads = addon.map(|addon| addon.revisions.as_slice()).unwrap_or_default();
     let is_listed = |number: &str| heads.iter().any(|head| number.parse() == Ok(head.revision));
     for number in database.keys(&revisions_of(name))?.iter().filter(|number| !is_listed(number)) {
-        batch.remove(format!("{}{number}", revisions_of(name)));
+        batch.remove(&format!("{}{number}", revisions_of(name)))?;
     }
     let saved = database.keys(&saved_of(name))?;
     let spared = if addon.is_some() { SAVED_BEYOND_REVISIONS } else { 0 };
@@ -128,7 +132,7 @@ pub(super) fn trim(
             || heads.first().is_some_and(|oldest| part(key, 1).parse().is_ok_and(|it: u32| it < oldest.revision))
     };
     for key in saved.iter().filter(is_old).rev().skip(spared) {
-        batch.remove(format!("{}{key}", saved_of(name)));
+        batch.remove(&format!("{}{key}", saved_of(name)))?;
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use super::database::{Batch, Database};
 use super::{Content, Error, Store, history};
 use crate::plan::Memory;
+use crate::source::Rendered;
 
 const NODE: &str = "node";
 const ADDONS: &str = "addon/";
@@ -31,26 +32,44 @@ fn load_map<K: Ord + From<String>, V: DeserializeOwned>(
     database.scan(prefix).map(|entry| entry.map(|(key, value)| (key.into(), value))).collect()
 }
 
+/// How much of the node's memory a commit is given.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Extent {
+    Whole,
+    /// See [`Memory::part`].
+    Part,
+}
+
+type NewRevision = (Arc<str>, u32, Arc<Rendered>);
+
 impl Store {
     /// Stores what differs from the last commit, with the content of new revisions, and drops the
     /// history that `memory` no longer lists. Touches no file if nothing differs.
-    pub(crate) async fn commit(&self, memory: Memory, revisions: Vec<(Arc<str>, u32, Content)>) -> Result<(), Error> {
+    pub(crate) async fn commit(
+        &self,
+        memory: Memory,
+        extent: Extent,
+        revisions: Vec<NewRevision>,
+    ) -> Result<(), Error> {
         self.write(move |database, stored| {
             // In this order, any first part leaves a store that is only stale.
-            let mut batch = Batch::default();
-            for (addon, revision, content) in revisions {
-                batch.put(history::revision_key(&addon, revision), &content);
+            let mut batch = database.batch();
+            for (addon, revision, rendered) in revisions {
+                batch.put(&history::revision_key(&addon, revision), &Content::of(&rendered))?;
             }
-            diff(&mut batch, OBJECTS, &stored.objects, &memory.objects);
-            diff(&mut batch, BUNDLES, &stored.bundles, &memory.bundles);
-            for addon in diff(&mut batch, ADDONS, &stored.addons, &memory.addons) {
+            diff(&mut batch, OBJECTS, extent, &stored.objects, &memory.objects)?;
+            diff(&mut batch, BUNDLES, extent, &stored.bundles, &memory.bundles)?;
+            for addon in diff(&mut batch, ADDONS, extent, &stored.addons, &memory.addons)? {
                 history::trim(database, &mut batch, addon, memory.addons.get(addon).map(Arc::as_ref))?;
             }
-            if stored.node != memory.node {
-                batch.put(NODE.into(), &memory.node);
+            if extent == Extent::Whole && stored.node != memory.node {
+                batch.put(NODE, &memory.node)?;
             }
-            database.commit(batch)?;
-            *stored = memory;
+            batch.commit()?;
+            match extent {
+                Extent::Whole => *stored = memory,
+                Extent::Part => stored.take_in(memory),
+            }
             Ok(())
         })
         .await
@@ -59,32 +78,23 @@ impl Store {
 
 /// Puts the differences in `batch`, and returns their keys.
 fn diff<'a, K: Ord + AsRef<str>, V: PartialEq + Serialize>(
-    batch: &mut Batch,
+    batch: &mut Batch<'_>,
     prefix: &str,
+    extent: Extent,
     old: &'a BTreeMap<K, Arc<V>>,
     new: &'a BTreeMap<K, Arc<V>>,
-) -> Vec<&'a K> {
-    let mut changed = Vec::new();
-    // Both are sorted, so one walk finds every difference.
-    let mut old = old.iter().peekable();
-    for (key, value) in new {
-        while let Some((gone, _)) = old.next_if(|(known, _)| *known < key) {
-            changed.push((gone, None));
-        }
-        if old
-            .next_if(|(known, _)| *known == key)
-            .is_none_or(|(_, before)| !Arc::ptr_eq(before, value) && before != value)
-        {
-            changed.push((key, Some(value)));
+) -> Result<Vec<&'a K>, Error> {
+    let is_stored = |key: &K, value: &Arc<V>| old.get(key).is_some_and(|old| Arc::ptr_eq(old, value) || old == value);
+    let mut changed: Vec<_> = new.iter().filter(|(key, value)| !is_stored(key, value)).map(|(key, _)| key).collect();
+    if extent == Extent::Whole {
+        changed.extend(old.keys().filter(|key| !new.contains_key(key)));
+    }
+    for key in &changed {
+        let name = format!("{prefix}{}", key.as_ref());
+        match new.get(key) {
+            Some(value) => batch.put(&name, value)?,
+            None => batch.remove(&name)?,
         }
     }
-    changed.extend(old.map(|(gone, _)| (gone, None)));
-    for (key, value) in &changed {
-        let key = format!("{prefix}{}", key.as_ref());
-        match value {
-            Some(value) => batch.put(key, value),
-            None => batch.remove(key),
-        }
-    }
-    changed.into_iter().map(|(key, _)| key).collect()
+    Ok(changed)
 }

@@ -18,6 +18,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use database::Database;
 use directory::Lock;
 pub(crate) use history::{Content, Keepsake};
+pub(crate) use memory::Extent;
 
 use crate::plan::Memory;
 

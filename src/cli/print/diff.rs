@@ -4,7 +4,7 @@ use super::plan::only_or_placeholder;
 use super::text::{BAD, BOLD, PLAIN, Text, WARN};
 use super::values::{self, Pair};
 use super::words::{command_line, count};
-use crate::report::Diff;
+use crate::report::{Diff, Edit};
 
 pub(crate) fn diff(diff: &Diff) -> Text {
     let mut text = Text::default();
@@ -27,7 +27,11 @@ pub(crate) fn diff(diff: &Diff) -> Text {
             let addon = [only_or_placeholder(diff.objects.iter().map(|object| &object.addon))];
             let (capture, reset) = (command_line("capture", &addon), command_line("reset", &addon));
             text.line(0, &[(BOLD, &count(edits, "edit")), (PLAIN, ", shown as declared → live.")]);
-            text.line(0, &[(PLAIN, &format!("Keep in a drop-in with `{capture}`, or drop with `{reset}`."))]);
+            let hint = match diff.objects.iter().flat_map(|object| &object.edits).all(Edit::is_hidden) {
+                true => format!("Keep by putting the values in your file, or drop with `{reset}`."),
+                false => format!("Keep in a drop-in with `{capture}`, or drop with `{reset}`."),
+            };
+            text.line(0, &[(PLAIN, &hint)]);
         }
     }
     text
