@@ -1,5 +1,7 @@
 //! manifestd is a program, not a library: `docs/architecture.md` is the map of these modules.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod cli;
 mod cluster;
 mod control;
@@ -23,6 +25,9 @@ mod source;
 mod store;
 mod suggest;
 mod yaml;
+
+// Cargo.toml names these only to set their features.
+use {k8s_openapi as _, log as _};
 
 #[cfg(fuzzing)]
 pub mod fuzzing;
