@@ -8,7 +8,7 @@ mod writers;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -16,6 +16,7 @@ use tokio::sync::Notify;
 use crate::settings::Settings;
 use crate::source::Depth;
 
+use places::Places;
 use worker::{Message, Worker};
 use writers::Writers;
 
@@ -33,6 +34,20 @@ pub(crate) struct Watcher {
 struct Shared {
     changed: Notify,
     writers: Writers,
+    places: Mutex<Arc<Places>>,
+}
+
+impl Shared {
+    fn places(&self) -> Arc<Places> {
+        Arc::clone(&self.places.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// A file that no longer counts will not be seen to close.
+    fn set_places(&self, places: Places) {
+        let places = Arc::new(places);
+        *self.places.lock().unwrap_or_else(PoisonError::into_inner) = Arc::clone(&places);
+        self.writers.retain(|path| places.include(path));
+    }
 }
 
 impl Watcher {

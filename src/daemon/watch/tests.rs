@@ -57,6 +57,18 @@ async fn setting_the_mtime_or_linking_is_no_write() {
 }
 
 #[tokio::test]
+async fn a_neighbour_of_the_directory_is_not_minded() {
+    let parent = tempfile::tempdir().unwrap();
+    fs::create_dir(parent.path().join("manifests")).unwrap();
+    let mut watcher = watch(&parent.path().join("manifests"));
+    let mut neighbour = File::create(parent.path().join("log")).unwrap();
+    neighbour.write_all(b"a").unwrap();
+    fs::write(parent.path().join("manifests/a.yaml"), "a").unwrap();
+    settles(&mut watcher).await;
+    assert_eq!(watcher.being_written(), BTreeSet::new());
+}
+
+#[tokio::test]
 async fn a_removed_drop_in_gets_a_moment_to_come_back() {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("10.yaml");

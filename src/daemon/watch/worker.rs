@@ -34,7 +34,6 @@ pub(super) struct Worker {
     shared: Arc<Shared>,
     sender: Sender<Message>,
     inotify: Option<RecommendedWatcher>,
-    places: Places,
     /// The device and inode of each watched directory.
     watched: BTreeMap<PathBuf, (u64, u64)>,
     /// What the last look found, while polling stands in for events.
@@ -63,15 +62,8 @@ impl Worker {
     /// The watches are in place when this returns.
     pub(super) fn start(roots: Vec<PathBuf>, shared: Arc<Shared>) -> Sender<Message> {
         let (sender, receiver) = mpsc::channel();
-        let mut worker = Self {
-            roots,
-            shared,
-            sender: sender.clone(),
-            inotify: None,
-            places: Places::default(),
-            watched: BTreeMap::new(),
-            polled: None,
-        };
+        let mut worker =
+            Self { roots, shared, sender: sender.clone(), inotify: None, watched: BTreeMap::new(), polled: None };
         worker.survey();
         if let Err(error) = std::thread::Builder::new().name("watch".into()).spawn(move || worker.run(&receiver)) {
             warn!("cannot watch the files ({error}); changes are found on each resync only");
@@ -86,16 +78,14 @@ impl Worker {
                 self.polled.as_ref().map_or(Duration::MAX, |_| next_poll.saturating_duration_since(Instant::now()));
             let mut burst = Burst::default();
             match messages.recv_timeout(patience) {
-                Ok(message) => burst.wake = self.take(message, &mut burst),
+                Ok(message) => self.take(message, &mut burst),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,
             }
-            let (started, mut news) = (Instant::now(), Instant::now());
+            let started = Instant::now();
             while burst.wake && started.elapsed() < LONGEST_BURST {
-                let Ok(message) = messages.recv_timeout(burst.quiet().saturating_sub(news.elapsed())) else { break };
-                if self.take(message, &mut burst) {
-                    news = Instant::now();
-                }
+                let Ok(message) = messages.recv_timeout(burst.quiet()) else { break };
+                self.take(message, &mut burst);
             }
             if burst.stop {
                 return;
@@ -112,8 +102,8 @@ impl Worker {
         }
     }
 
-    /// Returns whether `message` is about our files.
-    fn take(&self, message: Message, burst: &mut Burst) -> bool {
+    fn take(&self, message: Message, burst: &mut Burst) {
+        burst.wake = true;
         match message {
             Message::Stop => burst.stop = true,
             Message::Event(Ok(event)) if !event.need_rescan() => {
@@ -121,25 +111,23 @@ impl Worker {
                     event.kind,
                     EventKind::Create(_) | EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_))
                 );
-                let ours: Vec<_> = event.paths.iter().filter(|path| self.places.include(path)).collect();
-                for path in &ours {
+                let places = self.shared.places();
+                for path in &event.paths {
                     let may_lead_on = || path.symlink_metadata().is_ok_and(|it| it.is_dir() || it.is_symlink());
                     if renames && is_input(&path.to_string_lossy()) {
-                        burst.moved.push((*path).clone());
+                        burst.moved.push(path.clone());
                     }
-                    burst.survey |= renames && (self.places.leads_elsewhere(path) || may_lead_on());
+                    burst.survey |= renames && (places.leads_elsewhere(path) || may_lead_on());
                 }
-                return !ours.is_empty();
             }
             Message::Event(_) | Message::Survey => burst.survey = true,
         }
-        true
     }
 
     /// Returns whether anything changed. A file counts as being written until two looks agree on it.
     fn poll(&mut self) -> bool {
-        self.places = Places::survey(&self.roots);
-        let (now, before) = (self.places.stamps(), self.polled.take().unwrap_or_default());
+        self.shared.set_places(Places::survey(&self.roots));
+        let (now, before) = (self.shared.places().stamps(), self.polled.take().unwrap_or_default());
         let settling = !self.shared.writers.open().is_empty();
         let changed = now.iter().filter(|(path, stamp)| before.get(*path) != Some(stamp)).map(|(path, _)| path.clone());
         self.shared.writers.replace(changed);
@@ -158,7 +146,7 @@ impl Worker {
     fn survey(&mut self) {
         let started = Instant::now();
         loop {
-            self.places = Places::survey(&self.roots);
+            self.shared.set_places(Places::survey(&self.roots));
             match self.watch() {
                 Ok(true) if started.elapsed() < LONGEST_BURST => {}
                 Ok(true) => return drop(self.sender.send(Message::Survey)),
@@ -170,7 +158,7 @@ impl Worker {
                          raise the sysctls fs.inotify.max_user_watches and fs.inotify.max_user_instances",
                         POLL.as_secs()
                     );
-                    self.polled = Some(self.places.stamps());
+                    self.polled = Some(self.shared.places().stamps());
                     return;
                 }
             }
@@ -183,7 +171,8 @@ impl Worker {
             Some(inotify) => inotify,
             none => none.insert(connect(Arc::clone(&self.shared), self.sender.clone())?),
         };
-        let identities = self.places.directories().into_iter().filter_map(|path| Some((path, places::stamp(path)?)));
+        let places = self.shared.places();
+        let identities = places.directories().into_iter().filter_map(|path| Some((path, places::stamp(path)?)));
         let wanted: BTreeMap<_, _> =
             identities.map(|(path, (device, inode, ..))| (path.to_owned(), (device, inode))).collect();
         let alive: BTreeSet<_> = inotify.watched_paths()?.into_iter().map(|watched| watched.path).collect();
@@ -211,9 +200,12 @@ impl Worker {
 
 /// Opens and reads are left out of the mask, or each scan would cause the next.
 fn connect(shared: Arc<Shared>, worker: Sender<Message>) -> notify::Result<RecommendedWatcher> {
-    let handle = move |event: notify::Result<Event>| {
-        let news = match &event {
+    let handle = move |mut event: notify::Result<Event>| {
+        let news = match &mut event {
             Ok(event) if !event.need_rescan() => {
+                // A directory that is watched for one entry, as /etc may be, has others that are none of our business.
+                let places = shared.places();
+                event.paths.retain(|path| places.include(path));
                 event.paths.iter().filter(|path| shared.writers.note(event.kind, path)).count() > 0
             }
             // A close may be among the events that were lost.

@@ -38,6 +38,10 @@ impl Writers {
         true
     }
 
+    pub(super) fn retain(&self, counts: impl Fn(&Path) -> bool) {
+        self.files().retain(|path, _| counts(path));
+    }
+
     /// For when events are missing, and `paths` are the best guess.
     pub(super) fn replace(&self, paths: impl IntoIterator<Item = PathBuf>) {
         *self.files() = paths.into_iter().map(|path| (path, Instant::now())).collect();
