@@ -20,23 +20,31 @@ measure_first() {
 
 row_first() {
   warm_stage 100
-  raw_applies ConfigMap 1000 >"$stage/requests"
+  raw_applies ConfigMap 1000 >"$stage/plain"
+  apply
+  replayed_writes >"$stage/requests"
   for _ in $(seq "$REPEATS"); do
     measure_first first-ours 1000 "${manifestd[@]}" apply
     measure_first first-floor 1000 "${floor[@]}" "$stage/requests"
+    measure_first first-plain 1000 "${floor[@]}" "$stage/plain"
     measure_first first-kubectl 1000 "${kubectl[@]}" apply --server-side --filename "$stage/manifests"
   done
   local of_floor speed
   of_floor=$(ratio first-ours first-floor) speed=$(ratio first-kubectl first-ours)
   row '1,000 objects in 100 files, first apply' "$(summary first-ours)" "$(summary first-kubectl)" \
-    "$(summary first-floor)" 'at most 1.25× the floor; 2× as fast as kubectl' \
-    "$(verdict "$of_floor× the floor" "$of_floor <= 1.25"); $(verdict "$speed× as fast" "$speed >= 2")"
+    "$(timing first-floor); the plain objects alone $(timing first-plain)" \
+    'at most 1.25× the floor; 2× as fast as kubectl' \
+    "$(verdict "$of_floor× the floor" "$of_floor <= 1.25") ($(ratio first-ours first-plain)× the plain objects); $(
+      verdict "$speed× as fast" "$speed >= 2"
+    )"
 }
 
 row_unchanged() {
   warm_stage 100
   apply
   "${kubectl[@]}" apply --server-side --filename "$stage/manifests" >/dev/null
+  # kubectl now shares every field, so manifestd reads each object once to see whether it was edited.
+  apply
   for _ in $(seq "$REPEATS"); do
     measure same-ours "${manifestd[@]}" apply
     measure same-floor "${api[@]}" "$server/api/v1/configmaps" \
@@ -84,21 +92,26 @@ row_latency() {
 
 row_large() {
   local files growth peak most small large small_requests large_requests
-  warm_stage 0
-  for files in 100 1000; do
-    rm -f "$stage/manifests/probe.yaml"
-    declare_files $files
-    for _ in $(seq "$SLOW_REPEATS"); do measure_first large-$files $((files * 10)) "${manifestd[@]}" apply; done
-    measure large-same-$files "${manifestd[@]}" apply
-    start_daemon
-    time_changes large-latency-$files $((REPEATS * 10))
-    peak=$(memory_mib "$daemon" VmHWM)
-    stop "$daemon"
+  # A server that has just lost 10,000 objects is slow for a long time, so each repeat gets a new one.
+  for _ in $(seq "$SLOW_REPEATS"); do
+    warm_stage 100
+    apply
+    for files in 100 1000; do
+      rm -f "$stage/manifests/probe.yaml"
+      declare_files $files
+      measure_first large-$files $((files * 10)) "${manifestd[@]}" apply
+      measure large-same-$files "${manifestd[@]}" apply
+      start_daemon
+      time_changes large-latency-$files 20
+      memory_mib "$daemon" VmHWM | xargs >>"$work/large-daemon"
+      stop "$daemon"
+    done
   done
+  peak=$(percentile large-daemon 100)
   growth=$(ratio large-1000 large-100)
   small=$(median large-latency-100) large=$(median large-latency-1000)
   most=$(calc "$peak > $(peak_mib large-1000) ? $peak : $(peak_mib large-1000)" %.1f)
-  row '10,000 objects in 1,000 files, first apply' "$(summary large-1000); the daemon $peak MiB" '' '' \
+  row '10,000 objects in 1,000 files, first apply' "$(summary large-1000); the daemon $peak MiB; 1,000 objects $(timing large-100)" '' '' \
     'at most 12× the time of 1,000; 64 MiB' \
     "$(verdict "$growth×" "$growth <= 12"); $(verdict "$most MiB" "$most <= 64")"
   small_requests=$(median large-same-100 4) large_requests=$(median large-same-1000 4)

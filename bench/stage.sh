@@ -82,20 +82,38 @@ declare_files() {
 
 # raw_applies ConfigMap|Secret COUNT: a curl configuration that applies objects like those of declare_files.
 raw_applies() {
-  jq -nr --arg kind "$1" --argjson count "$2" --arg server "$server" --arg filler "$FILLER" \
-    --arg ca "$stage/certs/apiserver.crt" --arg authorization "$authorization" '
-    [range($count) | "object-\(. / 10 | floor)-\(. % 10)" as $name
-      | {apiVersion: "v1", $kind, metadata: {$name}, data: {value: "0000", $filler}} as $body
+  jq -n --arg kind "$1" --argjson count "$2" --arg server "$server" --arg filler "$FILLER" '
+    range($count) | "object-\(. / 10 | floor)-\(. % 10)" as $name
       | {url: "\($server)/api/v1/namespaces/default/\($kind | ascii_downcase)s/\($name)?fieldManager=raw&force=true",
-         request: "PATCH", header: $authorization, cacert: $ca, noproxy: "*", data: ($body | tojson)}
-      | [to_entries[] | "\(.key) = \(.value | tojson)"]
-        + ["header = \"Content-Type: application/apply-patch+yaml\"", "http1.1", "fail"]
-      | join("\n")] | join("\nnext\n")'
+         body: {apiVersion: "v1", $kind, metadata: {$name}, data: {value: "0000", $filler}}}' | as_curl_configuration
 }
 
-# Starts the daemon, and returns once it has applied everything.
+# replayed_writes: a curl configuration that sends what manifestd has written, its marks and Addon records included.
+replayed_writes() {
+  local collection
+  for collection in api/v1/namespaces/default/configmaps apis/manifestd.io/v1/addons; do
+    "${api[@]}" "$server/$collection" | jq --compact-output --arg url "$server/$collection" '
+      {apiVersion, kind: (.kind | rtrimstr("List"))} as $type | .items[]
+      | {url: "\($url)/\(.metadata.name)?fieldManager=manifestd&force=true&fieldValidation=Ignore",
+         body: ($type + . | del(.metadata | .uid, .creationTimestamp, .generation, .managedFields)
+           | .metadata.resourceVersion = "1")}'
+  done | as_curl_configuration
+}
+
+# Turns a stream of {url, body} into applies.
+as_curl_configuration() {
+  jq --slurp --raw-output --arg ca "$stage/certs/apiserver.crt" --arg authorization "$authorization" '
+    map({url, request: "PATCH", header: $authorization, cacert: $ca, noproxy: "*", data: (.body | tojson)}
+      | [to_entries[] | "\(.key) = \(.value | tojson)"]
+        + ["header = \"Content-Type: application/apply-patch+yaml\"", "http1.1", "fail"]
+      | join("\n")) | join("\nnext\n")'
+}
+
+# Starts the daemon with the environment of its unit, and returns once it has applied everything.
 start_daemon() {
-  "${manifestd[@]}" run >>"$stage/daemon.log" 2>&1 &
+  local environment=()
+  [[ -n ${BARE:-} ]] || mapfile -t environment < <(sed -n 's/^Environment=//p' "$root/systemd/manifestd.service")
+  env "${environment[@]}" "${manifestd[@]}" run >>"$stage/daemon.log" 2>&1 &
   daemon=$!
   until [[ -n $(find "$stage/state" -type s 2>/dev/null) ]]; do
     kill -0 "$daemon" || die "the daemon has ended: $(tail "$stage/daemon.log")"
