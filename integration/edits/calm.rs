@@ -25,7 +25,8 @@ fn the_timers_of_other_addons_run_out_while_one_keeps_changing() {
         node.declare("app.yaml", &[app(&round.to_string())]);
         !node.exists("cm/old") && node.exists("cm/deleted")
     });
-    eventually("the last change has arrived", || colour(&node) == round.to_string());
+    let last = round.to_string();
+    eventually("the last change has arrived", || colour(&node) == last);
 }
 
 #[test]

@@ -191,7 +191,10 @@ impl Memory {
 
     /// A new cluster gets everything anew. History stays.
     pub(crate) fn move_to_cluster(&mut self, uid: &str) {
-        if self.node.cluster.as_deref().is_some_and(|known| known != uid) {
+        if self.node.cluster.as_deref() == Some(uid) {
+            return;
+        }
+        if self.node.cluster.is_some() {
             self.objects.clear();
             for addon in self.addons.values_mut() {
                 update(addon, |addon| (addon.superseded, addon.fallback) = (None, None));

@@ -23,7 +23,10 @@ pub(super) struct Calm {
 impl Calm {
     /// All of `memory` that a narrow pass needs.
     pub(super) fn part_of(&self, memory: &Memory, scope: &Scope) -> Memory {
-        memory.part(self.addons.iter().filter(|(name, _)| scope.covers(name)))
+        match scope {
+            Scope::All => memory.clone(),
+            Scope::Only(names) => memory.part(names.iter().filter_map(|name| self.addons.get_key_value(name))),
+        }
     }
 }
 

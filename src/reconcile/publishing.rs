@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::pass::Pass;
 use super::runner::CONCURRENCY;
-use crate::cluster::{self};
+use crate::cluster;
 use crate::object::Hash;
 use crate::plan::{self, Addon, Farewell, Outcome, Publication};
 use crate::record::Entry;

@@ -21,6 +21,7 @@ use crate::health::{self, Readiness};
 use crate::object::{ObjectId, is_built_in};
 use crate::plan::{MANAGED_SELECTOR, Scope, Seen};
 use crate::record::{Record, Records, record_name};
+use crate::report::SourceKind;
 use crate::settings::Settings;
 use crate::source::catalogue::Facts;
 
@@ -294,9 +295,16 @@ impl Session {
         self.followed.remove(key);
     }
 
+    /// All, or those of some files.
     pub(super) fn records(&self, view: &Scope) -> Records {
-        let records = self.records.iter().flat_map(Feed::values);
-        let records = records.filter_map(Arc::unwrap_or_clone).filter(|record| view.covers(&record.spec.addon));
+        let Some(feed) = &self.records else { return Records::new() };
+        let records = match view {
+            Scope::All => feed.values(),
+            Scope::Only(names) => {
+                names.iter().filter_map(|name| feed.get(&Record::new(name, SourceKind::File).id())).collect()
+            }
+        };
+        let records = records.into_iter().filter_map(Arc::unwrap_or_clone);
         records.map(|record| (record.spec.addon.as_str().into(), record)).collect()
     }
 

@@ -89,6 +89,10 @@ impl<'a> Layout<'a> {
 
     /// `web.d/` beside `web.yaml` holds partial objects, which must not be applied as whole ones.
     fn set_aside_near_misses(&mut self, bundles: &[&str]) {
+        let mut names = self.files.keys().copied().chain(self.misnamed.iter().map(|file| file.path.as_str()));
+        if !names.any(|name| name.contains(".d/")) {
+            return;
+        }
         let by_stem: BTreeMap<_, _> =
             self.addons(bundles).map(|addon| (format!("{}.d", stem(addon)), names::drop_in_directory(addon))).collect();
         let mut found = BTreeSet::new();

@@ -1,6 +1,7 @@
 //! One scan: list the directories, read every addon's files, and render those whose content changed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::{DefaultHasher, Hash as _, Hasher};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -27,7 +28,7 @@ pub(crate) enum Depth {
 
 #[derive(Debug, Default)]
 pub(crate) struct Source {
-    rendered: BTreeMap<String, Remembered>,
+    rendered: HashMap<String, Remembered>,
     /// Kustomizations that another one used when it could last be read.
     bases: BTreeSet<PathBuf>,
 }
@@ -37,7 +38,7 @@ struct Remembered {
     /// Of all that went into `input`.
     key: Hash,
     /// The same with stamps in place of content.
-    stamps: Option<Hash>,
+    stamps: Option<u64>,
     input: Input,
     at: Instant,
 }
@@ -61,14 +62,15 @@ impl Source {
         depth: Depth,
     ) -> (Inputs, Vec<Ignored>) {
         let reader = Reader::new(being_written);
-        let tree = walk::walk(settings.roots());
+        let mut tree = walk::walk(settings.roots());
+        let roots = std::mem::take(&mut tree.roots);
         let catalogue = catalogue::load(settings);
         let bundles = catalogue.as_deref().unwrap_or_default();
         let layout = Layout::new(&tree, &bundles.iter().map(|bundle| bundle.name.as_str()).collect::<Vec<_>>());
         let age_key =
             settings.sops_age_key_file.as_ref().map(|key| file::read_regular(key).ok().map(|(key, _)| Hash::of(&key)));
         let mut scan = Scan {
-            earlier: std::mem::take(&mut self.rendered),
+            earlier: std::mem::replace(&mut self.rendered, HashMap::with_capacity(layout.files.len())),
             source: self,
             settings,
             reader,
@@ -77,7 +79,7 @@ impl Source {
             unlisted: &tree.unlisted,
             surroundings: Hash::of_json(&(&settings.vars, age_key, program::installed())),
             objects: 0,
-            addons: BTreeMap::new(),
+            addons: Vec::new(),
             ignored: [&tree.ignored[..], &layout.unused, &layout.misnamed].concat(),
         };
         bundles.iter().for_each(|bundle| scan.bundle(bundle));
@@ -85,13 +87,13 @@ impl Source {
         scan.kustomizations();
         scan.ignored.sort_by(|a, b| a.path.cmp(&b.path));
         let inputs = Inputs {
-            addons: scan.addons,
+            addons: BTreeMap::from_iter(scan.addons),
             skips: Skips::new(tree.markers.keys().map(String::as_str)),
             ignored: scan.ignored,
             unlisted: tree.unlisted.clone(),
             closed: tree.closed.clone(),
             catalogue_problem: catalogue.err(),
-            roots: tree.roots.clone(),
+            roots,
         };
         (inputs, layout.misnamed)
     }
@@ -99,7 +101,7 @@ impl Source {
 
 struct Scan<'a> {
     source: &'a mut Source,
-    earlier: BTreeMap<String, Remembered>,
+    earlier: HashMap<String, Remembered>,
     settings: &'a Settings,
     reader: Reader,
     depth: Depth,
@@ -108,7 +110,7 @@ struct Scan<'a> {
     /// Of what bears on rendering besides an addon's own files.
     surroundings: Hash,
     objects: usize,
-    addons: BTreeMap<String, Input>,
+    addons: Vec<(String, Input)>,
     ignored: Vec<Ignored>,
 }
 
@@ -130,7 +132,7 @@ impl Scan<'_> {
 
     fn file(&mut self, (name, path): Entry<'_>, bundles: &[Arc<Bundle>]) {
         let settings = self.settings;
-        let shares = bundles.iter().any(|bundle| Some(bundle.name.as_str()) == names::manifest_stem(name));
+        let shares = names::manifest_stem(name).is_some_and(|stem| bundles.iter().any(|bundle| bundle.name == stem));
         let stamps = self.stamps((name, path)).filter(|_| !shares);
         if let Some(input) = stamps.and_then(|stamps| self.untouched(name, stamps)) {
             return self.add(name, Ok(input));
@@ -150,13 +152,16 @@ impl Scan<'_> {
     }
 
     /// Of a file and its drop-ins. Taken before they are read, so that no change can come in between unseen.
-    fn stamps(&self, file @ (name, _): Entry<'_>) -> Option<Hash> {
-        let files = [&file].into_iter().chain(self.layout.drop_ins.get(name).into_iter().flatten());
-        let stamps = files.map(|(_, path)| Some((path.to_str()?, self.reader.stamp(path)?)));
-        Some(Hash::of_json(&(self.surroundings, stamps.collect::<Option<Vec<_>>>()?)))
+    fn stamps(&self, file @ (name, _): Entry<'_>) -> Option<u64> {
+        let mut hasher = DefaultHasher::new();
+        self.surroundings.hash(&mut hasher);
+        for (_, path) in [&file].into_iter().chain(self.layout.drop_ins.get(name).into_iter().flatten()) {
+            (path.as_os_str(), self.reader.stamp(path)?).hash(&mut hasher);
+        }
+        Some(hasher.finish())
     }
 
-    fn untouched(&mut self, name: &str, stamps: Hash) -> Option<Input> {
+    fn untouched(&mut self, name: &str, stamps: u64) -> Option<Input> {
         let is_trusted = self.depth == Depth::Stamps && self.unlisted.is_empty() && self.objects <= limits::OBJECTS;
         self.earlier.get(name).filter(|earlier| is_trusted && earlier.stamps == Some(stamps))?;
         let (name, earlier) = self.earlier.remove_entry(name)?;
@@ -272,7 +277,7 @@ impl Scan<'_> {
         if let Ok(Input::File(rendered)) = &input {
             self.objects += rendered.objects.len();
         }
-        self.addons.insert(name.into(), input.unwrap_or_else(unknown));
+        self.addons.push((name.into(), input.unwrap_or_else(unknown)));
     }
 }
 
