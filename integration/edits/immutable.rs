@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{assert_mentions, node_with, saved};
+use super::{assert_mentions, node_with, saved, ship};
+use crate::support::Node;
 use crate::support::fixtures::{annotated, deployment, with};
 
 fn binding(role: &str) -> Value {
@@ -107,4 +108,17 @@ fn an_indexed_job_and_a_pod_with_another_container_are_re_created() {
     let node = node_with(&[indexed(2), pod(&["a"])]);
     let applied = node.declare("app.yaml", &[indexed(3), pod(&["a", "b"])]).apply();
     assert_eq!([&applied["changes"][0]["action"], &applied["changes"][1]["action"]], ["recreate"; 2]);
+}
+
+#[test]
+fn an_edit_that_was_carried_over_and_then_removed_is_no_edit() {
+    let node = Node::new();
+    let team = |name: Value| json!({"metadata": {"labels": {"team": name}}});
+    ship(&node, 1, &[binding("view")]).apply();
+    node.patch("rolebinding/app", team("mine".into()));
+    ship(&node, 2, &[binding("edit")]).apply();
+    node.patch("rolebinding/app", team(Value::Null));
+
+    ship(&node, 3, &[with(binding("edit"), team("default".into()))]).apply();
+    assert_eq!(node.field("rolebinding/app", "/metadata/labels/team"), "default");
 }

@@ -103,7 +103,7 @@ impl Walk<'_> {
         let is_claimed = versions.owners.owner(&place.path).is_some() || versions.owners.has_other_version();
         let is_set = place.live.is_some_and(|live| !place.shape.is_default(place.path.name(), live));
         versions.ledger.declares(&place.path)
-            || versions.ledger.carries(&place.path)
+            || (place.live.is_some() && versions.ledger.carries(&place.path))
             || (is_set && (is_claimed || matches!(versions.authority, Authority::Takeover)))
     }
 
