@@ -1,7 +1,7 @@
 //! The daemon takes an addon by itself when only its content changes. Nothing else may suffer for that.
 
 use std::fs::{self, File};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
@@ -76,4 +76,18 @@ fn a_file_that_has_long_been_untouched_is_read_again_whatever_its_size_and_time(
     open.set_modified(time).unwrap();
     drop(open);
     eventually("the drop-in is read again", || colour(&node) == "two");
+}
+
+#[test]
+fn an_object_that_is_deleted_again_waits_again() {
+    let node = Node::new();
+    let _daemon = node.set("recreateAfter", "3s").declare("app.yaml", &[app("red")]).start();
+    for _ in 0..2 {
+        eventually("it is there", || node.exists("cm/app"));
+        throughout(Duration::from_millis(500), "it stays", || node.exists("cm/app"));
+        let deleted = Instant::now();
+        node.delete("cm/app");
+        eventually("it is back", || node.exists("cm/app"));
+        assert!(deleted.elapsed() >= Duration::from_secs(3));
+    }
 }

@@ -107,6 +107,7 @@ impl Pass<'_> {
         }
         if outcome == Outcome::default() {
             self.state.timers.standstills.remove(&id);
+            self.state.timers.missing.reset(&id);
         } else {
             let circumstances = self.circumstances(&id, terms);
             self.state.timers.stand_still(&id, circumstances, outcome.clone(), retry);

@@ -3,6 +3,7 @@
 //! `plan`, `apply`, `status` and the daemon all run the same [`pass::Pass`], under different
 //! [`Orders`]. Every decision in it is `plan`'s; this module fetches, sends and stores.
 
+mod accounting;
 mod announcing;
 mod applying;
 mod assessing;
@@ -24,6 +25,7 @@ mod rendering;
 mod requests;
 mod runner;
 mod said;
+mod scanning;
 mod session;
 mod subjects;
 mod summary;
@@ -35,18 +37,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use crate::cluster::{self, Schemas};
 use crate::object::ObjectId;
 use crate::plan::Memory;
 use crate::protocol::{Error, Progress};
-use crate::report::State;
 use crate::settings::Settings;
 use crate::source::{Depth, Inputs, Source};
 use crate::store::{self, Store};
-use orders::{Mode, Occasion, Orders};
+use orders::{Mode, Orders};
 use pass::{Pass, Report};
 use remembering::Unsaved;
 use rendering::Renders;
@@ -249,69 +249,6 @@ impl Engine {
             self.schemas = (session.version.clone(), Arc::default());
         }
         Ok(session)
-    }
-
-    async fn scan(&mut self) {
-        let scanning = self.start_scan();
-        self.finish_scan(scanning).await;
-    }
-
-    fn start_scan(&mut self) -> Option<JoinHandle<(Source, Inputs)>> {
-        let (depth, being_written) = (self.rescan?, self.being_written.clone());
-        let (mut source, settings) = (std::mem::take(&mut self.source), Arc::clone(&self.settings));
-        Some(tokio::task::spawn_blocking(move || {
-            let inputs = source.rescan(&settings, &being_written, depth);
-            (source, inputs)
-        }))
-    }
-
-    async fn finish_scan(&mut self, scanning: Option<JoinHandle<(Source, Inputs)>>) {
-        let Some(scanning) = scanning else { return };
-        match scanning.await {
-            Ok((source, inputs)) => (self.source, self.inputs, self.rescan) = (source, inputs.into(), None),
-            // Going on with no inputs would look as if every file had been removed.
-            Err(error) => std::panic::resume_unwind(error.try_into_panic().unwrap_or_else(|error| Box::new(error))),
-        }
-    }
-
-    /// Keeps the status and the totals of a pass that wrote, and sets the time of the next.
-    async fn account_for(&mut self, result: &Result<Report, cluster::Error>, orders: &Orders) {
-        self.summary.passes += 1;
-        let now = Instant::now();
-        match result {
-            Ok(report) => {
-                if self.summary.unreachable.is_some() {
-                    tracing::info!("the cluster is reachable");
-                }
-                self.summary.writes += (report.plan.changes.len() + report.plan.moves.len()) as u64;
-                self.summary.errors += report.errors;
-                match orders.occasion {
-                    Occasion::Command => {}
-                    Occasion::Narrow => self.summary.amend(&report.status),
-                    Occasion::Start | Occasion::Routine => self.summary.take_in(&report.status),
-                }
-                let has_failure = match orders.occasion {
-                    Occasion::Command => report.status.addons.iter().any(|addon| addon.state == State::Failed),
-                    _ => self.summary.addons.iter().any(|addon| addon.state == State::Failed),
-                };
-                self.summary.last_success = (!has_failure).then(SystemTime::now).or(self.summary.last_success);
-                self.is_starting &= orders.is_command();
-                // A command covers only some addons, so a whole pass follows it.
-                self.next_pass = if orders.is_command() { now } else { self.calm_down(orders, report) };
-            }
-            Err(error) => {
-                let reason = error.to_string();
-                if self.summary.unreachable.as_ref() != Some(&reason) {
-                    tracing::warn!("waiting for the cluster: {reason}");
-                }
-                self.summary.errors += 1;
-                self.state.timers.lose_cluster();
-                self.next_pass = now + timers::back_off(self.reconnects, LONGEST_RECONNECT);
-                self.reconnects = self.reconnects.saturating_add(1);
-                let status = self.offline_status(reason).await;
-                self.summary.take_in(&status);
-            }
-        }
     }
 }
 

@@ -138,6 +138,12 @@ impl<K: Clone + Eq + std::hash::Hash> Stopwatches<K> {
         Some(since + duration).filter(|end| *end > now)
     }
 
+    /// The condition has ended, though this pass has asked about it.
+    pub(super) fn reset(&mut self, key: &K) {
+        self.running.remove(key);
+        self.asked.remove(key);
+    }
+
     pub(super) fn end_pass(&mut self) {
         self.running = std::mem::take(&mut self.asked);
     }
