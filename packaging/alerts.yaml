@@ -20,6 +20,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "manifestd on {{ $labels.instance }} would not start with its present settings. See `manifestd check`."
+      - alert: ManifestdMountSuspect
+        expr: manifestd_mount_suspect == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "manifestd on {{ $labels.instance }} updates nothing, since its directory may be a failed mount."
       - alert: ManifestdAddonFailed
         expr: manifestd_addon_state{state="failed"} == 1
         for: 10m

@@ -48,13 +48,16 @@ pub(crate) struct Claim {
     /// The device and inode of the node's directory at its last write, for the same reason.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) directory: Option<(u64, u64)>,
+    /// Tells apart two machines that go by one name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) machine: Option<Digest>,
     /// The input that a rollback holds back, so that the hold outlives the node's store.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) rolled_back: Option<Hash>,
 }
 
 /// What this node has.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct NodeCopy {
     pub(crate) hash: Hash,
     pub(crate) version: Option<Version>,
@@ -69,6 +72,12 @@ pub(crate) enum Verdict {
     SkippedBy(String),
     /// With the reason, and what to do.
     Superseded(String),
+}
+
+impl Claim {
+    pub(crate) fn is_of(&self, copy: &NodeCopy) -> bool {
+        (self.hash, self.content) == (Some(copy.hash), copy.content)
+    }
 }
 
 impl Claims {
@@ -97,6 +106,7 @@ impl Claims {
                 skip: false,
                 drop_ins: copy.drop_ins,
                 directory: before.directory,
+                machine: before.machine,
                 rolled_back: copy.rolled_back,
             },
         };
@@ -144,10 +154,10 @@ impl Claims {
         ))
     }
 
-    /// Whether someone else has claimed under our name, since we claimed `hash` at `revision`.
+    /// Whether someone else has claimed under our name, since we claimed `copy` at `revision`.
     /// A restored etcd differs from that in having a lower revision.
-    pub(crate) fn is_overruled(&self, node: &str, hash: Hash, revision: u64) -> bool {
-        self.revision > revision && self.nodes.get(node).is_some_and(|claim| claim.hash.is_some_and(|it| it != hash))
+    pub(crate) fn is_overruled(&self, node: &str, copy: &NodeCopy, revision: u64) -> bool {
+        self.revision > revision && self.nodes.get(node).is_some_and(|claim| claim.hash.is_some() && !claim.is_of(copy))
     }
 
     pub(crate) fn others<'a>(&'a self, node: &'a str) -> impl Iterator<Item = (&'a str, &'a Claim)> {
@@ -224,9 +234,10 @@ mod tests {
 
     #[test]
     fn a_namesake_is_told_from_a_restore() {
-        let (ours, claims) = (Hash::of(b"1"), play("a=1 a=2").1);
-        assert!(claims.is_overruled("a", ours, 1));
-        assert!(!claims.is_overruled("a", ours, 3));
+        let ours = NodeCopy { hash: Hash::of(b"1"), version: None, content: None, drop_ins: false, rolled_back: None };
+        assert!(play("a=1 a=2").1.is_overruled("a", &ours, 1));
+        assert!(!play("a=1 a=2").1.is_overruled("a", &ours, 3));
+        assert!(play("a=1 a=1@2").1.is_overruled("a", &ours, 1), "another bundle");
     }
 
     #[test]

@@ -136,3 +136,62 @@ fn disabling_a_file_deletes_nothing_and_says_what_would() {
     node.run("apply --disable app.yaml").ok().says("only for bundled addons");
     assert!(node.exists("cm/app"));
 }
+
+#[test]
+fn two_nodes_of_one_name_do_not_prune_each_others_addons() {
+    let cluster = Cluster::lease();
+    let [first, second] = [(); 2].map(|()| Node::on(&cluster, "clone"));
+    for node in [&first, &second] {
+        node.switch_bundle("v1").declare("common.yaml", &[config_map("common", json!({}))]);
+    }
+    first.declare("app.yaml", &[app("red")]).apply();
+
+    second.set("disable", ["demo"]).run("apply").ok().says("another machine also calls itself clone");
+    second.write(".skip", "").apply();
+    second.remove(".skip").apply();
+    assert!(cluster.exists("cm/app") && cluster.exists("cm/demo"));
+    first.assert_settled();
+
+    second.run("apply --yes").ok();
+    assert!(!cluster.exists("cm/app") && !cluster.exists("cm/demo"));
+}
+
+#[test]
+fn two_nodes_of_one_name_do_not_fight_over_a_bundle() {
+    let cluster = Cluster::lease();
+    let [first, second] = [(); 2].map(|()| Node::on(&cluster, "clone"));
+    let daemon = first.switch_bundle("v1").start();
+    first.apply();
+
+    second.switch_bundle("v2").apply();
+    daemon.wait_for_log("also calls itself clone");
+    second.apply();
+    assert_eq!(cluster.field("cm/demo", "/data/release"), "2");
+}
+
+#[test]
+fn a_rollback_passes_over_a_revision_that_was_refused() {
+    let node = Node::new();
+    node.declare("app.yaml", &[app("red")]).apply();
+    node.declare("app.yaml", &[with(app("green"), json!({"colour": "misplaced"}))]).run("apply").exits(1);
+    node.declare("app.yaml", &[app("blue")]).apply();
+
+    node.run("history app.yaml").says("not applied whole");
+    node.run("rollback app.yaml --yes").ok();
+    assert_eq!(node.field("cm/app", "/data/colour"), "red");
+}
+
+#[test]
+fn the_end_of_a_failure_and_of_a_failed_mount_is_logged() {
+    let node = Node::new();
+    node.declare("app.yaml", &[app("red")]).apply();
+    let daemon = node.write("app.yaml", "a: [").start();
+    daemon.wait_for_log("app.yaml failed");
+    node.declare("app.yaml", &[app("red")]);
+    daemon.wait_for_log("app.yaml is applied again");
+
+    std::fs::rename(node.dir(), node.path("unmounted")).unwrap();
+    daemon.wait_for_log("may be a failed mount");
+    std::fs::rename(node.path("unmounted"), node.dir()).unwrap();
+    daemon.wait_for_log("no longer looks like a failed mount");
+}

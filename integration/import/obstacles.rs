@@ -71,6 +71,7 @@ fn a_wrong_directory_or_a_missing_cluster_is_refused_before_any_step() {
     let import = |from: &str| node.run(&format!("import k3s --yes --from {from}")).exits(2);
     import("nowhere").says("there is no directory");
     import("data").says("data/server/manifests");
+    import("data/server").says("data/server/manifests");
     import("manifests").says("overlap");
     import("data/server/manifests").says("cannot reach the cluster");
     assert_eq!(files_in(&node.path("data")), ["server/manifests/web.yaml"]);

@@ -59,6 +59,7 @@ impl Reading {
         for (name, help, value) in [
             ("cluster_reachable", "Whether the last pass reached the API server.", u64::from(reachable)),
             ("settings_valid", "Whether the settings files are in use.", u64::from(self.settings_valid)),
+            ("mount_suspect", "Whether a directory looks like a failed mount.", u64::from(summary.is_frozen)),
             ("orphaned_objects", "Objects that wait for `manifestd prune`.", summary.orphaned as u64),
             ("last_success_timestamp_seconds", "When a pass last ended without an error.", success.as_secs()),
         ] {

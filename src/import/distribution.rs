@@ -131,8 +131,8 @@ impl Distribution {
             let stacks = Vec::from_iter(taken.iter().map(|name| top(name)).collect::<BTreeSet<_>>()).join(", ");
             steps.push(format!(
                 "k0s has no markers, so move these directories out of {}, each in one piece: {stacks}. Do it at once: \
-                 when k0s restarts or one of their files changes, it takes the objects back and resets their edits, \
-                 and the move would then delete them unless you import again first.",
+                 when an object changes in their files, k0s takes it back and resets its edits, \
+                 and the move would then delete it unless you import again first.",
                 from.display()
             ));
         }

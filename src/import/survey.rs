@@ -57,8 +57,8 @@ fn check_directory(settings: &Settings, distribution: Distribution, from: &Path)
             )));
         }
     };
-    let manifests = from.join(distribution.below_data_dir());
-    if manifests.is_dir() && !real.ends_with("manifests") {
+    let below = [from.join(distribution.below_data_dir()), from.join("manifests")];
+    if let Some(manifests) = below.iter().find(|below| below.is_dir() && !real.ends_with("manifests")) {
         let manifests = manifests.display();
         return Err(Error::Refused(format!("{shown} is a data directory; use --from {manifests}")));
     }

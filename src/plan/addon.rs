@@ -173,7 +173,7 @@ impl Addon {
         node: &str,
         record: Option<&Record>,
         memory: Option<&AddonMemory>,
-        said: Option<(Hash, u64)>,
+        said: Option<&(NodeCopy, u64)>,
         insist: bool,
     ) {
         let none = Claims::default();
@@ -188,8 +188,8 @@ impl Addon {
             }
             Standing::Active
                 if !insist
-                    && said.is_some_and(|(hash, revision)| {
-                        hash == copy.hash && claims.is_overruled(node, hash, revision)
+                    && said.is_some_and(|(ours, revision)| {
+                        *ours == copy && claims.is_overruled(node, ours, *revision)
                     }) =>
             {
                 self.standing = Standing::Superseded(format!(

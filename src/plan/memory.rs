@@ -65,6 +65,9 @@ pub(crate) struct RevisionHead {
     pub(crate) causes: Vec<Cause>,
     pub(crate) description: String,
     pub(crate) hash: Hash,
+    /// It has not been applied whole yet, so a rollback passes over it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) unapplied: bool,
     /// Of what is stored, if it is encrypted. A new key changes this, and not `hash`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) ciphertext: Option<Digest>,

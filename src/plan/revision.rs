@@ -23,6 +23,7 @@ pub(crate) fn next_revision(addon: &Addon, memory: &Memory, dropped: &[&ObjectId
         },
         causes,
         hash: addon.rendered.hash,
+        unapplied: true,
         ciphertext: ciphertext(addon),
     }
 }
@@ -47,6 +48,12 @@ impl AddonMemory {
         (self.source, self.removed) = (addon.source, None);
     }
 
+    /// Where a rollback goes if it is not told: to the newest earlier revision, of those applied if there are any.
+    pub(crate) fn previous_revision(&self) -> Option<u32> {
+        let earlier = || self.revisions.iter().rev().skip(1);
+        earlier().find(|head| !head.unapplied).or_else(|| earlier().next()).map(|head| head.revision)
+    }
+
     /// A rollback to `revision`, unless that is not kept or is what the input gives anyway.
     pub(crate) fn pin_at(&self, revision: u32, addon: &Addon) -> Option<Pin> {
         let input = addon.rendered.hash;
@@ -60,6 +67,10 @@ impl AddonMemory {
         if (self.state, &self.message, &self.warnings) != (status.state, &message, &status.warnings) {
             (self.source, self.state, self.removed) = (addon.source, status.state, None);
             (self.message, self.warnings) = (message, status.warnings.clone());
+        }
+        if addon.is_active() && !matches!(status.state, State::Failed | State::Pending) {
+            let newest = self.revisions.last_mut().filter(|head| head.hash == addon.rendered.hash);
+            newest.into_iter().for_each(|head| head.unapplied = false);
         }
         self.was_skipped |= matches!(addon.standing, Standing::Skipped(_));
         self.superseded = matches!(addon.standing, Standing::Superseded(_)).then(|| addon.copy().hash);

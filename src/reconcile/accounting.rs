@@ -32,7 +32,12 @@ impl Engine {
         match orders.occasion {
             Occasion::Command => {}
             Occasion::Narrow => summary.amend(&report.status),
-            Occasion::Start | Occasion::Routine => summary.take_in(&report.status),
+            Occasion::Start | Occasion::Routine => {
+                if std::mem::replace(&mut summary.is_frozen, report.is_frozen) && !report.is_frozen {
+                    tracing::info!("the directory no longer looks like a failed mount");
+                }
+                summary.take_in(&report.status);
+            }
         }
         self.is_starting &= orders.is_command();
         // A command covers only some addons, so a whole pass follows it.

@@ -9,7 +9,7 @@ use super::pass::Pass;
 use super::runner::CONCURRENCY;
 use crate::cluster::Event;
 use crate::object::ObjectId;
-use crate::plan::Addon;
+use crate::plan::{Addon, AddonMemory};
 use crate::report::{Action, AddonStatus, Cause, Change, State};
 
 impl Pass<'_> {
@@ -87,7 +87,13 @@ impl Pass<'_> {
             State::Skipped | State::Foreign | State::Superseded | State::Held if is_news => {
                 tracing::info!(addon = &**name, "{name}: {}", status.message);
             }
-            _ => drop(self.state.said.problems.remove(name)),
+            _ => {
+                let had_problem = self.state.said.problems.remove(name).is_some();
+                let was_kept_out = |it: &Arc<AddonMemory>| matches!(it.state, State::Skipped | State::Superseded);
+                if status.state == State::Applied && (had_problem || memory.is_some_and(was_kept_out)) {
+                    tracing::info!(addon = &**name, "{name} is applied again");
+                }
+            }
         }
     }
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::bundled;
 use super::orders::{Errand, Occasion};
-use super::pass::Pass;
+use super::pass::{Pass, Tools};
 use super::rendering::{Renderer, Renders};
 use super::session::Sight;
 use crate::cluster::{self, Serving};
@@ -26,6 +26,7 @@ impl Pass<'_> {
         }
         self.records = self.session.records(self.orders.view());
         if is_whole {
+            self.look_for_namesakes();
             self.import_inventories();
             self.check_mounts();
             let facts = bundled::facts(self.session, self.tools.settings).await?;
@@ -57,7 +58,7 @@ impl Pass<'_> {
                 self.find_foreign(addon, &facts).await?;
             }
             let (record, memory) = (self.records.get(&addon.name), self.state.memory.addons.get(&addon.name));
-            let said = self.state.said.claims.get(&addon.name).copied();
+            let said = self.state.said.claims.get(&addon.name);
             let insist = orders.insist && orders.covers(&addon.name);
             addon.consult(&tools.settings.node_name, record.map(Arc::as_ref), memory.map(Arc::as_ref), said, insist);
             if self.freeze.is_some() && (record.is_some() || addon.bundle.is_some()) {
@@ -87,6 +88,21 @@ impl Pass<'_> {
             self.wake_at(retry);
         }
         self.session.observe_classes().await;
+    }
+
+    fn look_for_namesakes(&mut self) {
+        let Tools { settings, machine, inputs, .. } = self.tools;
+        if self.orders.insist && self.orders.covers_all() {
+            return;
+        }
+        self.namesakes = plan::set_namesakes_apart(&mut self.records, (settings, machine), inputs, &self.state.memory);
+        if let Some(addon) = self.namesakes.first() {
+            self.warn(format!(
+                "another machine also calls itself {}, and has addons that this one lacks, such as {addon}; give each its \
+                 own nodeName, or if that machine is gone, run `manifestd apply --yes` to prune them",
+                settings.node_name
+            ));
+        }
     }
 
     /// Takes in what the records know and the store does not: it was lost, or another node wrote.

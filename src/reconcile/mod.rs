@@ -33,14 +33,14 @@ mod timers;
 
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 
 use crate::cluster::{self, Schemas};
-use crate::object::ObjectId;
+use crate::object::{Digest, Hash, ObjectId};
 use crate::plan::Memory;
 use crate::protocol::{Error, Progress};
 use crate::settings::Settings;
@@ -82,6 +82,7 @@ struct EngineState {
 pub(crate) struct Engine {
     settings: Arc<Settings>,
     role: Role,
+    machine: Digest,
     store: Store,
     store_warning: Option<String>,
     state: EngineState,
@@ -114,6 +115,7 @@ impl Engine {
         })?;
         opened.warning.iter().for_each(|warning| tracing::warn!("{warning}"));
         Ok(Self {
+            machine: machine(dir),
             settings,
             role,
             store: opened.store,
@@ -212,6 +214,7 @@ impl Engine {
             store: &self.store,
             schemas: &self.schemas.1,
             inputs: &self.inputs,
+            machine: self.machine,
         };
         let part =
             session.calm.as_ref().filter(|_| orders.is_narrow()).map(|it| it.part_of(&state.memory, &orders.scope));
@@ -250,6 +253,11 @@ impl Engine {
         }
         Ok(session)
     }
+}
+
+/// It outlives the store, and does not give the machine's id away.
+fn machine(state_dir: &Path) -> Digest {
+    Hash::of_json(&(std::fs::read("/etc/machine-id").ok(), state_dir.to_string_lossy())).short()
 }
 
 /// The wall clock is only ever shown, never compared.

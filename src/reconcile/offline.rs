@@ -15,8 +15,13 @@ impl Engine {
     /// The addons as the inputs and the store alone give them.
     pub(super) async fn offline_addons(&mut self) -> Addons {
         self.scan().await;
-        let tools =
-            Tools { settings: &self.settings, store: &self.store, schemas: &self.schemas.1, inputs: &self.inputs };
+        let tools = Tools {
+            settings: &self.settings,
+            store: &self.store,
+            schemas: &self.schemas.1,
+            inputs: &self.inputs,
+            machine: self.machine,
+        };
         let (orders, records, memory) =
             (&Orders::new(Mode::Look, Occasion::Command), &BTreeMap::new(), &self.state.memory);
         let mut addons =

@@ -122,16 +122,13 @@ impl Engine {
                 "{addon} cannot be rolled back while it is removed, skipped or unreadable; {advice}"
             )));
         }
-        let heads = self.state.memory.addons.get(addon.as_str()).map(|it| it.revisions.as_slice()).unwrap_or_default();
+        let memory = self.state.memory.addons.get(addon.as_str()).cloned().unwrap_or_default();
         match asked {
-            Some(number) if heads.iter().any(|head| head.revision == number) => Ok(number),
+            Some(number) if memory.revisions.iter().any(|head| head.revision == number) => Ok(number),
             Some(number) => Err(no_revision(&addon, number)),
-            None => heads
-                .iter()
-                .rev()
-                .nth(1)
-                .map(|head| head.revision)
-                .ok_or_else(|| Error::Refused(format!("{addon} has no earlier revision"))),
+            None => {
+                memory.previous_revision().ok_or_else(|| Error::Refused(format!("{addon} has no earlier revision")))
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! The steps of one pass, in order. Each step's body is in the file named for it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use tokio::time::Instant;
@@ -11,7 +11,7 @@ use super::runner::Runner;
 use super::session::Session;
 use super::{EngineState, bundled};
 use crate::cluster::{self, Event, Schemas};
-use crate::object::ObjectId;
+use crate::object::{Digest, ObjectId};
 use crate::plan::{Addons, Advice, CalmAddons, Inspection, Outcome, Ownership};
 use crate::protocol::Progress;
 use crate::record::Records;
@@ -26,6 +26,8 @@ pub(super) struct Tools<'a> {
     pub(super) store: &'a Store,
     pub(super) schemas: &'a Arc<Schemas>,
     pub(super) inputs: &'a Inputs,
+    /// See [`crate::peers::Claim::machine`].
+    pub(super) machine: Digest,
 }
 
 #[derive(Default)]
@@ -40,6 +42,8 @@ pub(super) struct Report {
     pub(super) unfit: Vec<(String, String)>,
     /// Of the addons that a pass of the daemon's has looked at.
     pub(super) calm: CalmAddons,
+    /// A directory may be a failed mount.
+    pub(super) is_frozen: bool,
     pub(super) errors: u64,
     /// When the earliest timer runs out.
     pub(super) wake: Option<Instant>,
@@ -55,6 +59,8 @@ pub(super) struct Pass<'a> {
     pub(super) runner: &'a mut Runner,
     pub(super) progress: (Progress, &'a mut dyn FnMut(Progress)),
     pub(super) records: Records,
+    /// See [`crate::plan::set_namesakes_apart`]. Their records are never written.
+    pub(super) namesakes: BTreeSet<Arc<str>>,
     /// Shared, so that a step can go through them while it changes the rest.
     pub(super) addons: Arc<Addons>,
     pub(super) owners: Ownership,
@@ -93,6 +99,7 @@ impl<'a> Pass<'a> {
             runner,
             progress,
             records,
+            namesakes: BTreeSet::new(),
             addons,
             owners,
             defined_kinds,
@@ -130,7 +137,7 @@ impl<'a> Pass<'a> {
             self.log_warnings();
         }
         self.session.is_discovery_fresh = false;
-        Ok(self.report)
+        Ok(Report { is_frozen: self.freeze.is_some(), ..self.report })
     }
 
     pub(super) fn writes(&self) -> bool {

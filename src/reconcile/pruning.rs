@@ -162,9 +162,7 @@ impl Pass<'_> {
         if !addon.is_dropped() || !self.has_peers(&addon.name) {
             return false;
         }
-        if self.may_leave(addon) {
-            self.state.memory.objects.remove(id);
-        }
+        let is_left = self.may_leave(addon) && self.state.memory.objects.remove(id).is_some();
         let node = &self.tools.settings.node_name;
         let others = self
             .records
@@ -178,6 +176,9 @@ impl Pass<'_> {
         );
         let note = Note { addon: addon.name.to_string(), message };
         if !self.report.plan.notes.contains(&note) {
+            if is_left && self.writes() {
+                tracing::info!(addon = &*addon.name, "{}: {}", addon.name, note.message);
+            }
             self.report.plan.notes.push(note);
         }
         true

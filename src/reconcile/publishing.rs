@@ -43,12 +43,10 @@ impl Pass<'_> {
         }
         self.report.status.addons = statuses;
         self.send(publications).await;
-        for (name, record) in &self.records {
-            let claim = record.spec.claims.nodes.get(&self.tools.settings.node_name).and_then(|claim| claim.hash);
-            if let Some(hash) =
-                claim.filter(|hash| addons.get(name).is_some_and(|it| it.is_active() && it.copy().hash == *hash))
-            {
-                self.state.said.claims.insert(Arc::clone(name), (hash, record.spec.claims.revision));
+        for addon in addons.values().filter(|addon| addon.is_active()) {
+            let (copy, Some(record)) = (addon.copy(), self.records.get(&addon.name)) else { continue };
+            if record.spec.claims.nodes.get(&self.tools.settings.node_name).is_some_and(|claim| claim.is_of(&copy)) {
+                self.state.said.claims.insert(Arc::clone(&addon.name), (copy, record.spec.claims.revision));
             }
         }
     }
@@ -73,7 +71,8 @@ impl Pass<'_> {
     }
 
     /// Returns the addons whose records could not be written.
-    async fn send(&mut self, publications: Vec<(Arc<str>, Publication)>) -> Vec<Arc<str>> {
+    async fn send(&mut self, mut publications: Vec<(Arc<str>, Publication)>) -> Vec<Arc<str>> {
+        publications.retain(|(name, _)| !self.namesakes.contains(name));
         if publications.is_empty() {
             return Vec::new();
         }
@@ -83,17 +82,13 @@ impl Pass<'_> {
         }
         let (cluster, settings) = (&self.session.cluster, self.tools.settings);
         let root = self.tools.inputs.roots.iter().find(|root| root.path == settings.dir && self.freeze.is_none());
-        let (node, directory) = (&settings.node_name, root.and_then(|root| root.identity));
+        let (node, directory, machine) = (&settings.node_name, root.and_then(|root| root.identity), self.tools.machine);
         let results = stream::iter(publications).map(|(name, publication)| async move {
             let (id, result) = match publication {
                 Publication::Put(mut record) => {
-                    record
-                        .spec
-                        .claims
-                        .nodes
-                        .get_mut(node)
-                        .into_iter()
-                        .for_each(|claim| claim.directory = directory.or(claim.directory));
+                    if let Some(claim) = record.spec.claims.nodes.get_mut(node) {
+                        (claim.directory, claim.machine) = (directory.or(claim.directory), Some(machine));
+                    }
                     (record.id(), cluster.put_record(&record).await.map(Some))
                 }
                 Publication::Delete(record) => (record.id(), cluster.delete_record(&record).await.map(|()| None)),

@@ -145,7 +145,7 @@ impl Engine {
                 time: head.time,
                 version: head.version,
                 causes: head.causes,
-                description: head.description,
+                description: head.description + if head.unapplied { " (not applied whole)" } else { "" },
                 ..Revision::default()
             })
             .collect();

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::object::{Digest, Hash};
+use crate::object::Digest;
+use crate::peers::NodeCopy;
 
 #[derive(Clone, Default)]
 pub(super) struct Said {
     /// The copy and the revision of each addon's last claim.
-    pub(super) claims: HashMap<Arc<str>, (Hash, u64)>,
+    pub(super) claims: HashMap<Arc<str>, (NodeCopy, u64)>,
     /// The status last put in each shared record.
     pub(super) statuses: HashMap<Arc<str>, Digest>,
     /// What was last logged of each addon, and of the node.

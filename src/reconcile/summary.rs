@@ -9,6 +9,8 @@ pub(crate) struct Summary {
     pub(crate) unreachable: Option<String>,
     pub(crate) addons: Vec<AddonSummary>,
     pub(crate) orphaned: usize,
+    /// A directory may be a failed mount.
+    pub(crate) is_frozen: bool,
     pub(crate) passes: u64,
     pub(crate) errors: u64,
     pub(crate) writes: u64,

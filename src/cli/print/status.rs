@@ -132,13 +132,16 @@ fn remarks(text: &mut Text, addon: &AddonStatus, limit: usize) {
         text.message(2, (urgency(addon).1, &format!("{label}: ")), &addon.message);
     }
     for object in troubled.iter().take(limit) {
-        let label = if object.state == ObjectState::Applied { word(object.health) } else { word(object.state) };
+        let is_about_health =
+            object.state == ObjectState::Applied || matches!(addon.state, State::Skipped | State::Superseded);
+        let label = if is_about_health { word(object.health) } else { word(object.state) };
         let name = object.object.to_string();
         let message =
             if object.message.contains(&name) { object.message.clone() } else { format!("{name}: {}", object.message) };
         text.message(2, (object_row(object).0, &format!("{label}: ")), &message);
     }
-    addon.warnings.iter().for_each(|warning| text.message(2, (WARN, "warning: "), warning));
+    let warnings = addon.warnings.iter().filter(|warning| **warning != addon.message);
+    warnings.for_each(|warning| text.message(2, (WARN, "warning: "), warning));
     for (object, edit) in edits.iter().take(limit) {
         let field = format!("{object}: {}", short_path(&edit.path));
         text.line(2, &[(GOOD, "edit: "), (PLAIN, &field), (DIM, &who_and_when(edit))]);
