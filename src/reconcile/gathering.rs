@@ -108,7 +108,7 @@ impl Pass<'_> {
     /// Takes in what the records know and the store does not: it was lost, or another node wrote.
     fn import_inventories(&mut self) {
         let (node, memory) = (&self.tools.settings.node_name, &mut self.state.memory);
-        for (name, record) in &self.records {
+        for (name, record) in self.records.iter().filter(|(name, _)| !self.namesakes.contains(*name)) {
             let nodes = &record.spec.claims.nodes;
             if !nodes.is_empty() && !nodes.contains_key(node) && !self.tools.inputs.addons.contains_key(&**name) {
                 continue;
