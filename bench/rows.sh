@@ -207,8 +207,9 @@ row_idle() {
 }
 
 row_size() {
-  local ours
-  ours=$(calc "$(stat --format %s "$MANIFESTD") / 1e6" %.1f)
+  local bytes ours
+  bytes=$(stat --format %s "$MANIFESTD")
+  ours=$(calc "$bytes / 1e6" %.2f)
   row 'Stripped binary' "$ours MB" "$(calc "$(stat -L --format %s "$(type -P kubectl)") / 1e6" %.1f) MB" '' '12 MB' \
-    "$(verdict "$ours MB" "$ours <= 12")"
+    "$(verdict "$ours MB" "$bytes <= 12e6")"
 }
