@@ -70,6 +70,17 @@ fn a_misspelt_addon_holds_the_bundles_and_lets_the_files_apply() {
 }
 
 #[test]
+fn a_misspelt_addon_renames_nothing_and_strands_no_drop_in() {
+    let node = Node::offline().embedded();
+    node.declare("coredns.yaml.d/more.yaml", &[config_map("more", json!({}))])
+        .declare("traefik/routes.yaml", &[config_map("routes", json!({}))])
+        .write("traefik/kustomization.yaml", "resources: [routes.yaml]")
+        .set("disable", ["metric-server"]);
+    node.run("check").exits(1).says("did you mean").says("1 problem");
+    node.run("render").exits(1).says("# traefik/\n");
+}
+
+#[test]
 fn the_first_kubeconfig_that_exists_is_used() {
     let node = Node::new();
     node.unset("kubeconfig").put(&node.path("admin.conf"), std::fs::read(node.kubeconfig()).unwrap());

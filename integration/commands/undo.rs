@@ -81,6 +81,19 @@ fn a_rollback_keeps_edits_and_holds_until_the_input_changes(mode: Mode) {
 }
 
 #[test]
+fn a_second_rollback_undoes_the_first_and_is_called_a_rollback() {
+    let node = Node::new();
+    release(&node, 1).apply();
+    release(&node, 2).apply();
+    node.run("rollback web.yaml --yes").ok();
+    node.run("rollback web.yaml --yes").ok().says("rollback to revision 2");
+    assert_eq!(image(&node, "web"), "web:2");
+    assert_eq!(node.addon("web.yaml")["state"], "applied");
+    assert_eq!(revisions(&node, "web.yaml").last().unwrap()["causes"], json!(["rollback"]));
+    node.assert_settled();
+}
+
+#[test]
 fn a_bundle_can_be_rolled_back() {
     let node = Node::with_bundle("v1").applied();
     node.switch_bundle("v2").apply();

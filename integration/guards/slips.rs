@@ -138,6 +138,14 @@ fn disabling_a_file_deletes_nothing_and_says_what_would() {
 }
 
 #[test]
+fn the_status_of_one_addon_lists_the_unused_files_that_were_meant_for_it() {
+    let node = Node::new();
+    node.declare("shop.yaml", &[app("red")]).write("shpo.yaml.skip", "").write("notes.txt", "").apply();
+    node.run("status").says("shpo.yaml.skip").says("notes.txt");
+    assert!(!node.run("status shop.yaml").says("shpo.yaml.skip").text().contains("notes.txt"));
+}
+
+#[test]
 fn two_nodes_of_one_name_do_not_prune_each_others_addons() {
     let cluster = Cluster::lease();
     let [first, second] = [(); 2].map(|()| Node::on(&cluster, "clone"));

@@ -18,16 +18,4 @@ pub(crate) use fragment::{apply_fragment, fragment_between};
 pub(crate) use merge::merge;
 pub(crate) use migrate::{Probe, migrate};
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {message}")]
-pub(crate) struct Error {
-    pub(crate) line: u32,
-    /// The cause, then the mend.
-    pub(crate) message: String,
-}
-
-impl Error {
-    fn new(line: u32, message: impl Into<String>) -> Self {
-        Self { line, message: message.into() }
-    }
-}
+pub(crate) use crate::object::TextError as Error;

@@ -21,6 +21,6 @@ pub(crate) use image::ImageName;
 pub(crate) use kinds::is_built_in;
 pub(crate) use manifest::{BOOKKEEPING, Manifest, Origin, Provenance, clean};
 pub(crate) use path::{Path, Step};
-pub(crate) use problem::Problem;
+pub(crate) use problem::{Problem, TextError};
 pub(crate) use rejection::Rejection;
 pub(crate) use schema::{OpenApi, Schema, Shape};

@@ -42,3 +42,18 @@ impl fmt::Display for Problem {
         write!(f, ": {}", self.message)
     }
 }
+
+/// A fault in a text whose file the reader does not know. Never quotes a Secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {message}")]
+pub(crate) struct TextError {
+    pub(crate) line: u32,
+    /// The cause, then the mend.
+    pub(crate) message: String,
+}
+
+impl TextError {
+    pub(crate) fn new(line: u32, message: impl Into<String>) -> Self {
+        Self { line, message: message.into() }
+    }
+}

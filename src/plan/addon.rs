@@ -26,6 +26,8 @@ pub(crate) struct Addon {
     pub(crate) bundle: Option<BundleInUse>,
     /// The rollback that `rendered` comes from.
     pub(crate) pin: Option<Pin>,
+    /// The revision that it is rolled back to. One that the input gives anyway needs no `pin`.
+    pub(crate) rollback: Option<u32>,
     /// Why it is behind its input on purpose: a rollback, or a newer bundle that waits.
     pub(crate) held: Option<String>,
     /// What its record should say once this node has spoken; `None` leaves the record alone.
@@ -76,6 +78,7 @@ impl Addon {
             slots,
             bundle: None,
             pin: None,
+            rollback: None,
             held: None,
             claims: None,
         }

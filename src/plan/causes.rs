@@ -13,7 +13,7 @@ pub(crate) fn causes(addon: &Addon, manifest: &Manifest, tracked: Option<&Tracke
     if before.is_some_and(|before| before.hash == Some(manifest.hash)) {
         return Vec::new();
     }
-    if addon.pin.is_some() {
+    if addon.rollback.is_some() {
         return vec![Cause::Rollback];
     }
     let (old, new) = (before.map(|before| before.provenance), manifest.provenance);
@@ -53,7 +53,7 @@ fn upgrade_cause(bundle: &BundleInUse, upgrade: &Upgrade) -> Cause {
 pub(crate) fn removal_cause(addon: &Addon, id: &ObjectId, tracked: &Tracked) -> Cause {
     let is_deleted = |written: &ObjectId| written.scoped(!id.namespace().is_empty()) == *id;
     match &addon.bundle {
-        _ if addon.pin.is_some() => Cause::Rollback,
+        _ if addon.rollback.is_some() => Cause::Rollback,
         _ if addon.rendered.deleted_by_drop_ins.iter().any(is_deleted) => Cause::DropIn,
         None => Cause::File,
         Some(_) if !addon.is_dropped_by_upgrade(tracked) => Cause::Settings,
@@ -103,7 +103,7 @@ pub(crate) fn reason(addon: &Addon, causes: &[Cause], is_embedded: bool) -> Stri
         }
         (Cause::Missing, _) => "objects are missing from the cluster".into(),
         (Cause::Drift, _) => "objects were changed in the cluster".into(),
-        (Cause::Rollback, _) => format!("rollback to revision {}", addon.pin.as_ref().map_or(0, |pin| pin.revision)),
+        (Cause::Rollback, _) => format!("rollback to revision {}", addon.rollback.unwrap_or_default()),
         (Cause::Reset, _) => "reset drops its live edits".into(),
         (Cause::Adopt, _) => "adopt takes its objects over, keeping every difference as an edit".into(),
         (Cause::Prune, _) => "prune deletes its orphans".into(),

@@ -10,7 +10,7 @@ const REVISIONS_KEPT: u32 = 20;
 /// The head of the revision that `addon` is now. `dropped` are the objects that it no longer declares.
 pub(crate) fn next_revision(addon: &Addon, memory: &Memory, dropped: &[&ObjectId], is_embedded: bool) -> RevisionHead {
     let mut causes =
-        if addon.pin.is_some() { vec![Cause::Rollback] } else { causes::addon_causes(addon, memory, dropped) };
+        if addon.rollback.is_some() { vec![Cause::Rollback] } else { causes::addon_causes(addon, memory, dropped) };
     causes.extend(causes.is_empty().then_some(if addon.bundle.is_some() { Cause::Bundle } else { Cause::File }));
     let previous = memory.newest_revision(&addon.name).map(|head| head.revision);
     RevisionHead {

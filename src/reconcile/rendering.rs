@@ -66,6 +66,7 @@ impl Renderer<'_> {
         let (memory, record) = (self.memory.addons.get(&addon.name), self.records.get(&addon.name));
         let pin = match self.orders.errand {
             Errand::Rollback(revision) if self.orders.covers(&addon.name) => {
+                addon.rollback = Some(revision);
                 memory.and_then(|memory| memory.pin_at(revision, addon))
             }
             _ if record.is_some_and(|it| plan::is_rolled_back_blindly(addon, self.memory, it, &settings.node_name)) => {
@@ -86,7 +87,7 @@ impl Renderer<'_> {
         match rendering {
             Ok(rendered) => {
                 addon.held = Some(format!("a rollback holds revision {} until its input changes", pin.revision));
-                (addon.rendered, addon.pin) = (rendered, Some(pin));
+                (addon.rendered, addon.rollback, addon.pin) = (rendered, Some(pin.revision), Some(pin));
             }
             Err(problems) => addon.standing = Standing::unknown(problems, addon.source),
         }

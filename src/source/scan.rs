@@ -82,7 +82,11 @@ impl Source {
             addons: Vec::new(),
             ignored: [&tree.ignored[..], &layout.unused, &layout.misnamed].concat(),
         };
-        bundles.iter().for_each(|bundle| scan.bundle(bundle));
+        // A misspelt name holds the bundles, but they still decide what files are called and whose drop-ins are whose.
+        let catalogue_problem = catalogue.as_ref().err().cloned().or(catalogue::check_names(settings, bundles).err());
+        if catalogue_problem.is_none() {
+            bundles.iter().for_each(|bundle| scan.bundle(bundle));
+        }
         layout.files.iter().for_each(|(name, path)| scan.file((name, path), bundles));
         scan.kustomizations();
         scan.ignored.sort_by(|a, b| a.path.cmp(&b.path));
@@ -92,7 +96,7 @@ impl Source {
             ignored: scan.ignored,
             unlisted: tree.unlisted.clone(),
             closed: tree.closed.clone(),
-            catalogue_problem: catalogue.err(),
+            catalogue_problem,
             roots,
         };
         (inputs, layout.misnamed)

@@ -21,6 +21,8 @@ pub(crate) use locate::{Step, line_of};
 pub(crate) use stream::documents;
 pub(crate) use write::write;
 
+pub(crate) use crate::object::TextError as Error;
+
 /// One document that is not empty.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Document {
@@ -29,20 +31,6 @@ pub(crate) struct Document {
     pub(crate) line: u32,
     /// The first line of each of its `items`, if it has such a list.
     pub(crate) item_lines: Vec<u32>,
-}
-
-/// Never quotes the input, which may be a Secret.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {message}")]
-pub(crate) struct Error {
-    pub(crate) line: u32,
-    pub(crate) message: String,
-}
-
-impl Error {
-    fn new(line: u32, message: impl Into<String>) -> Self {
-        Self { line, message: message.into() }
-    }
 }
 
 /// Every document of a file, or its first error.

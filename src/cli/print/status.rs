@@ -25,10 +25,12 @@ pub(crate) fn status(status: &Status, detailed: bool) -> Text {
         addons(&mut text, listed, detailed);
     }
     orphans(&mut text, &status.orphaned);
-    if !status.ignored.is_empty() {
+    let is_named = |file: &&Ignored| status.addons.iter().any(|addon| concerns(file, &addon.name));
+    let unused: Vec<_> = status.ignored.iter().filter(|file| !detailed || is_named(file)).collect();
+    if !unused.is_empty() {
         text.heading("Not used:");
         let row = |file: &Ignored| (PLAIN, [file.path.clone(), file.reason.clone()]);
-        text.table(2, ["FILE", "REASON"], status.ignored.iter().map(row));
+        text.table(2, ["FILE", "REASON"], unused.into_iter().map(row));
     }
     if !off.is_empty() {
         let names: Vec<_> = off.iter().map(|addon| addon.name.as_str()).collect();
@@ -36,6 +38,11 @@ pub(crate) fn status(status: &Status, detailed: bool) -> Text {
         text.line(0, &[(DIM, &format!("Bundled and disabled: {}", names.join(", ")))]);
     }
     text
+}
+
+/// The file is named after the addon, or was probably meant to be.
+fn concerns(file: &Ignored, addon: &str) -> bool {
+    file.path.starts_with(addon) || file.reason.contains(addon)
 }
 
 /// The end of a `wait` that succeeded.

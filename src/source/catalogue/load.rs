@@ -10,8 +10,8 @@ use walkdir::WalkDir;
 use crate::object::Problem;
 use crate::settings::Settings;
 
+use super::Bundle;
 use super::description::{Variant, is_description};
-use super::{Bundle, names};
 
 static MANIFESTS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/manifests");
 static EMBEDDED: LazyLock<Result<Vec<Arc<Bundle>>, Problem>> =
@@ -20,12 +20,10 @@ static EMBEDDED: LazyLock<Result<Vec<Arc<Bundle>>, Problem>> =
 /// Every bundled addon, in name order. A catalogue with a fault is refused whole, since an addon
 /// that went missing from it would look removed.
 pub(crate) fn load(settings: &Settings) -> Result<Vec<Arc<Bundle>>, Problem> {
-    let bundles = match &settings.bundle_dir {
-        None => EMBEDDED.clone()?,
-        Some(root) => assemble(root, read_files(root)?)?,
-    };
-    names::check(settings, &bundles)?;
-    Ok(bundles)
+    match &settings.bundle_dir {
+        None => EMBEDDED.clone(),
+        Some(root) => assemble(root, read_files(root)?),
+    }
 }
 
 fn embedded_files(dir: &Dir<'_>) -> Vec<(String, String)> {

@@ -21,6 +21,7 @@ use crate::settings::Settings;
 
 use description::{Condition, Variant};
 pub(crate) use load::load;
+pub(crate) use names::check_names;
 
 /// One bundled addon with all its variants. It is stored whole, for `upgrades: manual`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use super::Bundle;
 
 /// Refuses a misspelt addon or image, which would silently yield the default. Any other name may
 /// belong to another release's catalogue, and has no effect.
-pub(super) fn check(settings: &Settings, bundles: &[Arc<Bundle>]) -> Result<(), Problem> {
+pub(crate) fn check_names(settings: &Settings, bundles: &[Arc<Bundle>]) -> Result<(), Problem> {
     let addons = || bundles.iter().map(|bundle| bundle.name.as_str()).collect();
     let images = || bundles.iter().flat_map(|bundle| bundle.image_names()).collect();
     settings.enable.iter().try_for_each(|name| check_name("enable", "addon", name, addons()))?;

@@ -97,7 +97,8 @@ fn every_embedded_addon_renders_without_a_cluster() {
 
 #[test]
 fn a_misspelt_name_in_the_settings_is_refused() {
-    let disabling = |name: &str| load(&Settings { disable: vec![name.into()], ..Settings::default() });
+    let bundles = load(&Settings::default()).unwrap();
+    let disabling = |name: &str| check_names(&Settings { disable: vec![name.into()], ..Settings::default() }, &bundles);
     assert!(disabling("core-dns").unwrap_err().message.contains(r#"did you mean "coredns""#));
     assert!(disabling("servicelb").is_ok());
 }
