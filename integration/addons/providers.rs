@@ -62,6 +62,17 @@ fn switching_keeps_the_service_and_the_old_provider_until_the_new_one_is_ready()
 }
 
 #[test]
+fn a_skipped_provider_keeps_the_service() {
+    let node = Node::new().embedded().applied();
+    let service = node.uid(SERVICE);
+    node.write("coredns.yaml.skip", "");
+    for provider in ["kube-dns", "none"] {
+        assert_eq!(node.set("dns.provider", provider).apply()["moves"], json!([]));
+        assert_eq!(node.uid(SERVICE), service);
+    }
+}
+
+#[test]
 fn the_address_can_be_chosen() {
     let node = Node::new().embedded();
     node.set("dns.clusterIP", "10.43.0.53").apply();

@@ -78,9 +78,9 @@ fn a_default_class_in_a_file_is_the_only_default() {
 fn local_path_is_the_default_only_while_no_other_class_is() {
     let node = with_local_storage().applied();
     node.create(&other_default());
-    node.apply();
+    node.run("apply").ok().says("another class is the default");
     assert_eq!(defaults(&node), ["fast"]);
     node.delete("storageclass/fast");
-    node.apply();
+    node.run("apply").ok().says("no other class is the default");
     assert_eq!(defaults(&node), ["local-path"]);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::{Machine, Mode, image, items, memory, raise_memory};
-use crate::support::fixtures::{config_map, deployment};
+use crate::support::fixtures::{config_map, deployment, with};
 use crate::support::{Cluster, Node, Options, eventually, throughout};
 
 both_ways!(reset_shows_then_drops_and_history_remembers, a_rollback_keeps_edits_and_holds_until_the_input_changes);
@@ -91,6 +91,54 @@ fn a_second_rollback_undoes_the_first_and_is_called_a_rollback() {
     assert_eq!(node.addon("web.yaml")["state"], "applied");
     assert_eq!(revisions(&node, "web.yaml").last().unwrap()["causes"], json!(["rollback"]));
     node.assert_settled();
+}
+
+fn refused_release(node: &Node) -> &Node {
+    node.declare("web.yaml", &[with(deployment("web", "web:bad"), json!({"spec": {"replica": 2}}))])
+        .run("apply")
+        .exits(1);
+    node
+}
+
+#[test]
+fn a_rollback_passes_over_what_was_refused_and_what_is_the_same() {
+    let node = Node::new();
+    release(&node, 1).apply();
+    release(&node, 2).apply();
+    refused_release(&node);
+    release(&node, 2).apply();
+
+    node.run("history web.yaml").says("not applied whole");
+    node.run("rollback web.yaml --yes").ok();
+    assert_eq!(image(&node, "web"), "web:1");
+}
+
+#[test]
+fn prune_does_not_take_a_refused_revision_for_applied() {
+    let node = Node::new();
+    release(&node, 1).apply();
+    let conditions = || node.record("web.yaml").unwrap()["status"]["conditions"].clone();
+    refused_release(&node);
+    let failed = conditions();
+
+    node.run("prune --yes").ok();
+    assert_eq!(conditions(), failed);
+    node.run("history web.yaml").says("not applied whole");
+}
+
+#[test]
+fn an_object_that_stays_deleted_does_not_make_a_rollback_go_further() {
+    let node = Node::new();
+    let release = |image| node.declare("web.yaml", &[deployment("web", image), config_map("gone", json!({}))]).apply();
+    node.set("recreateAfter", "never");
+    release("web:1");
+    node.delete("cm/gone");
+    release("web:2");
+    release("web:3");
+    assert!(!node.exists("cm/gone"));
+
+    node.run("rollback web.yaml --yes").ok();
+    assert_eq!(image(&node, "web"), "web:2");
 }
 
 #[test]

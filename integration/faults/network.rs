@@ -9,7 +9,7 @@ use serde_json::json;
 use super::proxy::Treatment::{self, Expire, Hang, LoseReply, Pass, Refuse, Reset};
 use super::proxy::{Proxy, Request};
 use super::with_daemon;
-use crate::support::fixtures::{annotated, config_map};
+use crate::support::fixtures::{annotated, config_map, deployment};
 use crate::support::{Daemon, Node, eventually};
 
 const QUICK_FAULTS: [Treatment; 5] = [Refuse(429), Refuse(500), Refuse(503), Reset, LoseReply];
@@ -145,4 +145,30 @@ fn all_faults_a_silent_watch_is_replaced() {
     println!("the edit was seen after {:?}", start.elapsed());
     edit_guarded(&node);
     await_undoing(&node);
+}
+
+#[test]
+fn a_dependency_that_turns_healthy_during_a_pass_is_noticed() {
+    let node = Node::new();
+    let proxy = Proxy::before(&node);
+    let is_slow = |request: &Request| request.is_write() && request.uri.contains("configmaps/slow");
+    proxy.treat(move |request| if is_slow(request) { Refuse(400) } else { Pass });
+    node.declare("db.yaml", &[deployment("db", "db:1")])
+        .declare("app.yaml", &[annotated(config_map("app", json!({})), "manifestd.io/depends-on", "db.yaml")])
+        .declare("slow.yaml", &[config_map("slow", json!({}))]);
+    node.run("apply").exits(1);
+
+    let ((arrive, arrived), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+    proxy.treat(move |request| {
+        if !is_slow(request) {
+            return Pass;
+        }
+        let _ = (arrive.send(()), released.recv());
+        Refuse(400)
+    });
+    let _daemon = node.start();
+    arrived.recv().unwrap();
+    node.set_ready("deploy/db");
+    drop(release);
+    eventually("what waited is applied", || node.exists("cm/app"));
 }

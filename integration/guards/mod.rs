@@ -1,6 +1,7 @@
 //! Situations that could each cost an object or an edit.
 
 mod lookalikes;
+mod namesakes;
 mod slips;
 mod unknown;
 

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::app;
+use crate::support::Node;
 use crate::support::fixtures::{annotated, config_map, documents, namespace, with};
-use crate::support::{Cluster, Node, eventually};
 
 #[test]
 fn a_mistyped_directory_prunes_nothing() {
@@ -83,22 +83,6 @@ fn a_re_creation_that_the_server_refuses_is_mended_from_the_file() {
 }
 
 #[test]
-fn two_nodes_of_one_name_do_not_fight() {
-    let cluster = Cluster::lease();
-    let [first, second] = [(); 2].map(|()| Node::on(&cluster, "clone"));
-    let daemon = first.declare("app.yaml", &[app("red")]).start();
-    eventually("the first has applied", || first.record("app.yaml").is_some());
-
-    second.declare("app.yaml", &[app("blue")]).apply();
-    daemon.wait_for_log("also calls itself clone");
-    eventually("the newer copy stands", || {
-        second.apply();
-        second.field("cm/app", "/data/colour") == "blue"
-    });
-    assert_eq!(second.record("app.yaml").unwrap()["spec"]["revision"], 2);
-}
-
-#[test]
 fn a_file_renamed_without_its_drop_ins_changes_nothing() {
     let node = Node::new();
     node.declare("app.yaml", &[app("red")]).declare("app.yaml.d/10.yaml", &[app("mine")]).apply();
@@ -143,50 +127,6 @@ fn the_status_of_one_addon_lists_the_unused_files_that_were_meant_for_it() {
     node.declare("shop.yaml", &[app("red")]).write("shpo.yaml.skip", "").write("notes.txt", "").apply();
     node.run("status").says("shpo.yaml.skip").says("notes.txt");
     assert!(!node.run("status shop.yaml").says("shpo.yaml.skip").text().contains("notes.txt"));
-}
-
-#[test]
-fn two_nodes_of_one_name_do_not_prune_each_others_addons() {
-    let cluster = Cluster::lease();
-    let [first, second] = [(); 2].map(|()| Node::on(&cluster, "clone"));
-    for node in [&first, &second] {
-        node.switch_bundle("v1").declare("common.yaml", &[config_map("common", json!({}))]);
-    }
-    first.declare("app.yaml", &[app("red")]).apply();
-
-    second.set("disable", ["demo"]).run("apply").ok().says("another machine also calls itself clone");
-    second.write(".skip", "").apply();
-    second.remove(".skip").apply();
-    assert!(cluster.exists("cm/app") && cluster.exists("cm/demo"));
-    first.assert_settled();
-
-    second.run("apply --yes").ok();
-    assert!(!cluster.exists("cm/app") && !cluster.exists("cm/demo"));
-}
-
-#[test]
-fn two_nodes_of_one_name_do_not_fight_over_a_bundle() {
-    let cluster = Cluster::lease();
-    let [first, second] = [(); 2].map(|()| Node::on(&cluster, "clone"));
-    let daemon = first.switch_bundle("v1").start();
-    first.apply();
-
-    second.switch_bundle("v2").apply();
-    daemon.wait_for_log("also calls itself clone");
-    second.apply();
-    assert_eq!(cluster.field("cm/demo", "/data/release"), "2");
-}
-
-#[test]
-fn a_rollback_passes_over_a_revision_that_was_refused() {
-    let node = Node::new();
-    node.declare("app.yaml", &[app("red")]).apply();
-    node.declare("app.yaml", &[with(app("green"), json!({"colour": "misplaced"}))]).run("apply").exits(1);
-    node.declare("app.yaml", &[app("blue")]).apply();
-
-    node.run("history app.yaml").says("not applied whole");
-    node.run("rollback app.yaml --yes").ok();
-    assert_eq!(node.field("cm/app", "/data/colour"), "red");
 }
 
 #[test]

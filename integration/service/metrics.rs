@@ -51,13 +51,14 @@ fn metrics_follow_states_edits_and_settings() {
 #[test]
 fn a_failed_mount_shows_in_the_metrics_while_it_lasts() {
     let node = Node::new();
+    node.declare("web.yaml", &[config_map("web", json!({})), namespace("orphan")]).apply();
     node.declare("web.yaml", &[config_map("web", json!({}))]).apply();
     let port = listen(&node);
     let _daemon = node.start();
-    scrape_until(port, r#"manifestd_addon_state{addon="web.yaml",state="applied"} 1"#);
+    scrape_until(port, "manifestd_orphaned_objects 1");
 
     std::fs::rename(node.dir(), node.path("unmounted")).unwrap();
-    scrape_until(port, "manifestd_mount_suspect 1");
+    assert!(scrape_until(port, "manifestd_mount_suspect 1").contains("manifestd_orphaned_objects 1"));
     std::fs::rename(node.path("unmounted"), node.dir()).unwrap();
     scrape_until(port, "manifestd_mount_suspect 0");
 }

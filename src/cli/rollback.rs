@@ -16,7 +16,7 @@ Examples:
 pub(super) struct Args {
     /// The addon to roll back
     addon: String,
-    /// A revision from `history` [default: the one before the newest]
+    /// A revision from `history` [default: the last one that differs and was applied whole]
     #[arg(value_name = "REV")]
     revision: Option<u32>,
     /// Do it, instead of showing what would be done

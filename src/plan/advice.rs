@@ -24,5 +24,7 @@ pub(crate) struct Advice {
     pub(crate) kept: BTreeMap<ObjectId, String>,
     /// Each with its addon's name.
     pub(crate) warnings: Vec<(String, String)>,
+    /// Why `amended` has changed, where nothing else explains a write.
+    pub(crate) reasons: Vec<(String, String)>,
     pub(crate) unhealthy: Vec<(String, String)>,
 }

@@ -37,11 +37,13 @@ pub(crate) use gate::{Gate, Hindrances, gate, stranded_drop_ins};
 pub(crate) use marks::{FIELDS, MANAGED_SELECTOR, in_namespace};
 pub(crate) use memory::{AddonMemory, Memory, Pin, Replacement, RevisionHead, StoredBundle, Tracked};
 pub(crate) use mounts::{RootMemory, check_mounts, recall_root};
-pub(crate) use namesakes::set_namesakes_apart;
+pub(crate) use namesakes::Identity;
 pub(crate) use object::{Author, Decision, Fetched, Inspection, Live, Need, Settled, Subject, Write, decide};
 pub(crate) use ownership::{Ownership, assign};
 pub(crate) use prune::{Fate, Leftover, fate};
-pub(crate) use publication::{Farewell, Publication, claim, inventories, record_status, record_update};
+pub(crate) use publication::{
+    Farewell, Publication, claim, inventories, inventory_update, record_status, record_update,
+};
 pub(crate) use rest::{catch_up, is_at_rest};
 pub(crate) use revision::{Trial, ciphertext, is_rolled_back_blindly, next_revision, trial};
 pub(crate) use roster::{Roster, heed_markers, place};

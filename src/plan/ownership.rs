@@ -61,6 +61,9 @@ fn absentee_rank(owner: Option<&Addon>, is_elsewhere: impl Fn() -> bool) -> Opti
         Some((SourceKind::File, Standing::Unknown(_))) => Some(Rank::OwningFile),
         None | Some((SourceKind::File, Standing::Superseded(_))) => is_elsewhere().then_some(Rank::OwningFile),
         Some((SourceKind::File, Standing::Skipped(_) | Standing::Frozen(_))) => Some(Rank::SkippedFile),
+        Some((SourceKind::Bundle, Standing::Skipped(_) | Standing::Frozen(_) | Standing::Unknown(_))) => {
+            Some(Rank::OwningBundle)
+        }
         Some(_) => None,
     }
 }

@@ -78,6 +78,14 @@ pub(crate) fn record_update(
     claimed(addon, Record { status, ..record }).map(|record| Publication::Put(record.into()))
 }
 
+/// `record` with another inventory, and all else as it was.
+pub(crate) fn inventory_update(addon: &Addon, inventory: Vec<Entry>, record: &Record) -> Option<Publication> {
+    (addon.is_active() && inventory != record.status.inventory).then(|| {
+        let status = RecordStatus { inventory, ..record.status.clone() };
+        Publication::Put(Record { status, ..record.clone() }.into())
+    })
+}
+
 /// An addon that this node has dropped.
 pub(crate) struct Farewell<'a> {
     pub(crate) record: &'a Arc<Record>,

@@ -3,7 +3,7 @@
 use super::{Addon, AddonMemory, Memory, Pin, RevisionHead, Standing, causes};
 use crate::object::{Digest, Hash, ObjectId};
 use crate::record::Record;
-use crate::report::{AddonStatus, Cause, Health, State};
+use crate::report::{AddonStatus, Cause, Health, ObjectState, State};
 
 const REVISIONS_KEPT: u32 = 20;
 
@@ -48,9 +48,10 @@ impl AddonMemory {
         (self.source, self.removed) = (addon.source, None);
     }
 
-    /// Where a rollback goes if it is not told: to the newest earlier revision, of those applied if there are any.
+    /// Where a rollback goes if it is not told: to the last revision that differs, of those applied if there are any.
     pub(crate) fn previous_revision(&self) -> Option<u32> {
-        let earlier = || self.revisions.iter().rev().skip(1);
+        let newest = self.revisions.last()?;
+        let earlier = || self.revisions.iter().rev().filter(|head| head.hash != newest.hash);
         earlier().find(|head| !head.unapplied).or_else(|| earlier().next()).map(|head| head.revision)
     }
 
@@ -68,7 +69,9 @@ impl AddonMemory {
             (self.source, self.state, self.removed) = (addon.source, status.state, None);
             (self.message, self.warnings) = (message, status.warnings.clone());
         }
-        if addon.is_active() && !matches!(status.state, State::Failed | State::Pending) {
+        let is_unapplied =
+            |state| matches!(state, ObjectState::Failed | ObjectState::Pending | ObjectState::Terminating);
+        if addon.is_active() && !status.objects.iter().any(|object| is_unapplied(object.state)) {
             let newest = self.revisions.last_mut().filter(|head| head.hash == addon.rendered.hash);
             newest.into_iter().for_each(|head| head.unapplied = false);
         }

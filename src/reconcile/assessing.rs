@@ -30,7 +30,8 @@ impl Pass<'_> {
                 Readiness::Ready => None,
             }));
         }
-        if !orders.is_command() && self.freeze.is_none() {
+        // What an addon waits for may have turned healthy during this pass, and only a whole one would notice.
+        if !orders.is_command() && self.freeze.is_none() && self.blocked.is_empty() {
             let holdings = (&self.owners, &self.state.memory);
             self.report.calm =
                 plan::calm_addons(&addons, &self.report.status.addons, holdings, bundled::bears_on_advice);
@@ -76,7 +77,11 @@ impl Pass<'_> {
         let changes = plan.changes.iter().skip(first).take_while(|change| change.addon == status.name);
         let causes: Vec<Cause> =
             changes.flat_map(|it| it.causes.iter().copied()).collect::<BTreeSet<_>>().into_iter().collect();
-        if !causes.is_empty() {
+        let advised = self.advice.reasons.iter().find(|(name, _)| *name == status.name);
+        let is_upgraded = addon.bundle.as_ref().is_some_and(|bundle| bundle.upgrade.is_some());
+        if let Some((_, reason)) = advised.filter(|_| causes == [Cause::Bundle] && !is_upgraded) {
+            plan.reasons.push(note(reason));
+        } else if !causes.is_empty() {
             plan.reasons.push(note(&plan::reason(addon, &causes, self.tools.settings.bundle_dir.is_none())));
         }
         plan.warnings.extend(status.warnings.iter().map(note));

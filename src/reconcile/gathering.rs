@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::bundled;
 use super::orders::{Errand, Occasion};
-use super::pass::{Pass, Tools};
+use super::pass::Pass;
 use super::rendering::{Renderer, Renders};
 use super::session::Sight;
 use crate::cluster::{self, Serving};
@@ -26,9 +26,9 @@ impl Pass<'_> {
         }
         self.records = self.session.records(self.orders.view());
         if is_whole {
+            self.check_mounts();
             self.look_for_namesakes();
             self.import_inventories();
-            self.check_mounts();
             let facts = bundled::facts(self.session, self.tools.settings).await?;
             self.state.memory.update_node(|node| node.facts = facts);
         }
@@ -69,8 +69,10 @@ impl Pass<'_> {
             Some(owner) => Some(owner.into()),
             None => self.state.memory.objects.get(id).filter(|it| it.uid.is_some()).map(|it| Arc::clone(&it.owner)),
         };
+        let declared_anew = self.declared_anew(&addons);
         let is_elsewhere = |addon: &str, id: &ObjectId| {
             self.has_peers(addon)
+                && !(self.namesakes.contains(addon) && declared_anew.contains(id))
                 && self
                     .records
                     .get(addon)
@@ -88,21 +90,6 @@ impl Pass<'_> {
             self.wake_at(retry);
         }
         self.session.observe_classes().await;
-    }
-
-    fn look_for_namesakes(&mut self) {
-        let Tools { settings, machine, inputs, .. } = self.tools;
-        if self.orders.insist && self.orders.covers_all() {
-            return;
-        }
-        self.namesakes = plan::set_namesakes_apart(&mut self.records, (settings, machine), inputs, &self.state.memory);
-        if let Some(addon) = self.namesakes.first() {
-            self.warn(format!(
-                "another machine also calls itself {}, and has addons that this one lacks, such as {addon}; give each its \
-                 own nodeName, or if that machine is gone, run `manifestd apply --yes` to prune them",
-                settings.node_name
-            ));
-        }
     }
 
     /// Takes in what the records know and the store does not: it was lost, or another node wrote.

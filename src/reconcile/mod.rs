@@ -13,6 +13,7 @@ mod dispatching;
 mod faults;
 mod gathering;
 mod job;
+mod namesakes;
 mod narrowing;
 mod offline;
 mod operations;
@@ -33,14 +34,14 @@ mod timers;
 
 use std::collections::BTreeSet;
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 
 use crate::cluster::{self, Schemas};
-use crate::object::{Digest, Hash, ObjectId};
+use crate::object::{Digest, ObjectId};
 use crate::plan::Memory;
 use crate::protocol::{Error, Progress};
 use crate::settings::Settings;
@@ -115,7 +116,7 @@ impl Engine {
         })?;
         opened.warning.iter().for_each(|warning| tracing::warn!("{warning}"));
         Ok(Self {
-            machine: machine(dir),
+            machine: namesakes::machine(&settings.dir),
             settings,
             role,
             store: opened.store,
@@ -253,11 +254,6 @@ impl Engine {
         }
         Ok(session)
     }
-}
-
-/// It outlives the store, and does not give the machine's id away.
-fn machine(state_dir: &Path) -> Digest {
-    Hash::of_json(&(std::fs::read("/etc/machine-id").ok(), state_dir.to_string_lossy())).short()
 }
 
 /// The wall clock is only ever shown, never compared.

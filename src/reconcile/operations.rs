@@ -126,9 +126,9 @@ impl Engine {
         match asked {
             Some(number) if memory.revisions.iter().any(|head| head.revision == number) => Ok(number),
             Some(number) => Err(no_revision(&addon, number)),
-            None => {
-                memory.previous_revision().ok_or_else(|| Error::Refused(format!("{addon} has no earlier revision")))
-            }
+            None => memory
+                .previous_revision()
+                .ok_or_else(|| Error::Refused(format!("{addon} has no earlier revision that differs"))),
         }
     }
 

@@ -59,7 +59,7 @@ pub(super) struct Pass<'a> {
     pub(super) runner: &'a mut Runner,
     pub(super) progress: (Progress, &'a mut dyn FnMut(Progress)),
     pub(super) records: Records,
-    /// See [`crate::plan::set_namesakes_apart`]. Their records are never written.
+    /// The addons that only another machine of this name has.
     pub(super) namesakes: BTreeSet<Arc<str>>,
     /// Shared, so that a step can go through them while it changes the rest.
     pub(super) addons: Arc<Addons>,

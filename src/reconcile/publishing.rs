@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures::stream::{self, StreamExt};
 use tokio::time::Instant;
 
+use super::orders::Errand;
 use super::pass::Pass;
 use super::runner::CONCURRENCY;
 use crate::cluster;
@@ -37,6 +38,10 @@ impl Pass<'_> {
                 (by_name.get(&*addon.name).copied(), inventories.remove(&addon.name).unwrap_or_default());
             let publication = match addon.is_dropped() {
                 true => self.farewell(addon, inventory, &now),
+                // `prune` applies nothing, so it knows nothing of failures, and only the inventory is its to change.
+                false if self.orders.errand == Errand::Prune => {
+                    self.records.get(&addon.name).and_then(|record| plan::inventory_update(addon, inventory, record))
+                }
                 false => status.and_then(|status| self.update(addon, status, inventory, &now)),
             };
             publications.extend(publication.map(|it| (Arc::clone(&addon.name), it)));
@@ -72,7 +77,7 @@ impl Pass<'_> {
 
     /// Returns the addons whose records could not be written.
     async fn send(&mut self, mut publications: Vec<(Arc<str>, Publication)>) -> Vec<Arc<str>> {
-        publications.retain(|(name, _)| !self.namesakes.contains(name));
+        publications.retain(|(name, publication)| !self.defers_to_namesake(name, publication));
         if publications.is_empty() {
             return Vec::new();
         }
@@ -111,6 +116,7 @@ impl Pass<'_> {
                 Err(error) => {
                     newer.into_iter().for_each(|newer| self.session.learn_record(&id, newer.map(Arc::new)));
                     self.state.said.statuses.remove(&name);
+                    self.state.said.retorts.remove(&name);
                     self.note_failure(&error);
                     failed.push(name);
                 }

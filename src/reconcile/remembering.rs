@@ -141,7 +141,11 @@ impl Pass<'_> {
     pub(super) async fn remember(&mut self) {
         let EngineState { memory, timers, said, .. } = &mut *self.state;
         for status in &self.report.status.addons {
-            let Some(addon) = self.addons.get(status.name.as_str()) else { continue };
+            let addon = self.addons.get(status.name.as_str());
+            // `prune` has not tried to apply it.
+            let Some(addon) = addon.filter(|it| self.orders.errand != Errand::Prune || !it.is_active()) else {
+                continue;
+            };
             // Until every object is upgraded, it takes the old bundle to tell the operator's changes.
             let is_done = addon.is_active()
                 && matches!(status.state, State::Applied | State::Held)

@@ -12,6 +12,8 @@ pub(super) struct Said {
     pub(super) claims: HashMap<Arc<str>, (NodeCopy, u64)>,
     /// The status last put in each shared record.
     pub(super) statuses: HashMap<Arc<str>, Digest>,
+    /// What was last put in each record that a namesake had written.
+    pub(super) retorts: HashMap<Arc<str>, Digest>,
     /// What was last logged of each addon, and of the node.
     pub(super) problems: HashMap<Arc<str>, String>,
     pub(super) warnings: Vec<String>,
@@ -21,6 +23,7 @@ impl Said {
     pub(super) fn forget(&mut self, addon: &str) {
         self.claims.remove(addon);
         self.statuses.remove(addon);
+        self.retorts.remove(addon);
         self.problems.remove(addon);
     }
 }

@@ -33,7 +33,11 @@ impl AddonSummary {
 
 impl Summary {
     pub(super) fn take_in(&mut self, status: &Status) {
-        (self.addons, self.orphaned) = (status.addons.iter().map(AddonSummary::of).collect(), status.orphaned.len());
+        self.addons = status.addons.iter().map(AddonSummary::of).collect();
+        // Without the cluster or the directory, no orphan is seen, though none has gone.
+        if status.unreachable.is_none() && !self.is_frozen {
+            self.orphaned = status.orphaned.len();
+        }
         self.unreachable.clone_from(&status.unreachable);
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::text::{BAD, BOLD, DIM, GOOD, PLAIN, Span, Text, WARN};
+use super::text::{BAD, BOLD, DIM, GOOD, PLAIN, Text, WARN};
 use super::values::{self, Pair, live_value};
 use super::words::{command_line, count, who_and_when};
 use crate::report::{Action, Change, Note, Orphan, Plan};
@@ -53,10 +53,10 @@ fn section(text: &mut Text, plan: &Plan, addon: &str) {
         let remark = format!(" (moves here from {})", moved.from);
         text.line(2, &[(PLAIN, "> "), (PLAIN, &moved.object.to_string()), (DIM, &remark)]);
     }
-    let labels: [Span; 3] = [(DIM, "note: "), (WARN, "warning: "), (BAD, "error: ")];
-    for (label, notes) in labels.into_iter().zip([&plan.notes, &plan.warnings, &plan.failures]) {
-        about(notes, addon).for_each(|message| text.message(indent, label, message));
-    }
+    let notes = about(&plan.notes, addon).filter(|note| !about(&plan.warnings, addon).any(|it| it == *note));
+    notes.for_each(|note| text.message(indent, (DIM, "note: "), note));
+    about(&plan.warnings, addon).for_each(|warning| text.message(indent, (WARN, "warning: "), warning));
+    about(&plan.failures, addon).for_each(|failure| text.message(indent, (BAD, "error: "), failure));
 }
 
 fn object(text: &mut Text, change: &Change) {

@@ -51,7 +51,7 @@ pub(crate) fn ready(status: &Status) -> Text {
     for addon in status.addons.iter().filter(|addon| !matches!(addon.state, State::Applied | State::Disabled)) {
         text.message(0, (DIM, "note: "), &format!("{} is {}: {}", addon.name, word(addon.state), addon.message));
     }
-    let applied = status.addons.iter().filter(|addon| addon.state == State::Applied).count();
+    let applied = status.addons.iter().filter(|addon| matches!(addon.state, State::Applied | State::Held)).count();
     text.line(0, &[(GOOD, &format!("{} applied and healthy.", count(applied, "addon")))]);
     text
 }

@@ -30,7 +30,8 @@ pub(super) async fn foreign(pass: &mut Pass<'_>, addon: &Addon) -> Result<Option
 pub(super) async fn advise(pass: &mut Pass<'_>) -> Result<(), cluster::Error> {
     let addons = Arc::clone(&pass.addons);
     let active = || addons.values().filter(|addon| addon.is_active());
-    for (id, manifest) in active().filter(|addon| addon.bundle.is_some()).flat_map(declared_defaults) {
+    let bundled = active().filter(|addon| addon.bundle.is_some());
+    for (addon, (id, manifest)) in bundled.flat_map(|addon| declared_defaults(addon).map(move |it| (addon, it))) {
         let live = classes(pass).await?;
         let is_to_come = |other: &ObjectId| !live.iter().any(|(id, _)| id == other);
         let has_rival = live.iter().any(|(other, class)| other != id && is_default(class))
@@ -41,7 +42,12 @@ pub(super) async fn advise(pass: &mut Pass<'_>) -> Result<(), cluster::Error> {
         // To declare what someone has set would make it ours, and it would go when the rival does.
         let stays_edited = live.iter().any(|(other, class)| other == id && is_edited(class))
             && !matches!(pass.orders.errand, Errand::Reset(_));
-        if has_rival && !stays_edited {
+        let is_demoted = has_rival && !stays_edited;
+        if pass.state.memory.objects.get(id).is_some_and(|tracked| tracked.amended.is_some() != is_demoted) {
+            let reason = if is_demoted { "another class is the default" } else { "no other class is the default" };
+            pass.advice.reasons.push((addon.name.to_string(), reason.into()));
+        }
+        if is_demoted {
             pass.advice.amended.extend(demoted(manifest).map(|manifest| (id.clone(), manifest)));
         }
     }
