@@ -4,9 +4,12 @@ use std::sync::mpsc;
 use std::thread::sleep;
 use std::time::Duration;
 
+use serde_json::json;
+
 use super::disk::Disk;
 use super::proxy::{Proxy, Treatment};
 use crate::model::Walk;
+use crate::support::fixtures::config_map;
 use crate::support::{Node, Process};
 
 /// Starts `apply` and kills it: mostly around one of its writes, else some time after its start.
@@ -72,4 +75,46 @@ fn all_faults_50_power_cuts_lose_nothing() {
     let node = Node::new();
     disk.hold_state_of(&node);
     survive_kills(node, 12, 50, || disk.cut_power());
+}
+
+/// So many files that a commit goes in steps, and the first of them reach the disk before the last are made.
+#[test]
+#[ignore = "make test-faults"]
+fn all_faults_kills_in_a_large_commit_lose_nothing() {
+    const FILES: usize = 300;
+    let node = Node::new();
+    let declare = |round: usize| {
+        for file in round..FILES {
+            let data = json!({"round": round.to_string(), "text": "a\nb\n", "filler": "x".repeat(3000)});
+            node.declare(&format!("{file}.yaml"), &[config_map(&format!("object-{file}"), data)]);
+        }
+    };
+    declare(0);
+    node.apply();
+    let edited = format!("cm/object-{}", FILES - 1);
+    node.patch(&edited, json!({"data": {"text": "a\nb\nmine\n"}}));
+
+    let last_write = || node.state_dir().join("db/db").metadata().unwrap().modified().unwrap();
+    for round in 1..=8 {
+        declare(round);
+        node.remove(&format!("{}.yaml", round - 1));
+        let mut pass = Process::start(&mut node.command("apply"));
+        // Each round lets the store be written to once more.
+        for _ in 0..round {
+            let before = last_write();
+            while pass.is_running() && last_write() == before {
+                sleep(Duration::from_micros(200));
+            }
+        }
+        assert!(pass.is_running() || round > 2, "the pass was not interrupted: {}", pass.log());
+        drop(pass);
+
+        assert_eq!(node.apply()["warnings"], json!([]));
+        let rounds: Vec<_> = node.list("configmaps").iter().map(|it| it["data"]["round"].clone()).collect();
+        assert_eq!(rounds.iter().filter(|it| **it == round.to_string()).count(), FILES - round);
+        assert!(!node.exists(&format!("cm/object-{}", round - 1)));
+        assert_eq!(node.field(&edited, "/data/text"), "a\nb\nmine\n");
+        node.run(&format!("history {}.yaml {}", FILES - 1, round + 1)).ok().says(&format!("round: \"{round}\""));
+        node.assert_settled();
+    }
 }

@@ -101,6 +101,21 @@ fn a_reading_command_sees_a_store_whose_log_was_recycled() {
     assert_eq!(node.json("history demo")["revisions"][3]["version"], "4.0.0");
 }
 
+/// What a kill leaves while sled opens. Its name sorts last, so sled would take it for the newest snapshot.
+#[test]
+fn a_snapshot_cut_short_costs_no_history() {
+    let node = Node::new();
+    for value in ["first", "second"] {
+        node.declare("a.yaml", &[config_map("a", json!({"key": value}))]).apply();
+    }
+    for written in ["", "the first bytes of a snapshot"] {
+        fs::write(node.state_dir().join("db/snap.00000000FFFFFFFF.generating"), written).unwrap();
+        node.run("history a.yaml 1").ok().says("key: first");
+        assert_eq!(node.apply()["warnings"], json!([]));
+        node.run("history a.yaml 1").ok().says("key: first");
+    }
+}
+
 #[test]
 fn a_store_of_a_newer_format_is_set_aside_intact() {
     let mut walk = Walk::new(Node::new(), 24);

@@ -82,9 +82,16 @@ impl Batch<'_> {
 impl Database {
     pub(super) fn open(dir: &Path) -> Result<Self, Error> {
         let is_new = !dir.join("db").exists();
+        for entry in fs::read_dir(dir.join("db")).into_iter().flatten().flatten() {
+            if is_unfinished_snapshot(&entry) {
+                fs::remove_file(entry.path())?;
+            }
+        }
         let db = open_sled(&dir.join("db"))?;
+        // sled has just renamed a snapshot into place, and does not sync that.
+        durable::sync(&dir.join("db"))?;
         if is_new {
-            for path in [&dir.join("db/conf"), &dir.join("db"), dir, dir.parent().unwrap_or(dir)] {
+            for path in [&dir.join("db/conf"), dir, dir.parent().unwrap_or(dir)] {
                 durable::sync(path)?;
             }
         }
@@ -95,7 +102,7 @@ impl Database {
         let copy = tempfile::tempdir()?;
         // Without its snapshot sled can open empty. That comes first, since it must not be newer than the log.
         for entry in fs::read_dir(dir.join("db"))?.flatten() {
-            if entry.file_name().to_string_lossy().starts_with("snap.") {
+            if entry.file_name().to_string_lossy().starts_with("snap.") && !is_unfinished_snapshot(&entry) {
                 fs::copy(entry.path(), copy.path().join(entry.file_name()))?;
             }
         }
@@ -167,6 +174,11 @@ impl Database {
 fn open_sled(path: &Path) -> Result<sled::Db, Error> {
     // No background flushing: an idle node must not write to its flash.
     Ok(sled::Config::new().path(path).flush_every_ms(None).cache_capacity(512 * 1024).open()?)
+}
+
+/// What a kill leaves while sled opens. sled would read it in place of the last whole one, and lose what that holds.
+fn is_unfinished_snapshot(entry: &fs::DirEntry) -> bool {
+    entry.file_name().as_encoded_bytes().ends_with(b".generating")
 }
 
 fn rest_of(key: &[u8], prefix: &str) -> String {
