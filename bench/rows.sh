@@ -143,21 +143,25 @@ row_foreign() {
       "$during <= $before + 1 && $after <= $before + 1")"
 }
 
-# Small must not mean forgetful: the newest revision is still there, with its content.
+# expect_history ROUND: small must not mean forgetful, so the newest revision is still there, with its content.
 expect_history() {
   local newest
   newest=$("${manifestd[@]}" history file-1.yaml -o json | jq '.revisions[-1].revision')
   "${manifestd[@]}" history file-1.yaml "$newest" -o json |
-    jq --exit-status '.revisions[0] | .revision >= 100 and .objects[0].data.value == "100"' >/dev/null ||
+    jq --exit-status --arg round "$1" \
+      '.revisions[0] | .revision >= ($round | tonumber) and .objects[0].data.value == $round' >/dev/null ||
     die "the history of file-1.yaml is not whole; its newest revision is $newest"
 }
+
+# growth SAMPLE...: in percent, from the middle sample to the last.
+growth() { calc "100 * (${*: -1} / ${*:$# / 2:1} - 1)" %+.0f; }
 
 row_levelling() {
   warm_stage 0
   rm "$stage"/manifests/*
   start_daemon
-  local round file memory=() disk=()
-  for round in {1..100}; do
+  local rounds=${ROUNDS:-100} round file memory=() disk=()
+  for round in $(seq "$rounds"); do
     for file in {1..100}; do config_map "object-$file" "$round" >"$stage/manifests/file-$file.yaml"; done
     apply
     if ((round % 25 == 0)); then
@@ -165,15 +169,13 @@ row_levelling() {
     fi
   done
   stop "$daemon"
-  expect_history
+  expect_history "$rounds"
   start_daemon
-  expect_history
+  expect_history "$rounds"
   stop "$daemon"
   local memory_growth disk_growth
-  memory_growth=$(calc "100 * (${memory[3]} / ${memory[1]} - 1)" %+.0f)
-  disk_growth=$(calc "100 * (${disk[3]} / ${disk[1]} - 1)" %+.0f)
-  row '10,000 changes to 100 files, after each quarter' \
-    "memory $(printf '%s, ' "${memory[@]::3}")${memory[3]} MiB; state $(printf '%s, ' "${disk[@]::3}")${disk[3]} MiB" \
+  memory_growth=$(growth "${memory[@]}") disk_growth=$(growth "${disk[@]}")
+  row "$rounds changes to each of 100 files, after every 25" "memory ${memory[*]} MiB; state ${disk[*]} MiB" \
     '' '' 'both level off (at most 10% more in the second half)' \
     "$(verdict "memory $memory_growth%" "$memory_growth <= 10"); $(verdict "state $disk_growth%" "$disk_growth <= 10")"
 }
