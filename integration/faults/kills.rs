@@ -110,8 +110,9 @@ fn all_faults_kills_in_a_large_commit_lose_nothing() {
         drop(pass);
 
         assert_eq!(node.apply()["warnings"], json!([]));
-        let rounds: Vec<_> = node.list("configmaps").iter().map(|it| it["data"]["round"].clone()).collect();
-        assert_eq!(rounds.iter().filter(|it| **it == round.to_string()).count(), FILES - round);
+        let newest = round.to_string();
+        let updated = node.list("configmaps").iter().filter(|it| it["data"]["round"] == newest).count();
+        assert_eq!(updated, FILES - round);
         assert!(!node.exists(&format!("cm/object-{}", round - 1)));
         assert_eq!(node.field(&edited, "/data/text"), "a\nb\nmine\n");
         node.run(&format!("history {}.yaml {}", FILES - 1, round + 1)).ok().says(&format!("round: \"{round}\""));
