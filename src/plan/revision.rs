@@ -71,9 +71,10 @@ impl AddonMemory {
         }
         let is_unapplied =
             |state| matches!(state, ObjectState::Failed | ObjectState::Pending | ObjectState::Terminating);
-        if addon.is_active() && !status.objects.iter().any(|object| is_unapplied(object.state)) {
-            let newest = self.revisions.last_mut().filter(|head| head.hash == addon.rendered.hash);
-            newest.into_iter().for_each(|head| head.unapplied = false);
+        if let Some(newest) =
+            self.revisions.last_mut().filter(|head| addon.is_active() && head.hash == addon.rendered.hash)
+        {
+            newest.unapplied = newest.unapplied && status.objects.iter().any(|object| is_unapplied(object.state));
         }
         self.was_skipped |= matches!(addon.standing, Standing::Skipped(_));
         self.superseded = matches!(addon.standing, Standing::Superseded(_)).then(|| addon.copy().hash);

@@ -26,9 +26,6 @@ impl Engine {
         }
         summary.writes += (report.plan.changes.len() + report.plan.moves.len()) as u64;
         summary.errors += report.errors;
-        let has_failure = report.status.addons.iter().any(|addon| addon.state == State::Failed)
-            || (orders.is_narrow() && summary.addons.iter().any(|addon| addon.state == State::Failed));
-        summary.last_success = (!has_failure).then(SystemTime::now).or(summary.last_success);
         match orders.occasion {
             Occasion::Command => {}
             Occasion::Narrow => summary.amend(&report.status),
@@ -39,6 +36,11 @@ impl Engine {
                 summary.take_in(&report.status);
             }
         }
+        let has_failure = match orders.occasion {
+            Occasion::Command => report.status.addons.iter().any(|addon| addon.state == State::Failed),
+            _ => summary.addons.iter().any(|addon| addon.state == State::Failed),
+        };
+        summary.last_success = (!has_failure).then(SystemTime::now).or(summary.last_success);
         self.is_starting &= orders.is_command();
         // A command covers only some addons, so a whole pass follows it.
         self.next_pass = if orders.is_command() { Instant::now() } else { self.calm_down(orders, report) };

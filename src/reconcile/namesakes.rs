@@ -44,20 +44,20 @@ impl<'a> Pass<'a> {
 
     /// What addons that are new to the cluster declare. A namesake yields it, since its file may have been renamed.
     pub(super) fn declared_anew(&self, addons: &Addons) -> HashSet<ObjectId> {
-        let new = addons.values().filter(|it| !self.namesakes.is_empty() && !self.records.contains_key(&it.name));
-        new.filter(|addon| addon.is_active()).flat_map(|addon| &addon.slots).map(|slot| slot.id.clone()).collect()
+        if self.namesakes.is_empty() {
+            return HashSet::new();
+        }
+        let new = addons.values().filter(|addon| addon.is_active() && !self.records.contains_key(&addon.name));
+        new.flat_map(|addon| &addon.slots).map(|slot| slot.id.clone()).collect()
     }
 
     /// A namesake's own records are never written. In one that both have, each says a thing once, or they would never stop.
     pub(super) fn defers_to_namesake(&mut self, addon: &Arc<str>, publication: &Publication) -> bool {
-        let retort = match publication {
-            _ if self.namesakes.contains(addon) => return true,
-            Publication::Put(record) => self.identity().retort(record),
-            Publication::Delete(_) => None,
-        };
-        match retort {
-            Some(retort) => self.state.said.retorts.insert(Arc::clone(addon), retort) == Some(retort),
-            None => false,
+        if self.namesakes.contains(addon) {
+            return true;
         }
+        let Publication::Put(record) = publication else { return false };
+        let Some(retort) = self.identity().retort(record) else { return false };
+        self.state.said.retorts.insert(Arc::clone(addon), retort) == Some(retort)
     }
 }
