@@ -23,7 +23,9 @@ pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
 
 /// With those above it, and never world-writable whatever the umask.
 pub(crate) fn create_directory(path: &Path) -> io::Result<()> {
-    let Some(parent) = path.parent().filter(|_| !path.is_dir()) else { return Ok(()) };
+    let Some(parent) = path.parent().filter(|_| !path.is_dir()) else {
+        return Ok(());
+    };
     create_directory(parent)?;
     DirBuilder::new().mode(0o755).create(path)?;
     sync(parent)
@@ -37,7 +39,8 @@ pub(crate) fn sync(path: &Path) -> io::Result<()> {
 fn stage(path: &Path, content: &[u8], mode: u32) -> io::Result<TempPath> {
     let mut file = NamedTempFile::new_in(directory_of(path))?;
     file.write_all(content)?;
-    file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    file.as_file()
+        .set_permissions(Permissions::from_mode(mode))?;
     file.as_file().sync_all()?;
     Ok(file.into_temp_path())
 }

@@ -11,11 +11,16 @@ use crate::{corefile, overlay, yaml};
 pub fn yaml(data: &[u8]) {
     let Ok(text) = yaml::decode(data) else { return };
     for document in yaml::documents(&text).flatten() {
-        let keys = document.value.as_object().into_iter().flat_map(|map| map.keys().take(2));
+        let keys = document
+            .value
+            .as_object()
+            .into_iter()
+            .flat_map(|map| map.keys().take(2));
         let path: Vec<_> = keys.cloned().map(yaml::Step::Key).collect();
         assert!(yaml::line_of(&text, document.line, &path) >= document.line);
         let written = yaml::write(&document.value);
-        let again = yaml::read(written.as_bytes()).map(|all| all.into_iter().map(|it| it.value).collect());
+        let again =
+            yaml::read(written.as_bytes()).map(|all| all.into_iter().map(|it| it.value).collect());
         assert_eq!(again, Ok(vec![document.value]), "{written}");
     }
 }
@@ -29,7 +34,10 @@ pub fn corefile(data: &[u8]) {
     let Ok(unchanged) = parses(base) else { return };
     assert_eq!(unchanged, base);
     if let Some(fragment) = corefile::fragment_between(base, ours) {
-        assert_eq!(corefile::apply_fragment(base, &fragment).ok().as_deref(), Some(ours));
+        assert_eq!(
+            corefile::apply_fragment(base, &fragment).ok().as_deref(),
+            Some(ours)
+        );
     }
     let version = semver::Version::new(1, 12, 0);
     corefile::check(base, &Default::default(), &version);
@@ -38,31 +46,54 @@ pub fn corefile(data: &[u8]) {
         corefile::merge(base, ours, theirs, data.len() % 2 == 0).map(|merged| merged.text),
         corefile::migrate(base, &version, &[]),
     ];
-    for (step, text) in made.iter().enumerate().filter_map(|(step, text)| Some((step, text.as_ref().ok()?))) {
+    for (step, text) in made
+        .iter()
+        .enumerate()
+        .filter_map(|(step, text)| Some((step, text.as_ref().ok()?)))
+    {
         assert!(parses(text).is_ok(), "step {step} made {text:?}");
     }
 }
 
 /// Takes an object, then drop-ins. They leave an object or nothing, and an empty one changes nothing.
 pub fn overlay(data: &[u8]) {
-    let mut documents = yaml::read(data).unwrap_or_default().into_iter().map(|document| document.value);
-    let Some(value) = documents.next().filter(|value| ObjectId::of(value).is_some()) else { return };
+    let mut documents = yaml::read(data)
+        .unwrap_or_default()
+        .into_iter()
+        .map(|document| document.value);
+    let Some(value) = documents
+        .next()
+        .filter(|value| ObjectId::of(value).is_some())
+    else {
+        return;
+    };
     let name = json!({"kind": value["kind"], "metadata": {"name": value["metadata"]["name"]}});
-    let mut objects =
-        vec![Target { value: value.clone(), origin: Origin::default(), provenance: Provenance::default() }];
+    let mut objects = vec![Target {
+        value: value.clone(),
+        origin: Origin::default(),
+        provenance: Provenance::default(),
+    }];
     if let Ok(empty) = DropIn::from_document(name, Origin::default())
         && overlay::apply(&mut objects, &[empty]).is_ok()
     {
         assert_eq!(objects.first().map(|object| &object.value), Some(&value));
     }
-    let drop_ins: Vec<_> = documents.filter_map(|value| DropIn::from_document(value, Origin::default()).ok()).collect();
+    let drop_ins: Vec<_> = documents
+        .filter_map(|value| DropIn::from_document(value, Origin::default()).ok())
+        .collect();
     if overlay::apply(&mut objects, &drop_ins).is_ok() {
-        assert!(objects.into_iter().all(|it| Manifest::new(it.value, it.origin, it.provenance).is_some()));
+        assert!(
+            objects
+                .into_iter()
+                .all(|it| Manifest::new(it.value, it.origin, it.provenance).is_some())
+        );
     }
 }
 
 /// An annotation that parses prints as one that parses to the same.
 pub fn fields(data: &[u8]) {
-    let Some(ledger) = Ledger::parse(&String::from_utf8_lossy(data)) else { return };
+    let Some(ledger) = Ledger::parse(&String::from_utf8_lossy(data)) else {
+        return;
+    };
     assert_eq!(Ledger::parse(&ledger.to_string()), Some(ledger));
 }

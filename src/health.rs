@@ -33,19 +33,29 @@ pub(crate) fn is_judged(group_kind: &str) -> bool {
 }
 
 pub(crate) fn of(group_kind: &str, object: &Value) -> Readiness {
-    let Some(reason) = why_unready(group_kind, object) else { return Readiness::Ready };
-    let labels = object["spec"]["selector"]["matchLabels"].as_object().filter(|_| JUDGED.contains(&group_kind));
+    let Some(reason) = why_unready(group_kind, object) else {
+        return Readiness::Ready;
+    };
+    let labels = object["spec"]["selector"]["matchLabels"]
+        .as_object()
+        .filter(|_| JUDGED.contains(&group_kind));
     let pods = labels.map(|labels| {
-        let terms = labels.iter().map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default()));
+        let terms = labels
+            .iter()
+            .map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default()));
         terms.collect::<Vec<_>>().join(",").into()
     });
-    Readiness::Unready { reason: reason.into(), pods }
+    Readiness::Unready {
+        reason: reason.into(),
+        pods,
+    }
 }
 
 fn why_unready(group_kind: &str, object: &Value) -> Option<String> {
     let (spec, status) = (&object["spec"], &object["status"]);
     let count = |field: &str| status[field].as_u64().unwrap_or(0);
-    let is_behind = |observed: &Value| observed.as_u64() < object["metadata"]["generation"].as_u64();
+    let is_behind =
+        |observed: &Value| observed.as_u64() < object["metadata"]["generation"].as_u64();
     let observed = &status["observedGeneration"];
     let replicas = spec["replicas"].as_u64().unwrap_or(1);
     let short = |field: &str, wanted: u64, word: &str| {
@@ -59,15 +69,21 @@ fn why_unready(group_kind: &str, object: &Value) -> Option<String> {
     match group_kind {
         "apps/Deployment" => short("updatedReplicas", replicas, "updated")
             .or_else(|| short("availableReplicas", replicas, "available"))
-            .or_else(|| (count("replicas") > count("updatedReplicas")).then(|| "old pods are still running".into())),
+            .or_else(|| {
+                (count("replicas") > count("updatedReplicas"))
+                    .then(|| "old pods are still running".into())
+            }),
         "apps/DaemonSet" => {
             let wanted = count("desiredNumberScheduled");
             let outdated = short("updatedNumberScheduled", wanted, "updated").filter(|_| rolls);
             outdated.or_else(|| short("numberAvailable", wanted, "available"))
         }
         "apps/StatefulSet" => {
-            let held = spec["updateStrategy"]["rollingUpdate"]["partition"].as_u64().unwrap_or(0);
-            let outdated = short("updatedReplicas", replicas.saturating_sub(held), "updated").filter(|_| rolls);
+            let held = spec["updateStrategy"]["rollingUpdate"]["partition"]
+                .as_u64()
+                .unwrap_or(0);
+            let outdated = short("updatedReplicas", replicas.saturating_sub(held), "updated")
+                .filter(|_| rolls);
             outdated.or_else(|| short("readyReplicas", replicas, "ready"))
         }
         "batch/Job" => match (condition(object, "Failed"), condition(object, "Complete")) {
@@ -78,8 +94,12 @@ fn why_unready(group_kind: &str, object: &Value) -> Option<String> {
         "/Pod" if status["phase"] == "Succeeded" || is_true(object, "Ready") => None,
         "/Pod" => Some(pod_trouble(object).unwrap_or_else(|| "not ready".into())),
         "/PersistentVolumeClaim" => (status["phase"] != "Bound").then(|| "not bound".into()),
-        "apiregistration.k8s.io/APIService" => (!is_true(object, "Available"))
-            .then(|| explain("not available", condition(object, "Available").unwrap_or(&Value::Null))),
+        "apiregistration.k8s.io/APIService" => (!is_true(object, "Available")).then(|| {
+            explain(
+                "not available",
+                condition(object, "Available").unwrap_or(&Value::Null),
+            )
+        }),
         _ => {
             let ready = condition(object, "Ready")?;
             match &ready["observedGeneration"] {
@@ -99,7 +119,9 @@ pub(crate) fn class_of_unused_claim<'a>(group_kind: &str, object: &'a Value) -> 
         && object["status"]["phase"] == "Pending"
         && object["spec"]["volumeName"].is_null()
         && object["metadata"]["annotations"]["volume.kubernetes.io/selected-node"].is_null();
-    object["spec"]["storageClassName"].as_str().filter(|_| is_unused)
+    object["spec"]["storageClassName"]
+        .as_str()
+        .filter(|_| is_unused)
 }
 
 /// Why a pod does not run: an image pull, a crash loop, or no node to run on.
@@ -107,17 +129,28 @@ pub(crate) fn pod_trouble(pod: &Value) -> Option<String> {
     if let Some(scheduled) = condition(pod, "PodScheduled").filter(|it| it["status"] == "False") {
         return Some(explain("not scheduled", scheduled));
     }
-    let statuses = ["initContainerStatuses", "containerStatuses"].map(|field| pod["status"][field].as_array());
-    statuses.into_iter().flatten().flatten().find_map(|container| {
-        let waiting = &container["state"]["waiting"];
-        let is_starting = matches!(waiting["reason"].as_str()?, "ContainerCreating" | "PodInitializing");
-        let name = container["name"].as_str().unwrap_or_default();
-        (!is_starting).then(|| explain(&format!("container {name} is waiting"), waiting))
-    })
+    let statuses =
+        ["initContainerStatuses", "containerStatuses"].map(|field| pod["status"][field].as_array());
+    statuses
+        .into_iter()
+        .flatten()
+        .flatten()
+        .find_map(|container| {
+            let waiting = &container["state"]["waiting"];
+            let is_starting = matches!(
+                waiting["reason"].as_str()?,
+                "ContainerCreating" | "PodInitializing"
+            );
+            let name = container["name"].as_str().unwrap_or_default();
+            (!is_starting).then(|| explain(&format!("container {name} is waiting"), waiting))
+        })
 }
 
 fn condition<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
-    object["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == name)
+    object["status"]["conditions"]
+        .as_array()?
+        .iter()
+        .find(|condition| condition["type"] == name)
 }
 
 fn is_true(object: &Value, name: &str) -> bool {
@@ -125,8 +158,14 @@ fn is_true(object: &Value, name: &str) -> bool {
 }
 
 fn explain(what: &str, condition: &Value) -> String {
-    let details = ["reason", "message"].into_iter().filter_map(|field| condition[field].as_str());
-    [what].into_iter().chain(details.filter(|text| !text.is_empty())).collect::<Vec<_>>().join(": ")
+    let details = ["reason", "message"]
+        .into_iter()
+        .filter_map(|field| condition[field].as_str());
+    [what]
+        .into_iter()
+        .chain(details.filter(|text| !text.is_empty()))
+        .collect::<Vec<_>>()
+        .join(": ")
 }
 
 #[cfg(test)]
@@ -143,7 +182,10 @@ mod tests {
             why_unready("apps/Deployment", &deployment(status))
         };
         assert_eq!(reason(2, 2, 2), None);
-        assert_eq!(reason(1, 2, 2).unwrap(), "its controller has not seen the newest change");
+        assert_eq!(
+            reason(1, 2, 2).unwrap(),
+            "its controller has not seen the newest change"
+        );
         assert_eq!(reason(2, 1, 3).unwrap(), "1 of 2 pods updated");
         assert_eq!(reason(2, 2, 3).unwrap(), "old pods are still running");
     }
@@ -153,14 +195,22 @@ mod tests {
         let object = |condition| json!({"metadata": {"generation": 2}, "status": {"conditions": [condition]}});
         let reason = |condition| why_unready("example.com/Widget", &object(condition));
         assert_eq!(reason(json!({"type": "Other", "status": "False"})), None);
-        assert_eq!(reason(json!({"type": "Ready", "status": "False", "reason": "Cold"})).unwrap(), "not ready: Cold");
-        assert!(reason(json!({"type": "Ready", "status": "True", "observedGeneration": 1})).is_some());
+        assert_eq!(
+            reason(json!({"type": "Ready", "status": "False", "reason": "Cold"})).unwrap(),
+            "not ready: Cold"
+        );
+        assert!(
+            reason(json!({"type": "Ready", "status": "True", "observedGeneration": 1})).is_some()
+        );
     }
 
     #[test]
     fn a_pod_says_what_it_waits_for() {
         let waiting = json!({"name": "web", "state": {"waiting": {"reason": "ImagePullBackOff"}}});
         let pod = json!({"status": {"containerStatuses": [waiting]}});
-        assert_eq!(pod_trouble(&pod).unwrap(), "container web is waiting: ImagePullBackOff");
+        assert_eq!(
+            pod_trouble(&pod).unwrap(),
+            "container web is waiting: ImagePullBackOff"
+        );
     }
 }

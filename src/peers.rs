@@ -86,18 +86,33 @@ impl Claims {
         let before = self.nodes.get(node).cloned().unwrap_or_default();
         let verdict = self.judge(node, &before, copy, insist);
         let mut next = self.clone();
-        if verdict == Verdict::Counts && (self.hash != Some(copy.hash) || self.content != copy.content) {
-            next.replaced.insert(0, self.hash.map(Hash::short).unwrap_or_default());
-            next.replaced.truncate(if self.revision == 0 { 0 } else { REMEMBERED });
-            (next.revision, next.hash, next.content) = (self.revision.saturating_add(1), Some(copy.hash), copy.content);
+        if verdict == Verdict::Counts
+            && (self.hash != Some(copy.hash) || self.content != copy.content)
+        {
+            next.replaced
+                .insert(0, self.hash.map(Hash::short).unwrap_or_default());
+            next.replaced
+                .truncate(if self.revision == 0 { 0 } else { REMEMBERED });
+            (next.revision, next.hash, next.content) = (
+                self.revision.saturating_add(1),
+                Some(copy.hash),
+                copy.content,
+            );
         }
         let claim = match verdict {
             // A change made under someone else's marker is still a change once the marker goes.
-            Verdict::SkippedBy(_) => Claim { skip: false, ..before },
+            Verdict::SkippedBy(_) => Claim {
+                skip: false,
+                ..before
+            },
             _ => Claim {
                 hash: Some(copy.hash),
                 revision: match &verdict {
-                    Verdict::Counts if next.hash == before.hash && next.revision == self.revision => before.revision,
+                    Verdict::Counts
+                        if next.hash == before.hash && next.revision == self.revision =>
+                    {
+                        before.revision
+                    }
                     Verdict::Counts => next.revision,
                     _ => before.revision,
                 },
@@ -118,7 +133,10 @@ impl Claims {
         if let Some((other, _)) = self.others(node).find(|(_, claim)| claim.skip) {
             return Verdict::SkippedBy(other.into());
         }
-        let newest = self.others(node).filter_map(|(other, claim)| Some((claim.version.as_ref()?, other))).max();
+        let newest = self
+            .others(node)
+            .filter_map(|(other, claim)| Some((claim.version.as_ref()?, other)))
+            .max();
         if let (Some((theirs, other)), Some(ours)) = (newest, &copy.version)
             && theirs > ours
         {
@@ -128,9 +146,15 @@ impl Claims {
             ));
         }
 
-        let twin = self.others(node).find(|(_, it)| it.version == copy.version && it.content == self.content);
-        let is_new_content = before.content.is_some_and(|content| Some(content) != copy.content);
-        if let Some((other, _)) = twin.filter(|_| self.content != copy.content && !is_new_content && !insist) {
+        let twin = self
+            .others(node)
+            .find(|(_, it)| it.version == copy.version && it.content == self.content);
+        let is_new_content = before
+            .content
+            .is_some_and(|content| Some(content) != copy.content);
+        if let Some((other, _)) =
+            twin.filter(|_| self.content != copy.content && !is_new_content && !insist)
+        {
             return Verdict::Superseded(format!(
                 "node {other} runs a different bundle of the same version; give the nodes one catalogue, \
                  or run `manifestd apply --yes` to apply this one"
@@ -138,15 +162,30 @@ impl Claims {
         }
 
         let has_changed = before.hash.is_some_and(|hash| hash != copy.hash);
-        let missed =
-            usize::try_from(self.revision.saturating_sub(before.revision.saturating_add(1))).unwrap_or(usize::MAX);
-        let is_catching_up = self.replaced.iter().take(missed).any(|digest| *digest == copy.hash.short());
-        let is_unclaimed = self.hash.is_none() || self.nodes.values().all(|claim| claim.hash.is_none());
-        if insist || is_unclaimed || self.hash == Some(copy.hash) || (has_changed && !is_catching_up) {
+        let missed = usize::try_from(
+            self.revision
+                .saturating_sub(before.revision.saturating_add(1)),
+        )
+        .unwrap_or(usize::MAX);
+        let is_catching_up = self
+            .replaced
+            .iter()
+            .take(missed)
+            .any(|digest| *digest == copy.hash.short());
+        let is_unclaimed =
+            self.hash.is_none() || self.nodes.values().all(|claim| claim.hash.is_none());
+        if insist
+            || is_unclaimed
+            || self.hash == Some(copy.hash)
+            || (has_changed && !is_catching_up)
+        {
             return Verdict::Counts;
         }
         let holder = self.others(node).find(|(_, claim)| claim.hash == self.hash);
-        let holder = holder.map_or_else(|| "another node".into(), |(other, _)| format!("node {other}"));
+        let holder = holder.map_or_else(
+            || "another node".into(),
+            |(other, _)| format!("node {other}"),
+        );
         Verdict::Superseded(format!(
             "{holder} has applied a different copy (revision {}); bring this node's files and settings up to date, \
              or run `manifestd apply --yes` to apply them anyway",
@@ -157,11 +196,21 @@ impl Claims {
     /// Whether someone else has claimed under our name, since we claimed `copy` at `revision`.
     /// A restored etcd differs from that in having a lower revision.
     pub(crate) fn is_overruled(&self, node: &str, copy: &NodeCopy, revision: u64) -> bool {
-        self.revision > revision && self.nodes.get(node).is_some_and(|claim| claim.hash.is_some() && !claim.is_of(copy))
+        self.revision > revision
+            && self
+                .nodes
+                .get(node)
+                .is_some_and(|claim| claim.hash.is_some() && !claim.is_of(copy))
     }
 
-    pub(crate) fn others<'a>(&'a self, node: &'a str) -> impl Iterator<Item = (&'a str, &'a Claim)> {
-        self.nodes.iter().map(|(name, claim)| (name.as_str(), claim)).filter(move |(name, _)| *name != node)
+    pub(crate) fn others<'a>(
+        &'a self,
+        node: &'a str,
+    ) -> impl Iterator<Item = (&'a str, &'a Claim)> {
+        self.nodes
+            .iter()
+            .map(|(name, claim)| (name.as_str(), claim))
+            .filter(move |(name, _)| *name != node)
     }
 
     /// The node has the addon, with or without a `.skip` marker, and says nothing of its copy.
@@ -181,7 +230,12 @@ impl Claims {
     /// The node is dead. If its copy counted, the next node to look takes over.
     pub(crate) fn forgetting(&self, node: &str) -> Self {
         let next = self.leaving(node);
-        Self { hash: next.hash.filter(|_| next.nodes.values().any(|claim| claim.hash == next.hash)), ..next }
+        Self {
+            hash: next
+                .hash
+                .filter(|_| next.nodes.values().any(|claim| claim.hash == next.hash)),
+            ..next
+        }
     }
 }
 
@@ -194,11 +248,18 @@ mod tests {
         let mut claims = Claims::default();
         let verdicts = script.split(' ').map(|turn| {
             let (node, copy) = turn.split_once('=').unwrap();
-            let (text, version) = copy.split_once('@').map_or((copy, None), |(text, v)| (text, Some(v)));
+            let (text, version) = copy
+                .split_once('@')
+                .map_or((copy, None), |(text, v)| (text, Some(v)));
             let content = version.map(|it: &str| Hash::of(it.as_bytes()).short());
             let version = version.map(|it| Version::new(it[..1].parse().unwrap(), 0, 0));
-            let copy =
-                NodeCopy { hash: Hash::of(text.as_bytes()), version, content, drop_ins: false, rolled_back: None };
+            let copy = NodeCopy {
+                hash: Hash::of(text.as_bytes()),
+                version,
+                content,
+                drop_ins: false,
+                rolled_back: None,
+            };
             let verdict;
             (verdict, claims) = claims.join(node, &copy, false);
             if verdict == Verdict::Counts { '+' } else { '-' }
@@ -224,20 +285,35 @@ mod tests {
 
     #[test]
     fn an_older_bundle_counts_once_every_node_has_gone_back() {
-        assert_eq!(play("a=x@1 b=x@1 a=x@2 b=x@1 b=x@2 a=x@1 b=x@1 a=x@1").0, "+++-+-++");
+        assert_eq!(
+            play("a=x@1 b=x@1 a=x@2 b=x@1 b=x@2 a=x@1 b=x@1 a=x@1").0,
+            "+++-+-++"
+        );
     }
 
     #[test]
     fn of_two_bundles_with_one_version_the_last_to_change_counts() {
-        assert_eq!(play("a=x@1 b=x@1b a=x@1 b=x@1b b=x@1c a=x@1 b=x@1c").0, "+-+-+-+");
+        assert_eq!(
+            play("a=x@1 b=x@1b a=x@1 b=x@1b b=x@1c a=x@1 b=x@1c").0,
+            "+-+-+-+"
+        );
     }
 
     #[test]
     fn a_namesake_is_told_from_a_restore() {
-        let ours = NodeCopy { hash: Hash::of(b"1"), version: None, content: None, drop_ins: false, rolled_back: None };
+        let ours = NodeCopy {
+            hash: Hash::of(b"1"),
+            version: None,
+            content: None,
+            drop_ins: false,
+            rolled_back: None,
+        };
         assert!(play("a=1 a=2").1.is_overruled("a", &ours, 1));
         assert!(!play("a=1 a=2").1.is_overruled("a", &ours, 3));
-        assert!(play("a=1 a=1@2").1.is_overruled("a", &ours, 1), "another bundle");
+        assert!(
+            play("a=1 a=1@2").1.is_overruled("a", &ours, 1),
+            "another bundle"
+        );
     }
 
     #[test]
@@ -248,8 +324,20 @@ mod tests {
     #[test]
     fn forgetting_the_holder_lets_the_next_node_take_over() {
         let claims = play("a=1 b=1 b=2").1;
-        let copy = NodeCopy { hash: Hash::of(b"1"), version: None, content: None, drop_ins: false, rolled_back: None };
-        assert_ne!(claims.leaving("b").join("a", &copy, false).0, Verdict::Counts);
-        assert_eq!(claims.forgetting("b").join("a", &copy, false).0, Verdict::Counts);
+        let copy = NodeCopy {
+            hash: Hash::of(b"1"),
+            version: None,
+            content: None,
+            drop_ins: false,
+            rolled_back: None,
+        };
+        assert_ne!(
+            claims.leaving("b").join("a", &copy, false).0,
+            Verdict::Counts
+        );
+        assert_eq!(
+            claims.forgetting("b").join("a", &copy, false).0,
+            Verdict::Counts
+        );
     }
 }

@@ -81,8 +81,16 @@ impl Record {
     /// One that is not in the cluster yet.
     pub(crate) fn new(addon: &Arc<str>, source: SourceKind) -> Self {
         Self {
-            metadata: RecordMetadata { name: record_name(addon, source), uid: None, resource_version: "1".into() },
-            spec: RecordSpec { addon: addon.to_string(), source, ..RecordSpec::default() },
+            metadata: RecordMetadata {
+                name: record_name(addon, source),
+                uid: None,
+                resource_version: "1".into(),
+            },
+            spec: RecordSpec {
+                addon: addon.to_string(),
+                source,
+                ..RecordSpec::default()
+            },
             status: RecordStatus::default(),
         }
     }
@@ -107,7 +115,10 @@ impl RecordStatus {
             Health::Unknown => ("Unknown", "Unknown"),
         };
         let condition = |kind: &str, value: &str, reason: &str, message: &str| {
-            let before = self.conditions.iter().find(|it| it.r#type == kind && it.status == value);
+            let before = self
+                .conditions
+                .iter()
+                .find(|it| it.r#type == kind && it.status == value);
             Condition {
                 r#type: kind.into(),
                 status: value.into(),
@@ -117,14 +128,31 @@ impl RecordStatus {
             }
         };
         // Names only: the reasons change from moment to moment, and each change would be a write.
-        let unready = status.objects.iter().filter(|it| it.health == Health::Unhealthy);
-        let unready = match unready.map(|it| it.object.to_string()).collect::<Vec<_>>().join(", ") {
+        let unready = status
+            .objects
+            .iter()
+            .filter(|it| it.health == Health::Unhealthy);
+        let unready = match unready
+            .map(|it| it.object.to_string())
+            .collect::<Vec<_>>()
+            .join(", ")
+        {
             _ if status.health != Health::Unhealthy => String::new(),
             names if names.is_empty() => status.message.clone(),
-            names => format!("not ready: {names}; `manifestd status {}` says why", status.name),
+            names => format!(
+                "not ready: {names}; `manifestd status {}` says why",
+                status.name
+            ),
         };
-        let unapplied = if status.state == State::Applied { "" } else { &status.message };
-        vec![condition("Applied", applied, reason, unapplied), condition("Ready", ready, health, &unready)]
+        let unapplied = if status.state == State::Applied {
+            ""
+        } else {
+            &status.message
+        };
+        vec![
+            condition("Applied", applied, reason, unapplied),
+            condition("Ready", ready, health, &unready),
+        ]
     }
 }
 
@@ -133,9 +161,18 @@ pub(crate) fn record_name(addon: &str, source: SourceKind) -> String {
     if source == SourceKind::Bundle {
         return addon.into();
     }
-    let words = addon.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let slug: String = words.flat_map(|word| word.chars().chain(['-'])).take(52).collect();
-    let hash: String = Hash::of(addon.as_bytes()).to_string().chars().take(10).collect();
+    let words = addon
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
+    let slug: String = words
+        .flat_map(|word| word.chars().chain(['-']))
+        .take(52)
+        .collect();
+    let hash: String = Hash::of(addon.as_bytes())
+        .to_string()
+        .chars()
+        .take(10)
+        .collect();
     let name = format!("{}-{hash}", slug.trim_end_matches('-').to_ascii_lowercase());
     name.trim_start_matches('-').into()
 }
@@ -146,13 +183,25 @@ mod tests {
 
     #[test]
     fn any_file_name_gives_a_valid_name_of_its_own() {
-        let names = ["apps/db.yaml", "apps-db.yaml", "Apps/DB.yaml", "日本", &"long-".repeat(60)];
-        let records: std::collections::BTreeSet<_> =
-            names.iter().map(|name| record_name(name, SourceKind::File)).collect();
+        let names = [
+            "apps/db.yaml",
+            "apps-db.yaml",
+            "Apps/DB.yaml",
+            "日本",
+            &"long-".repeat(60),
+        ];
+        let records: std::collections::BTreeSet<_> = names
+            .iter()
+            .map(|name| record_name(name, SourceKind::File))
+            .collect();
         assert_eq!(records.len(), names.len());
         for name in records {
             assert!(name.len() <= 63 && !name.starts_with('-'), "{name}");
-            assert!(name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-'), "{name}");
+            assert!(
+                name.chars()
+                    .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-'),
+                "{name}"
+            );
         }
     }
 }

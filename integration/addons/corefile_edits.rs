@@ -16,7 +16,10 @@ fn an_added_line_survives_an_upgrade_whose_changes_arrive() {
 
     ship_upgrade(&node);
     node.apply();
-    assert_eq!(corefile(&node), edited.replace("lameduck 5s", "lameduck 9s"));
+    assert_eq!(
+        corefile(&node),
+        edited.replace("lameduck 5s", "lameduck 9s")
+    );
     assert_eq!(image(&node), release("v1.14.7"));
     node.assert_settled();
     assert_serves(&node);
@@ -46,14 +49,21 @@ fn a_replaced_corefile_is_kept_and_its_fault_is_named() {
 
     let _daemon = node.start();
     join(&node, "worker", &["192.0.2.5"]);
-    eventually("the Node is listed", || node.field(CONFIG, "/data/NodeHosts") == "192.0.2.5 worker\n");
+    eventually("the Node is listed", || {
+        node.field(CONFIG, "/data/NodeHosts") == "192.0.2.5 worker\n"
+    });
     assert_eq!(corefile(&node), own);
     let status = node.addon("coredns");
     assert_eq!(status["health"], "unhealthy");
-    assert_contains(&status["message"], "line 7: `upstream` was retired in CoreDNS 1.7.0; remove this line");
+    assert_contains(
+        &status["message"],
+        "line 7: `upstream` was retired in CoreDNS 1.7.0; remove this line",
+    );
 
     edit_corefile(&node, &own.replace("        upstream\n", ""));
-    eventually("it is healthy", || node.addon("coredns")["health"] == "healthy");
+    eventually("it is healthy", || {
+        node.addon("coredns")["health"] == "healthy"
+    });
     assert_serves(&node);
 }
 
@@ -64,7 +74,10 @@ fn with_coredns_1_3() -> Node {
         ("        ready\n", ""),
         ("forward .", "proxy ."),
         ("pods insecure\n", "pods insecure\n            upstream\n"),
-        ("path: /ready\n              port: 8181", "path: /health\n              port: 8080"),
+        (
+            "path: /ready\n              port: 8181",
+            "path: /health\n              port: 8080",
+        ),
     ];
     ship_coredns(&node, "0.9.0", "1.3.1", &changes);
     node.applied()
@@ -90,13 +103,22 @@ fn an_old_corefile_is_migrated_before_the_image_moves() {
     let audit = node.audit();
     node.apply();
 
-    let migrated =
-        old.replace("     upstream\n", "").replace("proxy", "forward").replace("health\n", "health\n  ready\n");
+    let migrated = old
+        .replace("     upstream\n", "")
+        .replace("proxy", "forward")
+        .replace("health\n", "health\n  ready\n");
     assert_eq!(corefile(&node), migrated);
     assert_eq!(image(&node), release("v1.14.7"));
-    let written: Vec<_> = audit.object_writes().into_iter().map(|write| write.resource).collect();
+    let written: Vec<_> = audit
+        .object_writes()
+        .into_iter()
+        .map(|write| write.resource)
+        .collect();
     assert_eq!(written, ["configmaps", "deployments"]);
-    assert_contains(node.json("history coredns 2"), json!(old).to_string().as_str());
+    assert_contains(
+        node.json("history coredns 2"),
+        json!(old).to_string().as_str(),
+    );
     node.assert_settled();
     assert_serves(&node);
 
@@ -113,7 +135,10 @@ fn what_has_no_migration_holds_the_image_until_it_is_mended() {
     ship_coredns(&node, "1.0.0", "v1.14.7", &[]);
     node.apply();
     assert_eq!((image(&node), corefile(&node)), (release("1.3.1"), edited));
-    assert_contains(node.warnings("coredns"), &format!("{NO_MIGRATION} Corefile line 3: `federation`"));
+    assert_contains(
+        node.warnings("coredns"),
+        &format!("{NO_MIGRATION} Corefile line 3: `federation`"),
+    );
 
     edit_corefile(&node, &original);
     node.apply();
@@ -124,13 +149,21 @@ fn what_has_no_migration_holds_the_image_until_it_is_mended() {
 #[test]
 fn retired_syntax_in_a_drop_in_holds_the_image() {
     let node = with_coredns_1_3();
-    node.write("coredns.yaml.d/10-upstream.corefile", "proxy . 192.0.2.53\n").apply();
+    node.write(
+        "coredns.yaml.d/10-upstream.corefile",
+        "proxy . 192.0.2.53\n",
+    )
+    .apply();
     ship_coredns(&node, "1.0.0", "v1.14.7", &[]);
     node.apply();
     assert_eq!(image(&node), release("1.3.1"));
     assert_contains(node.warnings("coredns"), "`proxy` was retired");
 
-    node.write("coredns.yaml.d/10-upstream.corefile", "forward . 192.0.2.53\n").apply();
+    node.write(
+        "coredns.yaml.d/10-upstream.corefile",
+        "forward . 192.0.2.53\n",
+    )
+    .apply();
     assert_eq!(image(&node), release("v1.14.7"));
     assert_serves(&node);
 }
@@ -151,8 +184,12 @@ fn a_fault_in_coredns_custom_is_noticed_by_the_daemon() {
     let conditions = || node.record("coredns").unwrap()["status"]["conditions"].to_string();
     let _daemon = node.start();
     eventually("it is ready", || !conditions().contains("False"));
-    node.kubectl("-n kube-system create configmap coredns-custom --from-literal=nas.override=hosts");
-    eventually("its record names the fault", || conditions().contains("`hosts` may appear only once"));
+    node.kubectl(
+        "-n kube-system create configmap coredns-custom --from-literal=nas.override=hosts",
+    );
+    eventually("its record names the fault", || {
+        conditions().contains("`hosts` may appear only once")
+    });
     assert_contains(&node.addon("coredns")["message"], "nas.override line 1");
 }
 
@@ -175,8 +212,21 @@ fn reset_and_capture_leave_node_hosts_out() {
     let node = with_coredns();
     let original = corefile(&node);
     let edited = original.replace("    errors\n", "    errors\n    log\n");
-    node.patch(CONFIG, json!({"data": {"Corefile": edited, "NodeHosts": "192.0.2.9 nas\n"}}));
-    assert!(!node.run("capture coredns --stdout").ok().says("log").stdout.contains("nas"));
+    node.patch(
+        CONFIG,
+        json!({"data": {"Corefile": edited, "NodeHosts": "192.0.2.9 nas\n"}}),
+    );
+    assert!(
+        !node
+            .run("capture coredns --stdout")
+            .ok()
+            .says("log")
+            .stdout
+            .contains("nas")
+    );
     node.run("reset coredns --yes").ok();
-    assert_eq!(node.field(CONFIG, "/data"), json!({"Corefile": original, "NodeHosts": "192.0.2.9 nas\n"}));
+    assert_eq!(
+        node.field(CONFIG, "/data"),
+        json!({"Corefile": original, "NodeHosts": "192.0.2.9 nas\n"})
+    );
 }

@@ -24,7 +24,9 @@ const NO_MIGRATION: &str = "Corefile migration will not occur:";
 
 /// Gives the node a copy of the real addon at `version`, with each text of `changes` replaced.
 fn ship(node: &Node, addon: &str, version: &str, changes: &[(&str, &str)]) {
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("manifests").join(addon);
+    let source = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("manifests")
+        .join(addon);
     let mut unused: Vec<_> = changes.iter().map(|(from, _)| *from).collect();
     for entry in fs::read_dir(source).unwrap().map(Result::unwrap) {
         let mut text = fs::read_to_string(entry.path()).unwrap();
@@ -43,8 +45,15 @@ fn ship(node: &Node, addon: &str, version: &str, changes: &[(&str, &str)]) {
 /// [`ship`] for `coredns`, with this tag on its image.
 fn ship_coredns(node: &Node, version: &str, tag: &str, changes: &[(&str, &str)]) {
     let mut lines = include_str!("../../manifests/coredns/deployment.yaml").lines();
-    let image = lines.find_map(|line| line.trim().strip_prefix("image: ")).unwrap();
-    ship(node, "coredns", version, &[&[(image, release(tag).as_str())], changes].concat());
+    let image = lines
+        .find_map(|line| line.trim().strip_prefix("image: "))
+        .unwrap();
+    ship(
+        node,
+        "coredns",
+        version,
+        &[&[(image, release(tag).as_str())], changes].concat(),
+    );
 }
 
 /// A node that has applied `coredns` 1.0.0 with CoreDNS v1.13.2.
@@ -64,11 +73,17 @@ fn release(tag: &str) -> String {
 }
 
 fn image(node: &Node) -> String {
-    node.container(DEPLOYMENT, "coredns")["image"].as_str().unwrap().to_owned()
+    node.container(DEPLOYMENT, "coredns")["image"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 fn corefile(node: &Node) -> String {
-    node.field(CONFIG, "/data/Corefile").as_str().unwrap().to_owned()
+    node.field(CONFIG, "/data/Corefile")
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 fn edit_corefile(node: &Node, text: &str) {
@@ -80,11 +95,17 @@ fn join(node: &Node, name: &str, addresses: &[&str]) {
     if !node.exists(&format!("node/{name}")) {
         node.create(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}}));
     }
-    let addresses: Vec<_> = addresses.iter().map(|address| json!({"type": "InternalIP", "address": address})).collect();
+    let addresses: Vec<_> = addresses
+        .iter()
+        .map(|address| json!({"type": "InternalIP", "address": address}))
+        .collect();
     node.set_status(&format!("node/{name}"), json!({"addresses": addresses}));
 }
 
 #[track_caller]
 fn assert_contains(text: impl std::fmt::Display, part: &str) {
-    assert!(text.to_string().contains(part), "{part:?} is not in:\n{text}");
+    assert!(
+        text.to_string().contains(part),
+        "{part:?} is not in:\n{text}"
+    );
 }

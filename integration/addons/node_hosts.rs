@@ -16,7 +16,10 @@ fn node_hosts_follows_both_families_and_keeps_added_lines() {
     join(&node, "b", &["192.0.2.2"]);
     join(&node, "a", &["192.0.2.1", "2001:db8::1"]);
     lists("192.0.2.1 a\n192.0.2.2 b\n2001:db8::1 a\n");
-    node.patch(CONFIG, json!({"data": {"NodeHosts": "192.0.2.2 b\n# storage\n192.0.2.9 nas\n"}}));
+    node.patch(
+        CONFIG,
+        json!({"data": {"NodeHosts": "192.0.2.2 b\n# storage\n192.0.2.9 nas\n"}}),
+    );
     lists("192.0.2.1 a\n192.0.2.2 b\n2001:db8::1 a\n# storage\n192.0.2.9 nas\n");
     join(&node, "a", &["192.0.2.7"]);
     lists("192.0.2.2 b\n192.0.2.7 a\n# storage\n192.0.2.9 nas\n");
@@ -24,7 +27,10 @@ fn node_hosts_follows_both_families_and_keeps_added_lines() {
 
     assert_eq!(node.edits("coredns"), [""; 0]);
     assert_eq!(node.addon("coredns")["revision"], 1);
-    assert_eq!(node.field(CONFIG, "/metadata/annotations/manifestd.io~1hash"), hash);
+    assert_eq!(
+        node.field(CONFIG, "/metadata/annotations/manifestd.io~1hash"),
+        hash
+    );
     node.assert_settled();
 
     node.delete("node/b");
@@ -33,7 +39,10 @@ fn node_hosts_follows_both_families_and_keeps_added_lines() {
     node.lose_store().apply();
     ship_upgrade(&node);
     node.apply();
-    assert_eq!(node.field(CONFIG, "/data/NodeHosts"), "192.0.2.7 a\n# storage\n192.0.2.9 nas\n");
+    assert_eq!(
+        node.field(CONFIG, "/data/NodeHosts"),
+        "192.0.2.7 a\n# storage\n192.0.2.9 nas\n"
+    );
 }
 
 #[test]
@@ -49,7 +58,9 @@ fn a_heartbeat_of_a_node_costs_no_request() {
     let node = Node::new().embedded();
     join(&node, "a", &["192.0.2.1"]);
     let _daemon = node.start();
-    eventually("the Node is listed", || !node.field(CONFIG, "/data/NodeHosts").is_null());
+    eventually("the Node is listed", || {
+        !node.field(CONFIG, "/data/NodeHosts").is_null()
+    });
     eventually("the daemon is quiet", || {
         let audit = node.audit();
         std::thread::sleep(Duration::from_secs(1));
@@ -57,6 +68,11 @@ fn a_heartbeat_of_a_node_costs_no_request() {
     });
 
     let audit = node.audit();
-    node.set_status("node/a", json!({"conditions": [{"type": "Ready", "status": "True"}]}));
-    throughout(Duration::from_secs(1), "nothing is asked", || audit.requests().is_empty());
+    node.set_status(
+        "node/a",
+        json!({"conditions": [{"type": "Ready", "status": "True"}]}),
+    );
+    throughout(Duration::from_secs(1), "nothing is asked", || {
+        audit.requests().is_empty()
+    });
 }

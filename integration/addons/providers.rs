@@ -6,7 +6,8 @@ use super::resolver::assert_serves;
 use super::*;
 
 fn set_forwarding(node: &Node) {
-    node.set("dns.upstreamnameservers", ["192.0.2.53"]).set("dns.stubdomains", json!({"corp.example": ["192.0.2.54"]}));
+    node.set("dns.upstreamnameservers", ["192.0.2.53"])
+        .set("dns.stubdomains", json!({"corp.example": ["192.0.2.54"]}));
 }
 
 #[test]
@@ -20,8 +21,13 @@ fn forwarding_settings_come_and_go_under_kube_dns() {
     assert!(!node.exists(DEPLOYMENT));
     let uid = node.uid(config);
 
-    node.unset("dns.upstreamnameservers").unset("dns.stubdomains").apply();
-    assert_eq!((node.uid(config), node.field(config, "/data")), (uid, json!(null)));
+    node.unset("dns.upstreamnameservers")
+        .unset("dns.stubdomains")
+        .apply();
+    assert_eq!(
+        (node.uid(config), node.field(config, "/data")),
+        (uid, json!(null))
+    );
 }
 
 #[test]
@@ -31,12 +37,19 @@ fn forwarding_settings_come_and_go_under_coredns_beside_an_edit() {
     edit_corefile(&node, &edited);
     set_forwarding(&node);
     node.apply();
-    for part in ["    log\n", "forward . 192.0.2.53\n", "corp.example:53 {", "forward . 192.0.2.54\n"] {
+    for part in [
+        "    log\n",
+        "forward . 192.0.2.53\n",
+        "corp.example:53 {",
+        "forward . 192.0.2.54\n",
+    ] {
         assert_contains(corefile(&node), part);
     }
     assert_serves(&node);
 
-    node.unset("dns.upstreamnameservers").unset("dns.stubdomains").apply();
+    node.unset("dns.upstreamnameservers")
+        .unset("dns.stubdomains")
+        .apply();
     assert_eq!(corefile(&node), edited);
 }
 
@@ -51,11 +64,16 @@ fn switching_keeps_the_service_and_the_old_provider_until_the_new_one_is_ready()
         let objects = ["deploy", "cm", "sa"].map(|kind| format!("{kind}/kube-system/{old}"));
         node.set("dns.provider", new).apply();
         node.apply();
-        assert!(objects.iter().all(|object| node.exists(object)), "{old} went before {new} was ready");
+        assert!(
+            objects.iter().all(|object| node.exists(object)),
+            "{old} went before {new} was ready"
+        );
 
         let daemon = node.start();
         node.set_ready(&format!("deploy/kube-system/{new}"));
-        eventually("the old provider is gone", || objects.iter().all(|object| !node.exists(object)));
+        eventually("the old provider is gone", || {
+            objects.iter().all(|object| !node.exists(object))
+        });
         daemon.stop();
         assert_eq!((node.uid(SERVICE), node.field(SERVICE, "/spec")), service);
     }
@@ -67,7 +85,10 @@ fn a_skipped_provider_keeps_the_service() {
     let service = node.uid(SERVICE);
     node.write("coredns.yaml.skip", "");
     for provider in ["kube-dns", "none"] {
-        assert_eq!(node.set("dns.provider", provider).apply()["moves"], json!([]));
+        assert_eq!(
+            node.set("dns.provider", provider).apply()["moves"],
+            json!([])
+        );
         assert_eq!(node.uid(SERVICE), service);
     }
 }
@@ -79,7 +100,10 @@ fn the_address_can_be_chosen() {
     node.unset("dns.clusterIP").apply();
     assert_eq!(node.field(SERVICE, "/spec/clusterIP"), "10.43.0.53");
 
-    node.set("dns.clusterIP", "10.43.0.54").run("apply").exits(1).says("clusterIP");
+    node.set("dns.clusterIP", "10.43.0.54")
+        .run("apply")
+        .exits(1)
+        .says("clusterIP");
     node.delete(SERVICE);
     node.apply();
     assert_eq!(node.field(SERVICE, "/spec/clusterIP"), "10.43.0.54");
@@ -90,7 +114,10 @@ fn a_setting_that_is_no_address_domain_or_image_is_refused_by_name() {
     for (key, value) in [
         ("dns.domain", json!("cluster.local {\n}\nevil")),
         ("dns.upstreams", json!(["192.0.2.53 # x"])),
-        ("dns.stubDomains", json!({"a.example b.example": ["192.0.2.53"]})),
+        (
+            "dns.stubDomains",
+            json!({"a.example b.example": ["192.0.2.53"]}),
+        ),
         ("dns.hosts", json!({"nas\nfallthrough": ["192.0.2.4"]})),
         ("dns.reverseCIDRs", json!(["}"])),
         ("registry", json!("mirror.example\nhostPID: true")),

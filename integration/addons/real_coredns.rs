@@ -11,10 +11,18 @@ use super::*;
 fn settings_and_imports_answer_real_queries() {
     let [upstream, stub, custom] = ["192.0.2.1", "192.0.2.2", "192.0.2.3"].map(Resolver::answering);
     let node = Node::new().embedded();
-    node.set("dns.domain", "k8s.example").set("dns.upstreams", [upstream.address()]);
-    node.set("dns.stubDomains", json!({"corp.example": [stub.address()]})).set("dns.reverseCIDRs", ["10.43.0.0/16"]);
-    node.set("dns.hosts", json!({"nas.example": ["192.0.2.4", "2001:db8::4"]}));
-    node.write("coredns.yaml.d/10-alias.corefile", "log\nrewrite name files.example nas.example\n");
+    node.set("dns.domain", "k8s.example")
+        .set("dns.upstreams", [upstream.address()]);
+    node.set("dns.stubDomains", json!({"corp.example": [stub.address()]}))
+        .set("dns.reverseCIDRs", ["10.43.0.0/16"]);
+    node.set(
+        "dns.hosts",
+        json!({"nas.example": ["192.0.2.4", "2001:db8::4"]}),
+    );
+    node.write(
+        "coredns.yaml.d/10-alias.corefile",
+        "log\nrewrite name files.example nas.example\n",
+    );
     node.set("dns.nodeLocal", true);
     join(&node, "worker", &["192.0.2.5", "2001:db8::5"]);
     node.create(&json!({
@@ -49,7 +57,16 @@ fn settings_and_imports_answer_real_queries() {
 fn status_is_unhealthy_exactly_when_coredns_refuses_the_corefile() {
     let banner = run(Command::new(tool("coredns")).arg("-version")).stdout;
     let node = Node::new();
-    ship_coredns(&node, "1.0.0", banner.lines().next().unwrap().trim_start_matches("CoreDNS-"), &[]);
+    ship_coredns(
+        &node,
+        "1.0.0",
+        banner
+            .lines()
+            .next()
+            .unwrap()
+            .trim_start_matches("CoreDNS-"),
+        &[],
+    );
     node.apply();
     node.set_ready(DEPLOYMENT);
     let original = corefile(&node);
@@ -70,11 +87,27 @@ fn status_is_unhealthy_exactly_when_coredns_refuses_the_corefile() {
         ("pods insecure\n", "transfer to *", true),
         ("*.server\n", ".:53 {\nwhoami\n}", true),
         ("*.server\n", "lab.example:53 {\nwhoami }", true),
-        ("*.server\n", "(quiet) {\nerrors\n}\nlab.example:53 {\nimport quiet\n}", false),
+        (
+            "*.server\n",
+            "(quiet) {\nerrors\n}\nlab.example:53 {\nimport quiet\n}",
+            false,
+        ),
     ] {
-        edit_corefile(&node, &original.replacen(after, &format!("{after}{added}\n"), 1));
+        edit_corefile(
+            &node,
+            &original.replacen(after, &format!("{after}{added}\n"), 1),
+        );
         let status = node.addon("coredns");
-        assert_eq!(Resolver::of_cluster(&node).is_err(), is_refused, "the real CoreDNS, with {added}");
-        assert_eq!(status["health"] == "unhealthy", is_refused, "with {added}: {}", status["message"]);
+        assert_eq!(
+            Resolver::of_cluster(&node).is_err(),
+            is_refused,
+            "the real CoreDNS, with {added}"
+        );
+        assert_eq!(
+            status["health"] == "unhealthy",
+            is_refused,
+            "with {added}: {}",
+            status["message"]
+        );
     }
 }

@@ -21,8 +21,14 @@ impl Resolver {
     /// An upstream that gives `address` for every name.
     pub(super) fn answering(address: &str) -> Self {
         let (files, port) = (scratch(), free_port());
-        let template = format!("template IN A {{\n answer \"{{{{ .Name }}}} 5 IN A {address}\"\n}}\ntemplate ANY ANY");
-        fs::write(files.path().join("Corefile"), format!(".:{port} {{\nbind 127.0.0.1\n{template}\n}}\n")).unwrap();
+        let template = format!(
+            "template IN A {{\n answer \"{{{{ .Name }}}} 5 IN A {address}\"\n}}\ntemplate ANY ANY"
+        );
+        fs::write(
+            files.path().join("Corefile"),
+            format!(".:{port} {{\nbind 127.0.0.1\n{template}\n}}\n"),
+        )
+        .unwrap();
         Self::start(files, port).unwrap()
     }
 
@@ -30,11 +36,25 @@ impl Resolver {
     /// becomes one that answers nothing. The error is the log of a CoreDNS that refused to start.
     pub(super) fn of_cluster(node: &Node) -> Result<Self, String> {
         let (files, port) = (scratch(), free_port());
-        let pod = Pod { files: &files, port, kubeconfig: node.kubeconfig().display().to_string() };
+        let pod = Pod {
+            files: &files,
+            port,
+            kubeconfig: node.kubeconfig().display().to_string(),
+        };
         for (config_map, dir) in [(CONFIG, ""), ("cm/kube-system/coredns-custom", "custom")] {
             fs::create_dir_all(files.path().join(dir)).unwrap();
-            for (key, text) in node.field(config_map, "/data").as_object().into_iter().flatten() {
-                let adapted: String = text.as_str().unwrap().lines().map(|line| pod.adapt(line) + "\n").collect();
+            for (key, text) in node
+                .field(config_map, "/data")
+                .as_object()
+                .into_iter()
+                .flatten()
+            {
+                let adapted: String = text
+                    .as_str()
+                    .unwrap()
+                    .lines()
+                    .map(|line| pod.adapt(line) + "\n")
+                    .collect();
                 fs::write(files.path().join(dir).join(key), adapted).unwrap();
             }
         }
@@ -44,21 +64,50 @@ impl Resolver {
     /// Runs the Corefile of `node-local-dns`, filled in as node-cache would, in front of `cluster_dns`.
     pub(super) fn node_cache(node: &Node, cluster_dns: &Self) -> Self {
         let (files, port) = (scratch(), free_port());
-        let pod = Pod { files: &files, port, kubeconfig: String::new() };
+        let pod = Pod {
+            files: &files,
+            port,
+            kubeconfig: String::new(),
+        };
         let template = node.field("cm/kube-system/node-local-dns", "/data/Corefile");
-        let text = template.as_str().unwrap().replace("__PILLAR__CLUSTER__DNS__", &cluster_dns.address());
+        let text = template
+            .as_str()
+            .unwrap()
+            .replace("__PILLAR__CLUSTER__DNS__", &cluster_dns.address());
         // Every block is bound to loopback anyway.
-        let lines = text.lines().filter(|line| line.trim() != "bind __PILLAR__LOCAL__DNS__");
-        fs::write(files.path().join("Corefile"), lines.map(|line| pod.adapt(line) + "\n").collect::<String>()).unwrap();
+        let lines = text
+            .lines()
+            .filter(|line| line.trim() != "bind __PILLAR__LOCAL__DNS__");
+        fs::write(
+            files.path().join("Corefile"),
+            lines.map(|line| pod.adapt(line) + "\n").collect::<String>(),
+        )
+        .unwrap();
         Self::start(files, port).unwrap()
     }
 
     fn start(files: TempDir, port: u16) -> Result<Self, String> {
-        let mut process = Process::start(Command::new(tool("coredns")).env_clear().current_dir(files.path()));
+        let mut process = Process::start(
+            Command::new(tool("coredns"))
+                .env_clear()
+                .current_dir(files.path()),
+        );
         let started = eventually_some("CoreDNS starts or ends", || {
-            if process.is_running() { process.log().contains("CoreDNS-").then_some(true) } else { Some(false) }
+            if process.is_running() {
+                process.log().contains("CoreDNS-").then_some(true)
+            } else {
+                Some(false)
+            }
         });
-        if started { Ok(Self { process, port, _files: files }) } else { Err(process.log()) }
+        if started {
+            Ok(Self {
+                process,
+                port,
+                _files: files,
+            })
+        } else {
+            Err(process.log())
+        }
     }
 
     pub(super) fn address(&self) -> String {
@@ -70,7 +119,11 @@ impl Resolver {
     pub(super) fn assert_resolves(&self, name: &str, expected: &str) {
         let expected: IpAddr = expected.parse().unwrap();
         let what = format!("{name} has an address\n{}", self.process.log());
-        assert_eq!(eventually_some(&what, || self.query(name, expected.is_ipv6())), expected, "{name}");
+        assert_eq!(
+            eventually_some(&what, || self.query(name, expected.is_ipv6())),
+            expected,
+            "{name}"
+        );
     }
 
     fn query(&self, name: &str, ipv6: bool) -> Option<IpAddr> {
@@ -82,13 +135,19 @@ impl Resolver {
         }
         message.extend([0, 0, if ipv6 { 28 } else { 1 }, 0, 1]);
         let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
-        socket.set_read_timeout(Some(Duration::from_secs(2))).unwrap();
+        socket
+            .set_read_timeout(Some(Duration::from_secs(2)))
+            .unwrap();
         socket.send_to(&message, self.address()).unwrap();
         let mut buffer = [0; 512];
         let length = socket.recv(&mut buffer).ok()?;
         // With one answer and no other record, the address ends the reply.
         let reply = Some(&buffer[..length]).filter(|reply| reply[6..12] == [0, 1, 0, 0, 0, 0])?;
-        Some(if ipv6 { IpAddr::from(*reply.last_chunk::<16>()?) } else { IpAddr::from(*reply.last_chunk::<4>()?) })
+        Some(if ipv6 {
+            IpAddr::from(*reply.last_chunk::<16>()?)
+        } else {
+            IpAddr::from(*reply.last_chunk::<4>()?)
+        })
     }
 }
 
@@ -101,19 +160,33 @@ struct Pod<'a> {
 
 impl Pod<'_> {
     fn adapt(&self, line: &str) -> String {
-        let line = line.split('#').next().unwrap().replace("/etc/coredns", self.files.path().to_str().unwrap());
+        let line = line
+            .split('#')
+            .next()
+            .unwrap()
+            .replace("/etc/coredns", self.files.path().to_str().unwrap());
         let words: Vec<_> = line.split_whitespace().collect();
         let brace = if words.last() == Some(&"{") { "{" } else { "" };
         match words[..] {
             [zone, "{"] if zone.ends_with(":53") => {
-                format!("{}{} {{\nbind 127.0.0.1", zone.trim_end_matches("53"), self.port)
+                format!(
+                    "{}{} {{\nbind 127.0.0.1",
+                    zone.trim_end_matches("53"),
+                    self.port
+                )
             }
-            [plugin @ ("health" | "ready" | "prometheus"), ..] => format!("{plugin} 127.0.0.1:{} {brace}", free_port()),
+            [plugin @ ("health" | "ready" | "prometheus"), ..] => {
+                format!("{plugin} 127.0.0.1:{} {brace}", free_port())
+            }
             ["kubernetes", .., "{"] => format!("{line}\nkubeconfig {} test", self.kubeconfig),
-            [plugin @ ("forward" | "proxy"), zone, first, ..] if !first.starts_with("127.0.0.1:") => {
+            [plugin @ ("forward" | "proxy"), zone, first, ..]
+                if !first.starts_with("127.0.0.1:") =>
+            {
                 format!("{plugin} {zone} 127.0.0.1:{} {brace}", free_port())
             }
-            ["forward", _, _, second, ..] if second != "{" => panic!("only one upstream is supported: {line}"),
+            ["forward", _, _, second, ..] if second != "{" => {
+                panic!("only one upstream is supported: {line}")
+            }
             // kubeadm writes this option of `cache`, which is newer than the binary.
             ["disable", ..] => String::new(),
             _ => line,
@@ -125,6 +198,10 @@ impl Pod<'_> {
 #[track_caller]
 pub(super) fn assert_serves(node: &Node) {
     let address = node.field("svc/kubernetes", "/spec/clusterIP");
-    let resolver = Resolver::of_cluster(node).unwrap_or_else(|log| panic!("CoreDNS did not start:\n{log}"));
-    resolver.assert_resolves("kubernetes.default.svc.cluster.local", address.as_str().unwrap());
+    let resolver =
+        Resolver::of_cluster(node).unwrap_or_else(|log| panic!("CoreDNS did not start:\n{log}"));
+    resolver.assert_resolves(
+        "kubernetes.default.svc.cluster.local",
+        address.as_str().unwrap(),
+    );
 }

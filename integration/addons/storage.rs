@@ -16,19 +16,33 @@ fn other_default() -> serde_json::Value {
 }
 
 fn defaults(node: &Node) -> Vec<serde_json::Value> {
-    let classes =
-        node.list("storageclass").into_iter().filter(|class| class["metadata"]["annotations"][DEFAULT] == "true");
-    classes.map(|class| class["metadata"]["name"].clone()).collect()
+    let classes = node
+        .list("storageclass")
+        .into_iter()
+        .filter(|class| class["metadata"]["annotations"][DEFAULT] == "true");
+    classes
+        .map(|class| class["metadata"]["name"].clone())
+        .collect()
 }
 
 #[test]
 fn local_path_stays_no_default_even_when_an_upgrade_creates_it_anew() {
     let node = with_local_storage().applied();
     assert_eq!(defaults(&node), ["local-path"]);
-    node.kubectl(&format!("annotate --overwrite storageclass local-path {DEFAULT}=false"));
-    ship(&node, "local-storage", "1.1.0", &[("reclaimPolicy: Delete", "reclaimPolicy: Retain")]);
+    node.kubectl(&format!(
+        "annotate --overwrite storageclass local-path {DEFAULT}=false"
+    ));
+    ship(
+        &node,
+        "local-storage",
+        "1.1.0",
+        &[("reclaimPolicy: Delete", "reclaimPolicy: Retain")],
+    );
     node.apply();
-    assert_eq!(node.field("storageclass/local-path", "/reclaimPolicy"), "Retain");
+    assert_eq!(
+        node.field("storageclass/local-path", "/reclaimPolicy"),
+        "Retain"
+    );
     assert_eq!(defaults(&node), [""; 0]);
 
     node.create(&other_default());
@@ -48,7 +62,12 @@ fn a_deleted_local_path_does_not_come_back_as_a_second_default() {
     assert_eq!(defaults(&node), ["fast"]);
     node.assert_settled();
 
-    ship(&node, "local-storage", "1.1.0", &[("defaultVolumeType: local", "defaultVolumeType: hostPath")]);
+    ship(
+        &node,
+        "local-storage",
+        "1.1.0",
+        &[("defaultVolumeType: local", "defaultVolumeType: hostPath")],
+    );
     node.lose_store().apply();
     assert_eq!(defaults(&node), ["fast"]);
 }

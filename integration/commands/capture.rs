@@ -10,15 +10,23 @@ use crate::edits::matrix;
 use crate::support::Node;
 use crate::support::fixtures::{config_map, deployment, yaml};
 
-both_ways!(a_captured_edit_is_no_edit_any_more, a_corefile_edit_becomes_a_fragment);
+both_ways!(
+    a_captured_edit_is_no_edit_any_more,
+    a_corefile_edit_becomes_a_fragment
+);
 
 fn a_captured_edit_is_no_edit_any_more(mode: Mode) {
     let node = Machine::boot(Node::with_bundle("v1"), mode);
     node.run("capture demo").ok().says("no edits");
     raise_memory(&node, "demo");
-    node.run("diff").exits(1).says("containers[demo].resources.limits.memory   100Mi → 300Mi (kubectl-set, ");
+    node.run("diff")
+        .exits(1)
+        .says("containers[demo].resources.limits.memory   100Mi → 300Mi (kubectl-set, ");
     let edit = &node.json("diff demo")["objects"][0]["edits"][0];
-    assert_eq!([&edit["declared"], &edit["live"], &edit["manager"]], ["100Mi", "300Mi", "kubectl-set"]);
+    assert_eq!(
+        [&edit["declared"], &edit["live"], &edit["manager"]],
+        ["100Mi", "300Mi", "kubectl-set"]
+    );
     humantime::parse_rfc3339(edit["time"].as_str().unwrap()).unwrap();
 
     let printed = node.run("capture demo --stdout").ok().stdout;
@@ -31,14 +39,20 @@ fn a_captured_edit_is_no_edit_any_more(mode: Mode) {
 
     let template = node.field("deploy/demo", "/spec/template");
     assert_eq!(node.json("capture demo")["written"], true);
-    assert_eq!(fs::read_to_string(node.dir().join("demo.yaml.d/90-captured.yaml")).unwrap(), printed);
+    assert_eq!(
+        fs::read_to_string(node.dir().join("demo.yaml.d/90-captured.yaml")).unwrap(),
+        printed
+    );
     node.run("diff").ok();
     node.apply();
     node.run("diff").ok();
     assert_eq!(node.field("deploy/demo", "/spec/template"), template);
 
     node.switch_bundle("v2").apply();
-    assert_eq!((image(&node, "demo"), memory(&node, "demo")), (json!("demo:2"), json!("300Mi")));
+    assert_eq!(
+        (image(&node, "demo"), memory(&node, "demo")),
+        (json!("demo:2"), json!("300Mi"))
+    );
     // The value is the drop-in's now, and goes with it.
     node.remove("demo.yaml.d").apply();
     assert_eq!(memory(&node, "demo"), "110Mi");
@@ -47,12 +61,23 @@ fn a_captured_edit_is_no_edit_any_more(mode: Mode) {
 fn a_corefile_edit_becomes_a_fragment(mode: Mode) {
     let node = Machine::boot(Node::new().embedded(), mode);
     let corefile = || node.field("cm/kube-system/coredns", "/data/Corefile");
-    let edited =
-        corefile().as_str().unwrap().replace("    errors\n", "    errors\n    log\n").replace("cache 30", "cache 90");
-    node.patch("cm/kube-system/coredns", json!({"data": {"Corefile": edited}}));
-    node.run("diff coredns").exits(1).says("+    log\n").says("-    cache 30\n");
+    let edited = corefile()
+        .as_str()
+        .unwrap()
+        .replace("    errors\n", "    errors\n    log\n")
+        .replace("cache 30", "cache 90");
+    node.patch(
+        "cm/kube-system/coredns",
+        json!({"data": {"Corefile": edited}}),
+    );
+    node.run("diff coredns")
+        .exits(1)
+        .says("+    log\n")
+        .says("-    cache 30\n");
 
-    node.run("capture coredns.yaml").ok().says("coredns.yaml.d/90-captured.corefile");
+    node.run("capture coredns.yaml")
+        .ok()
+        .says("coredns.yaml.d/90-captured.corefile");
     let files = files_in(&node.dir());
     assert_eq!(files.len(), 1);
     assert!(!String::from_utf8_lossy(files.values().next().unwrap()).contains("forward"));
@@ -65,13 +90,17 @@ fn a_corefile_edit_becomes_a_fragment(mode: Mode) {
 fn a_capture_applies_last_and_overwrites_nothing() {
     let node = Node::new();
     let replicas = "{kind: Deployment, metadata: {name: web}, spec: {replicas: 2}}";
-    node.declare("apps/web.yaml", &[deployment("web", "web:1")]).write("apps/web.yaml.d/scale.yaml", replicas).apply();
+    node.declare("apps/web.yaml", &[deployment("web", "web:1")])
+        .write("apps/web.yaml.d/scale.yaml", replicas)
+        .apply();
     for (count, files) in [(5, 3), (7, 4)] {
         let before = files_in(&node.dir());
         node.patch("deploy/web", json!({"spec": {"replicas": count}}));
         node.run("capture ./apps/web.yaml").ok();
         let after = files_in(&node.dir());
-        assert!(after.len() == files && before.iter().all(|(path, content)| after[path] == *content));
+        assert!(
+            after.len() == files && before.iter().all(|(path, content)| after[path] == *content)
+        );
         assert_eq!(node.json("render")["items"][0]["spec"]["replicas"], count);
         node.apply();
     }
@@ -85,10 +114,11 @@ fn a_capture_applies_last_and_overwrites_nothing() {
 
 /// What a person could have edited: no status, and none of the server's or a tool's records.
 fn content(mut object: Value) -> Value {
-    let mut metadata =
-        json!({"labels": object["metadata"]["labels"], "annotations": object["metadata"]["annotations"]});
+    let mut metadata = json!({"labels": object["metadata"]["labels"], "annotations": object["metadata"]["annotations"]});
     let is_record = |key: &str| {
-        key.starts_with("manifestd.io/") || key.ends_with("/last-applied-configuration") || key.ends_with("/revision")
+        key.starts_with("manifestd.io/")
+            || key.ends_with("/last-applied-configuration")
+            || key.ends_with("/revision")
     };
     for section in ["labels", "annotations"] {
         let mut entries = metadata[section].as_object().cloned().unwrap_or_default();
@@ -101,27 +131,50 @@ fn content(mut object: Value) -> Value {
 
 #[test]
 fn every_edit_of_the_matrix_is_captured_and_moves_to_a_second_cluster() {
-    let (secrets, cases): (Vec<_>, Vec<_>) =
-        matrix::cases().into_iter().partition(|case| case.object().starts_with("Secret/"));
-    let contents =
-        |node: &Node| cases.iter().map(|case| (case.name, content(node.get(&case.object())))).collect::<Vec<_>>();
+    let (secrets, cases): (Vec<_>, Vec<_>) = matrix::cases()
+        .into_iter()
+        .partition(|case| case.object().starts_with("Secret/"));
+    let contents = |node: &Node| {
+        cases
+            .iter()
+            .map(|case| (case.name, content(node.get(&case.object()))))
+            .collect::<Vec<_>>()
+    };
     let assert_same = |found: Vec<(&str, Value)>, expected: &[(&str, Value)]| {
         let differing = found.iter().zip(expected).filter(|(a, b)| a != b);
-        let faults: Vec<_> = differing.map(|(a, b)| format!("{}:\n   {}\n!= {}", a.0, a.1, b.1)).collect();
+        let faults: Vec<_> = differing
+            .map(|(a, b)| format!("{}:\n   {}\n!= {}", a.0, a.1, b.1))
+            .collect();
         assert!(faults.is_empty(), "{}", faults.join("\n"));
     };
     let edited_objects = |node: &Node| -> Vec<Value> {
-        items(&node.json("diff")["objects"]).iter().map(|object| object["name"].clone()).collect()
+        items(&node.json("diff")["objects"])
+            .iter()
+            .map(|object| object["name"].clone())
+            .collect()
     };
 
     let first = matrix::edited_node();
     let edited = contents(&first);
     assert_eq!(edited_objects(&first).len(), cases.len() + secrets.len());
-    first.run(&format!("capture {}", matrix::ADDON)).ok().says("not captured");
+    first
+        .run(&format!("capture {}", matrix::ADDON))
+        .ok()
+        .says("not captured");
     let secrets: Vec<_> = secrets.iter().map(|case| case.name).collect();
-    assert_eq!(edited_objects(&first), secrets, "{}", first.run("diff").stdout);
+    assert_eq!(
+        edited_objects(&first),
+        secrets,
+        "{}",
+        first.run("diff").stdout
+    );
     first.apply();
-    assert_eq!(edited_objects(&first), secrets, "{}", first.run("diff").stdout);
+    assert_eq!(
+        edited_objects(&first),
+        secrets,
+        "{}",
+        first.run("diff").stdout
+    );
     // A pod restarts only when its template changes.
     assert_same(contents(&first), &edited);
     let files = files_in(&first.dir());
@@ -141,11 +194,17 @@ fn a_drop_in_is_no_more_readable_than_its_file_in_a_base_directory() {
     let node = Node::new();
     let file = node.path("base/app.yaml");
     let object = config_map("app", json!({"key": "private"}));
-    node.put(&file, object.to_string()).set("baseDirs", [node.path("base")]).apply();
+    node.put(&file, object.to_string())
+        .set("baseDirs", [node.path("base")])
+        .apply();
     fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
     node.patch("cm/app", json!({"data": {"key": "edited"}}));
 
     node.run("capture app.yaml").ok();
-    let written = node.dir().join("app.yaml.d/90-captured.yaml").metadata().unwrap();
+    let written = node
+        .dir()
+        .join("app.yaml.d/90-captured.yaml")
+        .metadata()
+        .unwrap();
     assert_eq!(written.permissions().mode() & 0o777, 0o600);
 }

@@ -38,9 +38,14 @@ fn an_upgrade_of_manifestd_is_named_with_both_versions_and_the_kept_edits() {
 fn older_coredns(node: &Node) -> String {
     let today = Node::offline().embedded();
     let image = today.run("images coredns").ok().stdout;
-    let version = today.addon("coredns")["version"].as_str().unwrap().to_owned();
+    let version = today.addon("coredns")["version"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     for (path, text) in files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("manifests/coredns")) {
-        let text = String::from_utf8(text).unwrap().replace(image.trim(), "registry.k8s.io/coredns/coredns:v1.13.2");
+        let text = String::from_utf8(text)
+            .unwrap()
+            .replace(image.trim(), "registry.k8s.io/coredns/coredns:v1.13.2");
         node.put(
             &node.bundle_dir().join("coredns").join(path),
             text.replace(&format!("version: {version}"), "version: 0.0.1"),
@@ -52,13 +57,20 @@ fn older_coredns(node: &Node) -> String {
 #[test]
 fn a_file_a_drop_in_and_a_setting_are_told_apart() {
     let node = Node::new();
-    let declare =
-        |size: &str| node.declare("app.yaml", &[config_map("app", json!({"size": size, "site": "%{SITE}%"}))]);
+    let declare = |size: &str| {
+        node.declare(
+            "app.yaml",
+            &[config_map("app", json!({"size": size, "site": "%{SITE}%"}))],
+        )
+    };
     declare("1").set("vars.SITE", "north").apply();
 
     assert_cause(declare("2"), "plan", "file");
     node.apply();
-    node.write("app.yaml.d/10.yaml", "{kind: ConfigMap, metadata: {name: app}, data: {size: '3'}}");
+    node.write(
+        "app.yaml.d/10.yaml",
+        "{kind: ConfigMap, metadata: {name: app}, data: {size: '3'}}",
+    );
     assert_cause(&node, "plan", "drop-in").says("drop-in");
     node.apply();
     assert_cause(node.set("vars.SITE", "south"), "plan", "settings").says("north → south");
@@ -73,23 +85,44 @@ fn settings_and_drop_ins_of_a_bundle_are_not_blamed_on_the_bundle() {
     node.unset("registry");
     assert_cause(&node, "plan --disable metrics-server", "settings");
     assert_cause(&node, "plan --enable limit-range", "settings");
-    assert_cause(node.write("coredns.yaml.d/10.corefile", "log\n"), "plan", "drop-in").says("+    log");
+    assert_cause(
+        node.write("coredns.yaml.d/10.corefile", "log\n"),
+        "plan",
+        "drop-in",
+    )
+    .says("+    log");
 }
 
 #[test]
 fn two_causes_are_both_named_where_both_bear() {
     let node = Node::with_bundle("v1").applied();
-    node.switch_bundle("v2").write("demo.yaml.d/10.yaml", "{kind: ConfigMap, metadata: {name: demo}, data: {a: b}}");
+    node.switch_bundle("v2").write(
+        "demo.yaml.d/10.yaml",
+        "{kind: ConfigMap, metadata: {name: demo}, data: {a: b}}",
+    );
     let plan = node.json("plan");
-    let causes = |kind: &str| items(&plan["changes"]).iter().find(|it| it["kind"] == kind).unwrap()["causes"].clone();
-    assert_eq!((causes("ConfigMap"), causes("Deployment")), (json!(["drop-in", "bundle"]), json!(["bundle"])));
+    let causes = |kind: &str| {
+        items(&plan["changes"])
+            .iter()
+            .find(|it| it["kind"] == kind)
+            .unwrap()["causes"]
+            .clone()
+    };
+    assert_eq!(
+        (causes("ConfigMap"), causes("Deployment")),
+        (json!(["drop-in", "bundle"]), json!(["bundle"]))
+    );
     assert!(!node.run("plan").stdout.contains("did not change"));
 }
 
 #[test]
 fn a_deleted_object_is_missing_and_an_edit_under_enforce_is_drift() {
     let node = Node::new();
-    let app = annotated(config_map("app", json!({"a": "1"})), "manifestd.io/mode", "enforce");
+    let app = annotated(
+        config_map("app", json!({"a": "1"})),
+        "manifestd.io/mode",
+        "enforce",
+    );
     node.declare("app.yaml", &[app]).apply();
     node.patch("cm/app", json!({"data": {"a": "mine"}}));
     assert_cause(&node, "plan", "drift").says("displaced: data.a = mine");
@@ -101,15 +134,25 @@ fn a_deleted_object_is_missing_and_an_edit_under_enforce_is_drift() {
 fn a_cluster_upgrade_can_be_previewed() {
     let node = Node::with_bundle("v1");
     let variant = node.bundle_dir().join("demo/next");
-    node.put(&variant.join("addon.yaml"), "{version: 1.0.0, description: Later, enabled: true, kubernetes: '>=1.90'}");
-    node.put(&variant.join("objects.yaml"), documents(&demo(2))).apply();
+    node.put(
+        &variant.join("addon.yaml"),
+        "{version: 1.0.0, description: Later, enabled: true, kubernetes: '>=1.90'}",
+    );
+    node.put(&variant.join("objects.yaml"), documents(&demo(2)))
+        .apply();
 
     for version in ["1.90", "v1.90.2+k3s1"] {
-        assert_cause(&node, &format!("plan --kubernetes-version {version}"), "kubernetes-version")
-            .says("demo:1 → demo:2")
-            .says("Kubernetes 1.90");
+        assert_cause(
+            &node,
+            &format!("plan --kubernetes-version {version}"),
+            "kubernetes-version",
+        )
+        .says("demo:1 → demo:2")
+        .says("Kubernetes 1.90");
     }
     node.run("plan --kubernetes-version 1.89").ok();
-    node.run("plan --kubernetes-version latest").exits(2).says("such as 1.35");
+    node.run("plan --kubernetes-version latest")
+        .exits(2)
+        .says("such as 1.35");
     node.assert_settled();
 }

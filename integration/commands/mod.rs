@@ -76,7 +76,8 @@ impl Deref for Machine {
 }
 
 fn items(list: &Value) -> &[Value] {
-    list.as_array().unwrap_or_else(|| panic!("not a list: {list}"))
+    list.as_array()
+        .unwrap_or_else(|| panic!("not a list: {list}"))
 }
 
 /// Of a Deployment whose container has its name.
@@ -91,11 +92,25 @@ fn memory(node: &Node, name: &str) -> Value {
 /// As `kubectl set resources` does.
 fn raise_memory(node: &Node, name: &str) {
     let path = "/spec/template/spec/containers/0/resources/limits/memory";
-    node.patch_as("kubectl-set", &format!("deploy/{name}"), json!([{"op": "replace", "path": path, "value": "300Mi"}]));
+    node.patch_as(
+        "kubectl-set",
+        &format!("deploy/{name}"),
+        json!([{"op": "replace", "path": path, "value": "300Mi"}]),
+    );
 }
 
 /// The content of every file below `dir`.
 fn files_in(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    let files = walkdir::WalkDir::new(dir).into_iter().map(Result::unwrap).filter(|entry| entry.file_type().is_file());
-    files.map(|file| (file.path().strip_prefix(dir).unwrap().to_owned(), std::fs::read(file.path()).unwrap())).collect()
+    let files = walkdir::WalkDir::new(dir)
+        .into_iter()
+        .map(Result::unwrap)
+        .filter(|entry| entry.file_type().is_file());
+    files
+        .map(|file| {
+            (
+                file.path().strip_prefix(dir).unwrap().to_owned(),
+                std::fs::read(file.path()).unwrap(),
+            )
+        })
+        .collect()
 }

@@ -37,22 +37,37 @@ fn a_change_that_is_taken_back_leaves_no_plan_and_no_trace() {
     node.write("web.yaml", WEB).apply();
     let (audit, state) = (node.audit(), files_in(&node.state_dir()));
 
-    node.write("web.yaml", WEB.replace("web:1", "web:2")).run("plan").exits(1).says("web:1 → web:2");
+    node.write("web.yaml", WEB.replace("web:1", "web:2"))
+        .run("plan")
+        .exits(1)
+        .says("web:1 → web:2");
     assert_empty(node.write("web.yaml", WEB), "plan");
-    node.set("dns.upstreams", ["192.0.2.53"]).run("plan").exits(1).says("+    forward . 192.0.2.53");
+    node.set("dns.upstreams", ["192.0.2.53"])
+        .run("plan")
+        .exits(1)
+        .says("+    forward . 192.0.2.53");
     assert_empty(node.unset("dns.upstreams"), "plan");
-    node.remove("web.yaml").run("plan").exits(1).says("- Deployment default/web");
+    node.remove("web.yaml")
+        .run("plan")
+        .exits(1)
+        .says("- Deployment default/web");
     assert_empty(node.write("web.yaml", WEB), "plan");
 
     audit.assert_no_writes();
-    assert!(files_in(&node.state_dir()) == state, "plan wrote in the state directory");
+    assert!(
+        files_in(&node.state_dir()) == state,
+        "plan wrote in the state directory"
+    );
 }
 
 #[test]
 fn the_first_plan_makes_no_state_directory() {
     let node = Node::new();
     let audit = node.audit();
-    node.write("web.yaml", WEB).run("plan").exits(1).says("1 to create");
+    node.write("web.yaml", WEB)
+        .run("plan")
+        .exits(1)
+        .says("1 to create");
     audit.assert_no_writes();
     assert!(!node.state_dir().exists());
 }
@@ -64,9 +79,14 @@ fn a_staged_directory_is_only_previewed(mode: Mode) {
     let node = Machine::boot(node, mode);
     let (audit, staged) = (node.audit(), node.path("staged/web.yaml"));
 
-    node.put(&staged, WEB.replace("web:1", "web:2")).run("plan --dir staged").exits(1).says("web:1 → web:2");
+    node.put(&staged, WEB.replace("web:1", "web:2"))
+        .run("plan --dir staged")
+        .exits(1)
+        .says("web:1 → web:2");
     assert_empty(node.put(&staged, WEB), "plan --dir staged");
-    node.run("plan --dir stagde").exits(2).says("is not a directory");
+    node.run("plan --dir stagde")
+        .exits(2)
+        .says("is not a directory");
     assert_empty(&node, "plan");
     assert!(audit.object_writes().is_empty());
     assert_eq!(items(&node.json("history web.yaml")["revisions"]).len(), 1);
@@ -81,16 +101,23 @@ fn another_spelling_is_no_change() {
     for spelling in [
         sorted,
         format!("{rest}{head}\n"),
-        format!("# The shop\n---\n{}\n\n---\n", WEB.replace("web:1", "'web:1'  # pinned")),
+        format!(
+            "# The shop\n---\n{}\n\n---\n",
+            WEB.replace("web:1", "'web:1'  # pinned")
+        ),
         WEB.trim_end().to_owned(),
         format!("\u{feff}{}", WEB.replace('\n', "\r\n")),
         yaml(WEB).to_string(),
-        WEB.replace("  name: web\nspec", "  name: web\n  namespace: default\nspec"),
+        WEB.replace(
+            "  name: web\nspec",
+            "  name: web\n  namespace: default\nspec",
+        ),
         WEB.replace("0.5", "500m"),
     ] {
         assert_empty(node.write("web.yaml", &spelling), "plan");
     }
-    node.remove("web.yaml").write("web.json", yaml(WEB).to_string());
+    node.remove("web.yaml")
+        .write("web.json", yaml(WEB).to_string());
     assert_eq!(node.json("plan")["changes"], json!([]));
 }
 
@@ -98,12 +125,21 @@ fn another_spelling_is_no_change() {
 fn invisible_changes_inside_values_are_shown() {
     let node = Node::new();
     let before = json!({"space": "a b", "width": "ab", "end": "a", "text": "one\ntwo\n", "last": "one\ntwo\n"});
-    let after =
-        json!({"space": "a\u{a0}b", "width": "a\u{200b}b", "end": "a ", "text": "one \ntwo\r\n", "last": "one\ntwo"});
-    node.declare("app.yaml", &[config_map("app", before)]).apply();
-    let plan = node.declare("app.yaml", &[config_map("app", after)]).run("plan").exits(1);
-    for shown in [r"a b → a\u{a0}b", r"ab → a\u{200b}b", r#"a → "a ""#, "+one·\n", "+two\\r\n", "\\ no final newline"]
-    {
+    let after = json!({"space": "a\u{a0}b", "width": "a\u{200b}b", "end": "a ", "text": "one \ntwo\r\n", "last": "one\ntwo"});
+    node.declare("app.yaml", &[config_map("app", before)])
+        .apply();
+    let plan = node
+        .declare("app.yaml", &[config_map("app", after)])
+        .run("plan")
+        .exits(1);
+    for shown in [
+        r"a b → a\u{a0}b",
+        r"ab → a\u{200b}b",
+        r#"a → "a ""#,
+        "+one·\n",
+        "+two\\r\n",
+        "\\ no final newline",
+    ] {
         plan.clone().says(shown);
     }
 }
@@ -111,14 +147,31 @@ fn invisible_changes_inside_values_are_shown() {
 #[test]
 fn apply_answers_with_the_plan_and_how_much_it_changed() {
     let node = Node::new();
-    node.declare("a.yaml", &[config_map("gone", json!({})), deployment("web", "web:1")]).apply();
-    node.declare("a.yaml", &[config_map("new", json!({})), deployment("web", "web:2")]);
+    node.declare(
+        "a.yaml",
+        &[config_map("gone", json!({})), deployment("web", "web:1")],
+    )
+    .apply();
+    node.declare(
+        "a.yaml",
+        &[config_map("new", json!({})), deployment("web", "web:2")],
+    );
     let (plan, applied) = (node.json("plan"), node.apply());
-    assert_eq!((plan.get("changed"), &applied["changed"]), (None, &json!(3)));
+    assert_eq!(
+        (plan.get("changed"), &applied["changed"]),
+        (None, &json!(3))
+    );
     assert_eq!(plan["changes"], applied["changes"]);
-    let action =
-        |name: &str| items(&plan["changes"]).iter().find(|it| it["name"] == name).map(|it| it["action"].clone());
-    assert_eq!(["gone", "new", "web"].map(action), ["delete", "create", "update"].map(|it| Some(Value::from(it))));
+    let action = |name: &str| {
+        items(&plan["changes"])
+            .iter()
+            .find(|it| it["name"] == name)
+            .map(|it| it["action"].clone())
+    };
+    assert_eq!(
+        ["gone", "new", "web"].map(action),
+        ["delete", "create", "update"].map(|it| Some(Value::from(it)))
+    );
 }
 
 #[test]
@@ -126,9 +179,21 @@ fn any_error_is_2_for_plan_and_diff_and_1_for_the_rest() {
     let node = Node::new();
     node.write("good.yaml", WEB).write("bad.yaml", "kind: [");
     node.run("plan good.yaml").exits(1);
-    for (command, code) in [("plan", 2), ("apply", 1), ("diff", 2), ("status", 1), ("check", 1), ("render", 1)] {
+    for (command, code) in [
+        ("plan", 2),
+        ("apply", 1),
+        ("diff", 2),
+        ("status", 1),
+        ("check", 1),
+        ("render", 1),
+    ] {
         node.run(command).exits(code).says("bad.yaml:");
-        assert!(node.run(&format!("{command} -o json")).exits(code).json().is_object());
+        assert!(
+            node.run(&format!("{command} -o json"))
+                .exits(code)
+                .json()
+                .is_object()
+        );
     }
 }
 
@@ -136,9 +201,15 @@ fn any_error_is_2_for_plan_and_diff_and_1_for_the_rest() {
 fn a_plan_tells_what_the_server_would_refuse() {
     let node = Node::new();
     node.write("web.yaml", WEB).apply();
-    node.write("web.yaml", WEB.replace("spec:\n  selector", "spec:\n  replica: 2\n  selector"));
+    node.write(
+        "web.yaml",
+        WEB.replace("spec:\n  selector", "spec:\n  replica: 2\n  selector"),
+    );
     node.run("plan").exits(2).says("replicas");
-    node.write("web.yaml", WEB).write("new.yaml", documents(&[config_map("Not_A_Name", json!({}))]));
+    node.write("web.yaml", WEB).write(
+        "new.yaml",
+        documents(&[config_map("Not_A_Name", json!({}))]),
+    );
     node.run("plan").exits(2).says("Not_A_Name");
 }
 

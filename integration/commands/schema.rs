@@ -18,15 +18,25 @@ struct Probe {
 
 impl Probe {
     fn object(&self, name: &str, item: &str) -> Value {
-        let item = self.key.as_ref().map_or(json!(item), |key| json!({key: item, "image": "i"}));
-        let mut object = self.path.iter().rev().fold(json!([item]), |mut inner, (field, key)| match key {
-            Some(key) => {
-                (inner[key], inner["image"]) = ("only".into(), "i".into());
-                json!({field: [inner]})
-            }
-            None => json!({field: inner}),
-        });
-        let (group, version) = (self.kind["group"].as_str().unwrap(), self.kind["version"].as_str().unwrap());
+        let item = self
+            .key
+            .as_ref()
+            .map_or(json!(item), |key| json!({key: item, "image": "i"}));
+        let mut object = self
+            .path
+            .iter()
+            .rev()
+            .fold(json!([item]), |mut inner, (field, key)| match key {
+                Some(key) => {
+                    (inner[key], inner["image"]) = ("only".into(), "i".into());
+                    json!({field: [inner]})
+                }
+                None => json!({field: inner}),
+            });
+        let (group, version) = (
+            self.kind["group"].as_str().unwrap(),
+            self.kind["version"].as_str().unwrap(),
+        );
         object["apiVersion"] = format!("{group}/{version}").trim_start_matches('/').into();
         object["kind"] = self.kind["kind"].clone();
         object["metadata"]["name"] = name.into();
@@ -34,14 +44,27 @@ impl Probe {
     }
 
     fn length_in(&self, object: &Value) -> usize {
-        items(self.path.iter().fold(object, |at, (field, key)| if key.is_some() { &at[field][0] } else { &at[field] }))
-            .len()
+        items(self.path.iter().fold(object, |at, (field, key)| {
+            if key.is_some() {
+                &at[field][0]
+            } else {
+                &at[field]
+            }
+        }))
+        .len()
     }
 }
 
 /// Every list that a partial object can reach: those inside a list that is replaced whole go with it.
-fn probes(definitions: &Value, kind: &Value, schema: &Value, path: &[(String, Option<String>)]) -> Vec<Probe> {
-    let schema = schema["$ref"].as_str().map_or(schema, |name| &definitions[name.rsplit('/').next().unwrap()]);
+fn probes(
+    definitions: &Value,
+    kind: &Value,
+    schema: &Value,
+    path: &[(String, Option<String>)],
+) -> Vec<Probe> {
+    let schema = schema["$ref"].as_str().map_or(schema, |name| {
+        &definitions[name.rsplit('/').next().unwrap()]
+    });
     let mut found = Vec::new();
     for (field, child) in schema["properties"]
         .as_object()
@@ -54,12 +77,26 @@ fn probes(definitions: &Value, kind: &Value, schema: &Value, path: &[(String, Op
             found.extend(probes(definitions, kind, child, &below(None)));
             continue;
         }
-        let merges = child["x-kubernetes-patch-strategy"].as_str().is_some_and(|strategy| strategy.contains("merge"));
-        let key = child["x-kubernetes-patch-merge-key"].as_str().map(str::to_owned);
+        let merges = child["x-kubernetes-patch-strategy"]
+            .as_str()
+            .is_some_and(|strategy| strategy.contains("merge"));
+        let key = child["x-kubernetes-patch-merge-key"]
+            .as_str()
+            .map(str::to_owned);
         if key.is_some() {
-            found.extend(probes(definitions, kind, &child["items"], &below(key.clone())));
+            found.extend(probes(
+                definitions,
+                kind,
+                &child["items"],
+                &below(key.clone()),
+            ));
         }
-        found.push(Probe { kind: kind.clone(), path: below(None), key, merges });
+        found.push(Probe {
+            kind: kind.clone(),
+            path: below(None),
+            key,
+            merges,
+        });
     }
     found
 }
@@ -73,15 +110,32 @@ fn get(cluster: &Cluster, path: &str) -> Value {
 /// The server's own kinds that can be created and patched, each with whether it is namespaced.
 fn kinds(cluster: &Cluster) -> Vec<(Value, bool)> {
     let groups = get(cluster, "/apis");
-    let versions = items(&groups["groups"]).iter().flat_map(|group| items(&group["versions"]));
-    let versions = versions.map(|version| version["groupVersion"].as_str().unwrap().split_once('/').unwrap());
+    let versions = items(&groups["groups"])
+        .iter()
+        .flat_map(|group| items(&group["versions"]));
+    let versions = versions.map(|version| {
+        version["groupVersion"]
+            .as_str()
+            .unwrap()
+            .split_once('/')
+            .unwrap()
+    });
     let mut kinds = Vec::new();
-    for (group, version) in
-        versions.chain([("", "v1")]).filter(|(group, _)| !group.contains('.') || group.ends_with(".k8s.io"))
+    for (group, version) in versions
+        .chain([("", "v1")])
+        .filter(|(group, _)| !group.contains('.') || group.ends_with(".k8s.io"))
     {
-        let list = get(cluster, &if group.is_empty() { "/api/v1".into() } else { format!("/apis/{group}/{version}") });
+        let list = get(
+            cluster,
+            &if group.is_empty() {
+                "/api/v1".into()
+            } else {
+                format!("/apis/{group}/{version}")
+            },
+        );
         for resource in items(&list["resources"]) {
-            if !resource["name"].as_str().unwrap().contains('/') && items(&resource["verbs"]).contains(&json!("patch"))
+            if !resource["name"].as_str().unwrap().contains('/')
+                && items(&resource["verbs"]).contains(&json!("patch"))
             {
                 kinds.push((
                     json!({"group": group, "version": version, "kind": resource["kind"]}),
@@ -96,28 +150,47 @@ fn kinds(cluster: &Cluster) -> Vec<(Value, bool)> {
 #[test]
 fn lists_merge_and_kinds_are_scoped_as_the_server_says() {
     let cluster = Cluster::lease();
-    let (definitions, kinds) = (&get(&cluster, "/openapi/v2")["definitions"], kinds(&cluster));
+    let (definitions, kinds) = (
+        &get(&cluster, "/openapi/v2")["definitions"],
+        kinds(&cluster),
+    );
     let of_kind = |kind: &Value| {
         let mut schemas = definitions.as_object().unwrap().values();
-        let schema = schemas.find(|schema| schema["x-kubernetes-group-version-kind"] == json!([kind])).unwrap();
+        let schema = schemas
+            .find(|schema| schema["x-kubernetes-group-version-kind"] == json!([kind]))
+            .unwrap();
         probes(definitions, kind, schema, &[])
     };
     let probes: Vec<_> = kinds.iter().flat_map(|(kind, _)| of_kind(kind)).collect();
-    assert!(probes.iter().filter(|probe| probe.merges).count() > 300, "the schema was not understood");
+    assert!(
+        probes.iter().filter(|probe| probe.merges).count() > 300,
+        "the schema was not understood"
+    );
 
     let node = Node::offline();
-    let objects =
-        |item| probes.iter().enumerate().map(|(n, probe)| probe.object(&format!("p{n}"), item)).collect::<Vec<_>>();
-    node.declare("all.yaml", &objects("old")).declare("all.yaml.d/10.yaml", &objects("new"));
+    let objects = |item| {
+        probes
+            .iter()
+            .enumerate()
+            .map(|(n, probe)| probe.object(&format!("p{n}"), item))
+            .collect::<Vec<_>>()
+    };
+    node.declare("all.yaml", &objects("old"))
+        .declare("all.yaml.d/10.yaml", &objects("new"));
     let rendered = node.run("render -o json").ok().json();
     assert_eq!(items(&rendered["items"]).len(), probes.len());
 
     let mut faults = BTreeSet::new();
     for (probe, object) in probes.iter().zip(items(&rendered["items"])) {
         if (probe.length_in(object) == 2) != probe.merges {
-            faults.insert(format!("{} {:?}: merges by {:?}: {}", probe.kind, probe.path, probe.key, probe.merges));
+            faults.insert(format!(
+                "{} {:?}: merges by {:?}: {}",
+                probe.kind, probe.path, probe.key, probe.merges
+            ));
         }
-        let namespaced = kinds.iter().any(|(kind, namespaced)| *kind == probe.kind && *namespaced);
+        let namespaced = kinds
+            .iter()
+            .any(|(kind, namespaced)| *kind == probe.kind && *namespaced);
         if object["metadata"]["namespace"].is_string() != namespaced {
             faults.insert(format!("{}: namespaced: {namespaced}", probe.kind));
         }

@@ -9,7 +9,13 @@ use super::{Machine, Mode, files_in};
 use crate::support::Node;
 use crate::support::fixtures::with;
 
-const VALUES: [&str; 5] = ["first-hunter2", "second-hunter2", "edited-hunter2", "applied-hunter2", "refused-hunter2"];
+const VALUES: [&str; 5] = [
+    "first-hunter2",
+    "second-hunter2",
+    "edited-hunter2",
+    "applied-hunter2",
+    "refused-hunter2",
+];
 
 fn secret(password: &str) -> Value {
     let data = json!({"password": password, "key": format!("BEGIN\n{password}\nEND\n")});
@@ -18,14 +24,25 @@ fn secret(password: &str) -> Value {
 
 #[track_caller]
 fn assert_hidden(place: &str, text: &str) {
-    let spellings = VALUES.into_iter().flat_map(|value| [value.to_owned(), format!("BEGIN\n{value}\nEND\n")]);
-    for spelling in spellings.map(|value| BASE64_STANDARD.encode(value)).chain(["hunter2".into()]) {
-        assert!(!text.contains(&spelling), "{place} shows {spelling}:\n{text}");
+    let spellings = VALUES
+        .into_iter()
+        .flat_map(|value| [value.to_owned(), format!("BEGIN\n{value}\nEND\n")]);
+    for spelling in spellings
+        .map(|value| BASE64_STANDARD.encode(value))
+        .chain(["hunter2".into()])
+    {
+        assert!(
+            !text.contains(&spelling),
+            "{place} shows {spelling}:\n{text}"
+        );
     }
 }
 
 fn assert_hidden_in(node: &Node, commands: &[&str]) {
-    for command in commands.iter().flat_map(|command| [(*command).to_owned(), format!("{command} -o json")]) {
+    for command in commands
+        .iter()
+        .flat_map(|command| [(*command).to_owned(), format!("{command} -o json")])
+    {
         assert_hidden(&command, &node.run(&command).text());
     }
 }
@@ -35,13 +52,28 @@ fn values_stay_hidden_through_a_secrets_whole_life(mode: Mode) {
     let [first, second, edited, applied, refused] = VALUES;
     let node = Node::new();
     let node = Machine::boot(node, mode);
-    assert_hidden_in(node.declare("db.yaml", &[secret(first)]), &["plan", "apply"]);
+    assert_hidden_in(
+        node.declare("db.yaml", &[secret(first)]),
+        &["plan", "apply"],
+    );
 
-    node.patch("secret/db", json!({"stringData": {"password": edited, "extra": edited}}));
-    node.run("diff").exits(1).says("data.password").says("(hidden)");
+    node.patch(
+        "secret/db",
+        json!({"stringData": {"password": edited, "extra": edited}}),
+    );
+    node.run("diff")
+        .exits(1)
+        .says("data.password")
+        .says("(hidden)");
     assert_hidden_in(
         &node,
-        &["diff", "status db.yaml", "capture db.yaml --stdout", "capture db.yaml", "reset db.yaml"],
+        &[
+            "diff",
+            "status db.yaml",
+            "capture db.yaml --stdout",
+            "capture db.yaml",
+            "reset db.yaml",
+        ],
     );
     assert_eq!(files_in(&node.dir()).len(), 1);
     assert_hidden_in(
@@ -72,20 +104,46 @@ fn values_stay_hidden_through_a_secrets_whole_life(mode: Mode) {
         assert_hidden_in(&node, &["plan", "apply", "status", "check"]);
     }
 
-    node.declare("db.yaml", &[secret(second)]).run("render").ok().says(&BASE64_STANDARD.encode(second));
+    node.declare("db.yaml", &[secret(second)])
+        .run("render")
+        .ok()
+        .says(&BASE64_STANDARD.encode(second));
     assert_hidden("the Addon", &json!(node.list("addons")).to_string());
-    assert_hidden_in(node.remove("db.yaml"), &["plan", "apply", "history db.yaml"]);
+    assert_hidden_in(
+        node.remove("db.yaml"),
+        &["plan", "apply", "history db.yaml"],
+    );
     for revision in super::items(&node.json("history db.yaml")["revisions"]) {
-        assert_hidden_in(&node, &[&format!("history db.yaml {}", revision["revision"])]);
+        assert_hidden_in(
+            &node,
+            &[&format!("history db.yaml {}", revision["revision"])],
+        );
     }
-    node.run("history db.yaml --show-secrets").ok().says(&BASE64_STANDARD.encode(edited));
+    node.run("history db.yaml --show-secrets")
+        .ok()
+        .says(&BASE64_STANDARD.encode(edited));
     assert_hidden("an Event", &json!(node.list("events")).to_string());
-    assert_hidden("the log", &node.daemon.as_ref().map(|daemon| daemon.log()).unwrap_or_default());
+    assert_hidden(
+        "the log",
+        &node
+            .daemon
+            .as_ref()
+            .map(|daemon| daemon.log())
+            .unwrap_or_default(),
+    );
 
     let state = node.state_dir();
-    let sockets =
-        state.read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| !path.is_dir() && !path.is_file());
+    let sockets = state
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| !path.is_dir() && !path.is_file());
     for path in sockets.chain([state.clone()]) {
-        assert_eq!(path.metadata().unwrap().mode() & 0o077, 0, "{} is open to others", path.display());
+        assert_eq!(
+            path.metadata().unwrap().mode() & 0o077,
+            0,
+            "{} is open to others",
+            path.display()
+        );
     }
 }

@@ -13,23 +13,38 @@ struct Transcript<'a> {
 
 impl<'a> Transcript<'a> {
     fn of(node: &'a Node) -> Self {
-        Self { node, text: String::new() }
+        Self {
+            node,
+            text: String::new(),
+        }
     }
 
     fn run(&mut self, commands: &[&str]) {
         for command in commands {
             let output = self.node.run(command);
-            self.text += &format!("$ manifestd {command}\n{}[exit {}]\n\n", output.text(), output.code);
+            self.text += &format!(
+                "$ manifestd {command}\n{}[exit {}]\n\n",
+                output.text(),
+                output.code
+            );
         }
     }
 
     /// Without what differs from run to run.
     fn steady(&self) -> String {
-        let text = self.text.replace(self.node.dir().to_str().unwrap(), "/var/lib/manifests");
+        let text = self
+            .text
+            .replace(self.node.dir().to_str().unwrap(), "/var/lib/manifests");
         let text = (2..10).fold(text.replace("1 minute ago", "just now"), |text, n| {
             text.replace(&format!("{n} minutes ago"), "just now")
         });
-        let word = |word| if humantime::parse_rfc3339(word).is_ok() { "2026-01-01T00:00:00Z" } else { word };
+        let word = |word| {
+            if humantime::parse_rfc3339(word).is_ok() {
+                "2026-01-01T00:00:00Z"
+            } else {
+                word
+            }
+        };
         text.split(' ').map(word).collect::<Vec<_>>().join(" ")
     }
 }
@@ -40,11 +55,25 @@ fn edits_and_upgrades() {
     let mut session = Transcript::of(node.set("upgrades", "manual"));
     session.run(&["plan", "apply", "apply"]);
     raise_memory(&node, "demo");
-    node.patch("cm/demo", json!({"data": {"greeting": null, "motd": "Welcome.\nMind the gap.\n"}}));
+    node.patch(
+        "cm/demo",
+        json!({"data": {"greeting": null, "motd": "Welcome.\nMind the gap.\n"}}),
+    );
     node.switch_bundle("v2").set_all_ready();
-    session.run(&["diff", "status", "upgrade", "upgrade --yes", "wait --timeout 0s"]);
+    session.run(&[
+        "diff",
+        "status",
+        "upgrade",
+        "upgrade --yes",
+        "wait --timeout 0s",
+    ]);
     node.set_all_ready();
-    session.run(&["wait", "status demo", "reset demo configmap/demo", "reset demo configmap/demo --yes"]);
+    session.run(&[
+        "wait",
+        "status demo",
+        "reset demo configmap/demo",
+        "reset demo configmap/demo --yes",
+    ]);
     session.run(&["capture demo", "diff", "history demo"]);
     insta::assert_snapshot!(session.steady());
 }
@@ -52,17 +81,39 @@ fn edits_and_upgrades() {
 #[test]
 fn files_and_their_history() {
     let node = Node::new();
-    let page = |title: &str| config_map("page", json!({"index.html": format!("<html>\n<h1>{title}</h1>\n</html>\n")}));
+    let page = |title: &str| {
+        config_map(
+            "page",
+            json!({"index.html": format!("<html>\n<h1>{title}</h1>\n</html>\n")}),
+        )
+    };
     let mut session = Transcript::of(&node);
     node.declare(
         "web.yaml",
-        &[deployment("web", "registry.example/web:1"), page("Hello"), config_map("old", json!({"a": "b"}))],
+        &[
+            deployment("web", "registry.example/web:1"),
+            page("Hello"),
+            config_map("old", json!({"a": "b"})),
+        ],
     )
     .apply();
     node.patch("deploy/web", json!({"spec": {"replicas": 5}}));
-    let scaled = with(deployment("web", "registry.example/web:2"), json!({"spec": {"replicas": 2}}));
-    node.declare("web.yaml", &[scaled, page("Welcome"), config_map("new", json!({}))]);
-    session.run(&["plan", "apply", "history web.yaml", "rollback web.yaml", "rollback web.yaml --yes", "status"]);
+    let scaled = with(
+        deployment("web", "registry.example/web:2"),
+        json!({"spec": {"replicas": 2}}),
+    );
+    node.declare(
+        "web.yaml",
+        &[scaled, page("Welcome"), config_map("new", json!({}))],
+    );
+    session.run(&[
+        "plan",
+        "apply",
+        "history web.yaml",
+        "rollback web.yaml",
+        "rollback web.yaml --yes",
+        "status",
+    ]);
     insta::assert_snapshot!(session.steady());
 }
 
@@ -71,13 +122,22 @@ fn problems_and_their_remedies() {
     let node = Node::with_bundle("v1");
     let mut session = Transcript::of(&node);
     node.create(&config_map("demo", json!({"greeting": "theirs"})));
-    node.declare("shop.yaml", &[namespace("shop")]).declare("fine.yaml", &[config_map("fine", json!({}))]).apply();
-    node.remove("shop.yaml").rename("fine.yaml", "apps/fine.yaml").write("notes.txt", "");
-    node.write("broken.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: [a\n");
+    node.declare("shop.yaml", &[namespace("shop")])
+        .declare("fine.yaml", &[config_map("fine", json!({}))])
+        .apply();
+    node.remove("shop.yaml")
+        .rename("fine.yaml", "apps/fine.yaml")
+        .write("notes.txt", "");
+    node.write(
+        "broken.yaml",
+        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: [a\n",
+    );
     session.run(&["apply", "status", "check"]);
     node.remove("broken.yaml").apply();
     session.run(&["adopt demo", "adopt demo --yes", "prune", "prune --yes"]);
-    Node::on(&node, "node-b").declare("theirs.yaml", &[config_map("theirs", json!({}))]).apply();
+    Node::on(&node, "node-b")
+        .declare("theirs.yaml", &[config_map("theirs", json!({}))])
+        .apply();
     session.run(&["forget node-b", "forget node-b --yes", "forget node-c"]);
     insta::assert_snapshot!(session.steady());
 }
@@ -86,7 +146,10 @@ fn problems_and_their_remedies() {
 fn without_a_cluster() {
     let node = Node::offline();
     let mut session = Transcript::of(node.switch_bundle("v1"));
-    node.write("demo.yaml.d/10.yaml", "{kind: Deployment, metadata: {name: demo}, spec: {replicas: 2}}");
+    node.write(
+        "demo.yaml.d/10.yaml",
+        "{kind: Deployment, metadata: {name: demo}, spec: {replicas: 2}}",
+    );
     session.run(&["render", "images", "check", "render dmeo"]);
     insta::assert_snapshot!(session.steady());
 }

@@ -12,8 +12,7 @@ fn deployers() -> [(&'static str, &'static str, Value); 6] {
         "labels": {"app.kubernetes.io/managed-by": "Helm"},
         "annotations": {"meta.helm.sh/release-name": "app", "meta.helm.sh/release-namespace": "default"},
     });
-    let flux =
-        json!({"kustomize.toolkit.fluxcd.io/name": "apps", "kustomize.toolkit.fluxcd.io/namespace": "flux-system"});
+    let flux = json!({"kustomize.toolkit.fluxcd.io/name": "apps", "kustomize.toolkit.fluxcd.io/namespace": "flux-system"});
     let k3s = json!({
         "labels": {"objectset.rio.cattle.io/hash": "0a1b2c"},
         "annotations": {
@@ -30,18 +29,33 @@ fn deployers() -> [(&'static str, &'static str, Value); 6] {
             json!({"annotations": {"argocd.argoproj.io/tracking-id": "app:/ConfigMap:default/argo"}}),
         ),
         ("k3s", "deploy@server", k3s),
-        ("k0s", "k0s", json!({"labels": {"k0s.k0sproject.io/stack": "app"}})),
-        ("addon-manager", "kubectl", json!({"labels": {"addonmanager.kubernetes.io/mode": "Reconcile"}})),
+        (
+            "k0s",
+            "k0s",
+            json!({"labels": {"k0s.k0sproject.io/stack": "app"}}),
+        ),
+        (
+            "addon-manager",
+            "kubectl",
+            json!({"labels": {"addonmanager.kubernetes.io/mode": "Reconcile"}}),
+        ),
     ]
 }
 
 #[test]
 fn a_file_adopts_an_object_and_saves_what_it_displaces() {
     let node = Node::new();
-    let uid = node.create(&config_map("app", json!({"colour": "mine", "size": "mine too"})))["metadata"]["uid"].clone();
+    let uid = node.create(&config_map(
+        "app",
+        json!({"colour": "mine", "size": "mine too"}),
+    ))["metadata"]["uid"]
+        .clone();
     node.declare("app.yaml", &[app("red")]).apply();
 
-    assert_eq!(node.field("cm/app", "/data"), json!({"colour": "red", "size": "mine too"}));
+    assert_eq!(
+        node.field("cm/app", "/data"),
+        json!({"colour": "red", "size": "mine too"})
+    );
     assert_eq!(node.uid("cm/app"), uid);
     assert_mentions(&saved(&node, "app.yaml"), &["data.colour", "mine"]);
     node.assert_settled();
@@ -52,7 +66,10 @@ fn what_kubectl_apply_made_is_taken_over_without_a_rollout() {
     for verb in ["apply", "apply --server-side"] {
         let node = Node::new();
         let plain = deployment("app", "app:1");
-        let pinned = with(plain.clone(), json!({"spec": {"template": {"spec": {"nodeSelector": {"disk": "fast"}}}}}));
+        let pinned = with(
+            plain.clone(),
+            json!({"spec": {"template": {"spec": {"nodeSelector": {"disk": "fast"}}}}}),
+        );
         node.kubectl_with(&format!("{verb} -f -"), pinned.to_string());
         let spec = node.field("deploy/app", "/spec");
 
@@ -61,7 +78,11 @@ fn what_kubectl_apply_made_is_taken_over_without_a_rollout() {
         assert!(node.edits("app.yaml").is_empty(), "{verb}");
 
         node.declare("app.yaml", &[plain]).apply();
-        assert_eq!(node.field("deploy/app", "/spec/template/spec/nodeSelector"), Value::Null, "{verb}");
+        assert_eq!(
+            node.field("deploy/app", "/spec/template/spec/nodeSelector"),
+            Value::Null,
+            "{verb}"
+        );
     }
 }
 
@@ -85,8 +106,17 @@ fn an_old_list_item_that_cannot_stand_beside_ours_is_saved_and_goes() {
 fn other_deployers_objects_are_left_alone() {
     let node = Node::new();
     for (name, manager, marks) in deployers() {
-        node.apply_as(manager, &with(config_map(name, json!({"colour": "theirs"})), json!({"metadata": marks})));
-        node.declare(&format!("{name}.yaml"), &[config_map(name, json!({"colour": "ours"}))]);
+        node.apply_as(
+            manager,
+            &with(
+                config_map(name, json!({"colour": "theirs"})),
+                json!({"metadata": marks}),
+            ),
+        );
+        node.declare(
+            &format!("{name}.yaml"),
+            &[config_map(name, json!({"colour": "ours"}))],
+        );
     }
     let audit = node.audit();
     node.apply();
@@ -107,8 +137,15 @@ fn objects_handed_over_before_their_file_goes_are_not_pruned() {
         node.patch_as(manager, &format!("cm/{name}"), json!({"metadata": marks}));
     }
     node.remove("app.yaml").apply();
-    assert!(deployers().iter().all(|(name, ..)| node.exists(&format!("cm/{name}"))));
-    assert_eq!(orphans(&node), ["addon-manager", "argo", "flux", "helm", "k0s", "k3s"]);
+    assert!(
+        deployers()
+            .iter()
+            .all(|(name, ..)| node.exists(&format!("cm/{name}")))
+    );
+    assert_eq!(
+        orphans(&node),
+        ["addon-manager", "argo", "flux", "helm", "k0s", "k3s"]
+    );
 }
 
 #[test]
@@ -125,22 +162,36 @@ fn status_says_when_another_deployer_writes_to_our_object() {
 fn adopt_shows_its_plan_and_with_yes_keeps_every_difference_as_an_edit() {
     let node = Node::new();
     let [(_, manager, marks), ..] = deployers();
-    let both = |colour: &str, size: &str| config_map("app", json!({"colour": colour, "size": size}));
-    node.apply_as(manager, &with(both("theirs", "1"), json!({"metadata": marks})));
+    let both =
+        |colour: &str, size: &str| config_map("app", json!({"colour": colour, "size": size}));
+    node.apply_as(
+        manager,
+        &with(both("theirs", "1"), json!({"metadata": marks})),
+    );
     node.declare("app.yaml", &[both("red", "1")]).apply();
 
     let audit = node.audit();
-    node.run("adopt app.yaml").says("ConfigMap default/app").says("--yes");
+    node.run("adopt app.yaml")
+        .says("ConfigMap default/app")
+        .says("--yes");
     audit.assert_no_writes();
 
     node.run("adopt app.yaml --yes").ok();
     assert_eq!(object_status(&node, "app.yaml", "app")["state"], "applied");
     assert!(node.edits("app.yaml").contains(&"data.colour".to_owned()));
-    node.lose_store().declare("app.yaml", &[both("red", "2")]).apply();
-    assert_eq!(node.field("cm/app", "/data"), json!({"colour": "theirs", "size": "2"}));
+    node.lose_store()
+        .declare("app.yaml", &[both("red", "2")])
+        .apply();
+    assert_eq!(
+        node.field("cm/app", "/data"),
+        json!({"colour": "theirs", "size": "2"})
+    );
 
     node.remove("app.yaml").apply();
-    assert!(!node.exists("cm/app"), "an adopted object is pruned like any of ours");
+    assert!(
+        !node.exists("cm/app"),
+        "an adopted object is pruned like any of ours"
+    );
 }
 
 #[test]
@@ -166,7 +217,10 @@ fn a_drop_in_for_a_foreign_addon_fails_and_names_the_remedy() {
     let node = Node::new();
     node.create(&app("mine"));
     ship(&node, 1, &[app("red")]);
-    node.write("app.yaml.d/colour.yaml", "kind: ConfigMap\nmetadata: {name: app}\ndata: {colour: green}\n");
+    node.write(
+        "app.yaml.d/colour.yaml",
+        "kind: ConfigMap\nmetadata: {name: app}\ndata: {colour: green}\n",
+    );
     node.run("apply").exits(1).says("adopt app");
     assert_eq!(colour(&node), "mine");
 }

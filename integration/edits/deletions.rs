@@ -15,7 +15,9 @@ fn a_deleted_object_comes_back_with_an_event_that_names_the_marker() {
     node.apply();
     node.delete("cm/app");
     eventually("it comes back", || colour(&node) == "red");
-    eventually("an Event says how to stop that", || node.events("Restored").concat().contains("app.yaml.skip"));
+    eventually("an Event says how to stop that", || {
+        node.events("Restored").concat().contains("app.yaml.skip")
+    });
 }
 
 #[test]
@@ -24,8 +26,12 @@ fn a_deleted_object_waits_for_its_time_or_for_apply_or_a_start() {
     let daemon = node.set("recreateAfter", "1h").start();
     node.apply();
     node.delete("cm/app");
-    eventually("status says so", || object_status(&node, "app.yaml", "app")["state"] == "deleted");
-    throughout(Duration::from_millis(500), "it stays away", || !node.exists("cm/app"));
+    eventually("status says so", || {
+        object_status(&node, "app.yaml", "app")["state"] == "deleted"
+    });
+    throughout(Duration::from_millis(500), "it stays away", || {
+        !node.exists("cm/app")
+    });
     node.apply();
     assert_eq!(colour(&node), "red");
 
@@ -39,7 +45,10 @@ fn a_deleted_object_waits_for_its_time_or_for_apply_or_a_start() {
 fn a_job_or_pod_that_ran_once_does_not_come_back() {
     let pod = yaml("{restartPolicy: Never, containers: [{name: once, image: 'once:1'}]}");
     let named = |version: &str, kind: &str| json!({"apiVersion": version, "kind": kind, "metadata": {"name": "once"}});
-    let job = with(named("batch/v1", "Job"), json!({"spec": {"template": {"spec": pod}}}));
+    let job = with(
+        named("batch/v1", "Job"),
+        json!({"spec": {"template": {"spec": pod}}}),
+    );
     let node = node_with(&[job, with(named("v1", "Pod"), json!({"spec": pod}))]);
     node.delete("job/once");
     node.delete("pod/once");
@@ -91,13 +100,17 @@ fn an_object_restored_from_a_backup_is_still_ours_with_its_edit() {
     let both = |size: &str| config_map("app", json!({"colour": "red", "size": size}));
     let node = node_with(&[both("1")]);
     super::edit_colour(&node, "mine");
-    let server_fields = json!({"metadata": {"uid": null, "resourceVersion": null, "managedFields": null}});
+    let server_fields =
+        json!({"metadata": {"uid": null, "resourceVersion": null, "managedFields": null}});
     let backup = with(node.get("cm/app"), server_fields);
     node.delete("cm/app");
     node.create(&backup);
 
     node.declare("app.yaml", &[both("2")]).apply();
-    assert_eq!(node.field("cm/app", "/data"), json!({"colour": "mine", "size": "2"}));
+    assert_eq!(
+        node.field("cm/app", "/data"),
+        json!({"colour": "mine", "size": "2"})
+    );
     node.remove("app.yaml").apply();
     assert!(!node.exists("cm/app"));
 }

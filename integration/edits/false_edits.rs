@@ -7,7 +7,12 @@ use crate::support::fixtures::{deployment, with, yaml};
 use crate::support::{Node, eventually, pki};
 
 /// Applies three releases, with and without the store, and calls `check` after each.
-fn upgrade_twice(node: &Node, objects: impl Fn(u32) -> Vec<Value>, meddle: impl Fn(), check: impl Fn(u32)) {
+fn upgrade_twice(
+    node: &Node,
+    objects: impl Fn(u32) -> Vec<Value>,
+    meddle: impl Fn(),
+    check: impl Fn(u32),
+) {
     for release in 1..=3 {
         if release == 3 {
             node.lose_store();
@@ -18,7 +23,11 @@ fn upgrade_twice(node: &Node, objects: impl Fn(u32) -> Vec<Value>, meddle: impl 
         }
         assert_eq!(node.edits("app"), [""; 0], "at release {release}");
         assert_eq!(node.warnings("app"), "", "at release {release}");
-        assert_eq!(node.json("diff")["objects"], json!([]), "at release {release}");
+        assert_eq!(
+            node.json("diff")["objects"],
+            json!([]),
+            "at release {release}"
+        );
         let audit = node.audit();
         node.apply();
         assert_eq!(audit.object_writes(), [], "at release {release}");
@@ -40,21 +49,32 @@ fn server_defaults_quantities_and_empty_values() {
             "containers": [container], "nodeSelector": {}, "tolerations": [], "securityContext": {}, "hostNetwork": false,
             "volumes": [{"name": "scratch", "emptyDir": {}}, {"name": "settings", "configMap": {"name": "app"}}],
         });
-        let spec = json!({"strategy": {}, "template": {"metadata": {"annotations": {}}, "spec": pod}});
+        let spec =
+            json!({"strategy": {}, "template": {"metadata": {"annotations": {}}, "spec": pod}});
         let claim = yaml(
             "{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1024Mi}}}}",
         );
         let set = json!({"kind": "StatefulSet", "spec": {"serviceName": "db", "volumeClaimTemplates": [claim]}});
-        vec![with(deployment("app", ""), json!({"spec": spec})), with(deployment("db", &format!("db:{release}")), set)]
+        vec![
+            with(deployment("app", ""), json!({"spec": spec})),
+            with(deployment("db", &format!("db:{release}")), set),
+        ]
     };
     let controller = || {
-        let revision = json!({"metadata": {"annotations": {"deployment.kubernetes.io/revision": "1"}}});
+        let revision =
+            json!({"metadata": {"annotations": {"deployment.kubernetes.io/revision": "1"}}});
         node.patch_as("kube-controller-manager", "deploy/app", revision);
         node.set_all_ready();
     };
     upgrade_twice(&node, objects, controller, |release| {
-        assert_eq!(node.container("deploy/app", "app")["resources"]["limits"]["cpu"], format!("{release}00m"));
-        assert_eq!(node.container("sts/db", "db")["image"], format!("db:{release}"));
+        assert_eq!(
+            node.container("deploy/app", "app")["resources"]["limits"]["cpu"],
+            format!("{release}00m")
+        );
+        assert_eq!(
+            node.container("sts/db", "db")["image"],
+            format!("db:{release}")
+        );
     });
 }
 
@@ -72,23 +92,38 @@ fn a_quantity_edited_back_in_another_spelling() {
         node.kubectl("set resources deploy/app --limits cpu=100m");
     };
     upgrade_twice(&node, objects, there_and_back, |release| {
-        assert_eq!(node.container("deploy/app", "app")["resources"]["limits"]["cpu"], format!("{release}00m"));
+        assert_eq!(
+            node.container("deploy/app", "app")["resources"]["limits"]["cpu"],
+            format!("{release}00m")
+        );
     });
 }
 
 #[test]
 fn an_aggregated_cluster_role() {
     let node = Node::new();
-    let role =
-        json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "app"}});
+    let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "app"}});
     let selectors = |release: u32| json!([{"matchLabels": {"aggregate": release.to_string()}}]);
     let rules = json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]);
     upgrade_twice(
         &node,
-        |n| vec![with(role.clone(), json!({"rules": [], "aggregationRule": {"clusterRoleSelectors": selectors(n)}}))],
-        || _ = node.apply_as("clusterrole-aggregation-controller", &with(role.clone(), json!({"rules": rules}))),
+        |n| {
+            vec![with(
+                role.clone(),
+                json!({"rules": [], "aggregationRule": {"clusterRoleSelectors": selectors(n)}}),
+            )]
+        },
+        || {
+            _ = node.apply_as(
+                "clusterrole-aggregation-controller",
+                &with(role.clone(), json!({"rules": rules})),
+            )
+        },
         |release| {
-            assert_eq!(node.field("clusterrole/app", "/aggregationRule/clusterRoleSelectors"), selectors(release));
+            assert_eq!(
+                node.field("clusterrole/app", "/aggregationRule/clusterRoleSelectors"),
+                selectors(release)
+            );
             assert_eq!(node.field("clusterrole/app", "/rules"), rules);
         },
     );
@@ -117,12 +152,18 @@ fn an_injected_ca_bundle() {
     };
     let pointers = [0, 1].map(|index| format!("/webhooks/{index}/clientConfig/caBundle"));
     let inject = || {
-        let operations = pointers.iter().map(|path| json!({"op": "add", "path": path, "value": pki().ca_base64()}));
+        let operations = pointers
+            .iter()
+            .map(|path| json!({"op": "add", "path": path, "value": pki().ca_base64()}));
         node.patch_as("cert-manager-cainjector", object, operations.collect());
     };
     upgrade_twice(&node, objects, inject, |release| {
         assert_eq!(node.field(object, "/webhooks/0/timeoutSeconds"), release);
-        assert!(pointers.iter().all(|pointer| node.field(object, pointer) == pki().ca_base64()));
+        assert!(
+            pointers
+                .iter()
+                .all(|pointer| node.field(object, pointer) == pki().ca_base64())
+        );
     });
 }
 
@@ -131,16 +172,23 @@ fn a_services_allocated_address_and_node_ports() {
     let node = Node::new();
     let objects = |release: u32| {
         let spec = json!({"type": "NodePort", "clusterIP": "", "ports": [{"port": 80, "targetPort": 8000 + release}]});
-        vec![json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "app"}, "spec": spec})]
+        vec![
+            json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "app"}, "spec": spec}),
+        ]
     };
-    let allocated = || ["/spec/clusterIP", "/spec/ports/0/nodePort"].map(|pointer| node.field("svc/app", pointer));
+    let allocated = || {
+        ["/spec/clusterIP", "/spec/ports/0/nodePort"].map(|pointer| node.field("svc/app", pointer))
+    };
     let first = std::cell::OnceCell::new();
     upgrade_twice(
         &node,
         objects,
         || first.set(allocated()).unwrap(),
         |release| {
-            assert_eq!(node.field("svc/app", "/spec/ports/0/targetPort"), 8000 + release);
+            assert_eq!(
+                node.field("svc/app", "/spec/ports/0/targetPort"),
+                8000 + release
+            );
             assert_eq!(Some(&allocated()), first.get());
         },
     );
@@ -152,18 +200,29 @@ fn a_mutating_webhook_that_rewrites_images_and_adds_a_sidecar() {
     node.create(&webhook::mirror_and_sidecar());
     eventually("the webhook is in force", || {
         let path = "/apis/apps/v1/namespaces/default/deployments?dryRun=All";
-        node.request("POST", path, "application/json", &deployment("probe", "probe:1"))
-            .1
-            .to_string()
-            .contains("sidecar")
+        node.request(
+            "POST",
+            path,
+            "application/json",
+            &deployment("probe", "probe:1"),
+        )
+        .1
+        .to_string()
+        .contains("sidecar")
     });
     upgrade_twice(
         &node,
         |release| vec![deployment("app", &format!("app:{release}"))],
         || node.set_all_ready(),
         |release| {
-            assert_eq!(node.container("deploy/app", "app")["image"], format!("mirror.example/app:{release}"));
-            assert_eq!(node.container("deploy/app", "sidecar")["image"], "mirror.example/sidecar:1");
+            assert_eq!(
+                node.container("deploy/app", "app")["image"],
+                format!("mirror.example/app:{release}")
+            );
+            assert_eq!(
+                node.container("deploy/app", "sidecar")["image"],
+                "mirror.example/sidecar:1"
+            );
         },
     );
 }

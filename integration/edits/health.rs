@@ -9,14 +9,21 @@ use crate::support::fixtures::{annotated, config_map, crd, custom, deployment, w
 use crate::support::{Node, eventually, throughout};
 
 fn after(addons: &str, name: &str) -> Value {
-    annotated(config_map(name, json!({})), "manifestd.io/depends-on", addons)
+    annotated(
+        config_map(name, json!({})),
+        "manifestd.io/depends-on",
+        addons,
+    )
 }
 
 /// The names of the objects of `app.yaml` that are not healthy, sorted.
 fn ailing(node: &Node) -> Vec<String> {
     let addon = node.addon("app.yaml");
     let objects = addon["objects"].as_array().unwrap().iter();
-    let mut names: Vec<_> = objects.filter(|it| it["health"] != "healthy").map(|it| text(&it["name"])).collect();
+    let mut names: Vec<_> = objects
+        .filter(|it| it["health"] != "healthy")
+        .map(|it| text(&it["name"]))
+        .collect();
     names.sort();
     names
 }
@@ -31,8 +38,14 @@ fn each_kind_is_healthy_once_its_controller_says_so() {
         crd("Widget"),
         custom("Widget", "widget", json!({})),
         deployment("deployment", "app:1"),
-        with(deployment("daemons", "app:1"), json!({"kind": "DaemonSet", "spec": {"replicas": null}})),
-        with(deployment("set", "app:1"), json!({"kind": "StatefulSet", "spec": {"serviceName": "set"}})),
+        with(
+            deployment("daemons", "app:1"),
+            json!({"kind": "DaemonSet", "spec": {"replicas": null}}),
+        ),
+        with(
+            deployment("set", "app:1"),
+            json!({"kind": "StatefulSet", "spec": {"serviceName": "set"}}),
+        ),
         object("batch/v1", "Job", "job", json!({"template": {"spec": pod}})),
         object("v1", "Pod", "pod", pod),
         object("v1", "PersistentVolumeClaim", "claim", claim),
@@ -42,17 +55,37 @@ fn each_kind_is_healthy_once_its_controller_says_so() {
         "widget/widget",
         json!({"conditions": [{"type": "Ready", "status": "False", "message": "no fuel"}]}),
     );
-    assert_eq!(ailing(&node), ["claim", "daemons", "deployment", "job", "pod", "set", "widget"]);
+    assert_eq!(
+        ailing(&node),
+        [
+            "claim",
+            "daemons",
+            "deployment",
+            "job",
+            "pod",
+            "set",
+            "widget"
+        ]
+    );
     assert_eq!(node.addon("app.yaml")["health"], "unhealthy");
-    assert_mentions(&text(&object_status(&node, "app.yaml", "widget")["message"]), &["no fuel"]);
+    assert_mentions(
+        &text(&object_status(&node, "app.yaml", "widget")["message"]),
+        &["no fuel"],
+    );
 
     node.set_all_ready();
     node.set_status("widget/widget", json!({"conditions": [holds("Ready")]}));
-    node.set_status("pod/pod", json!({"phase": "Running", "conditions": [holds("Ready")]}));
+    node.set_status(
+        "pod/pod",
+        json!({"phase": "Running", "conditions": [holds("Ready")]}),
+    );
     node.set_status("pvc/claim", json!({"phase": "Bound"}));
     let time = "2020-01-01T00:00:00Z";
     let done = [holds("SuccessCriteriaMet"), holds("Complete")];
-    node.set_status("job/job", json!({"succeeded": 1, "startTime": time, "completionTime": time, "conditions": done}));
+    node.set_status(
+        "job/job",
+        json!({"succeeded": 1, "startTime": time, "completionTime": time, "conditions": done}),
+    );
     assert_eq!(ailing(&node), [""; 0]);
     assert_eq!(node.addon("app.yaml")["health"], "healthy");
 }
@@ -60,7 +93,11 @@ fn each_kind_is_healthy_once_its_controller_says_so() {
 #[test]
 fn a_status_of_an_older_generation_does_not_count() {
     let objects = |n: u32| {
-        [crd("Widget"), custom("Widget", "widget", json!({"size": n})), deployment("web", &format!("web:{n}"))]
+        [
+            crd("Widget"),
+            custom("Widget", "widget", json!({"size": n})),
+            deployment("web", &format!("web:{n}")),
+        ]
     };
     let node = node_with(&objects(1));
     node.set_ready("deploy/web");
@@ -86,13 +123,20 @@ fn an_api_service_without_endpoints_is_unhealthy() {
 #[test]
 fn an_addon_waits_for_the_health_of_those_it_depends_on() {
     let node = Node::with_bundle("v1");
-    node.declare("db.yaml", &[deployment("db", "db:1")]).declare("app.yaml", &[after("db.yaml, demo", "app")]);
+    node.declare("db.yaml", &[deployment("db", "db:1")])
+        .declare("app.yaml", &[after("db.yaml, demo", "app")]);
     let _daemon = node.start();
-    eventually("the others are applied", || node.exists("deploy/db") && node.exists("deploy/demo"));
+    eventually("the others are applied", || {
+        node.exists("deploy/db") && node.exists("deploy/demo")
+    });
     node.set_ready("deploy/demo");
-    eventually("status says what it waits for", || text(&node.addon("app.yaml")["message"]).contains("db.yaml"));
+    eventually("status says what it waits for", || {
+        text(&node.addon("app.yaml")["message"]).contains("db.yaml")
+    });
     assert_eq!(node.addon("app.yaml")["state"], "pending");
-    throughout(Duration::from_millis(500), "it waits", || !node.exists("cm/app"));
+    throughout(Duration::from_millis(500), "it waits", || {
+        !node.exists("cm/app")
+    });
 
     node.set_ready("deploy/db");
     eventually("it is applied", || node.exists("cm/app"));
@@ -101,22 +145,38 @@ fn an_addon_waits_for_the_health_of_those_it_depends_on() {
 #[test]
 fn one_apply_follows_a_chain_of_addons_that_are_healthy_at_once() {
     let node = Node::new();
-    node.declare("a.yaml", &[after("b.yaml", "a")]).declare("b.yaml", &[after("c.yaml", "b")]);
+    node.declare("a.yaml", &[after("b.yaml", "a")])
+        .declare("b.yaml", &[after("c.yaml", "b")]);
     let audit = node.audit();
-    node.declare("c.yaml", &[config_map("c", json!({}))]).apply();
-    let order: Vec<_> = audit.object_writes().into_iter().map(|write| write.name).collect();
+    node.declare("c.yaml", &[config_map("c", json!({}))])
+        .apply();
+    let order: Vec<_> = audit
+        .object_writes()
+        .into_iter()
+        .map(|write| write.name)
+        .collect();
     assert_eq!(order, ["c", "b", "a"]);
 }
 
 #[test]
 fn a_cycle_or_an_unknown_name_is_an_error_that_names_it() {
     let node = Node::new();
-    node.declare("a.yaml", &[after("b.yaml", "a")]).declare("b.yaml", &[after("a.yaml", "b")]);
-    node.declare("c.yaml", &[after("nowhere.yaml", "c")]).declare("app.yaml", &[app("red")]).run("apply").exits(1);
+    node.declare("a.yaml", &[after("b.yaml", "a")])
+        .declare("b.yaml", &[after("a.yaml", "b")]);
+    node.declare("c.yaml", &[after("nowhere.yaml", "c")])
+        .declare("app.yaml", &[app("red")])
+        .run("apply")
+        .exits(1);
 
-    assert_mentions(&text(&node.addon("a.yaml")["message"]), &["cycle", "a.yaml", "b.yaml"]);
+    assert_mentions(
+        &text(&node.addon("a.yaml")["message"]),
+        &["cycle", "a.yaml", "b.yaml"],
+    );
     assert_mentions(&text(&node.addon("c.yaml")["message"]), &["nowhere.yaml"]);
-    assert_eq!(["a", "b", "c", "app"].map(|name| node.exists(&format!("cm/{name}"))), [false, false, false, true]);
+    assert_eq!(
+        ["a", "b", "c", "app"].map(|name| node.exists(&format!("cm/{name}"))),
+        [false, false, false, true]
+    );
 }
 
 #[test]
@@ -128,13 +188,22 @@ fn a_claim_that_waits_for_its_first_pod_holds_nothing_up() {
         json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec})
     };
     let node = node_with(&[class("late", "WaitForFirstConsumer"), claim("late")]);
-    node.declare("user.yaml", &[after("app.yaml", "user")]).apply();
+    node.declare("user.yaml", &[after("app.yaml", "user")])
+        .apply();
     assert!(node.exists("cm/user"));
 
-    node.patch("pvc/late", json!({"metadata": {"annotations": {"volume.kubernetes.io/selected-node": "node-a"}}}));
+    node.patch(
+        "pvc/late",
+        json!({"metadata": {"annotations": {"volume.kubernetes.io/selected-node": "node-a"}}}),
+    );
     node.declare(
         "app.yaml",
-        &[class("late", "WaitForFirstConsumer"), claim("late"), class("now", "Immediate"), claim("now")],
+        &[
+            class("late", "WaitForFirstConsumer"),
+            claim("late"),
+            class("now", "Immediate"),
+            claim("now"),
+        ],
     );
     node.apply();
     assert_eq!(ailing(&node), ["late", "now"]);

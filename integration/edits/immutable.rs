@@ -29,7 +29,8 @@ fn job(image: &str) -> Value {
 
 fn selecting(label: &str) -> Value {
     let labels = json!({"app": label});
-    let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}});
+    let spec =
+        json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}});
     with(deployment("app", "app:1"), json!({"spec": spec}))
 }
 
@@ -42,15 +43,26 @@ fn bindings_classes_and_jobs_are_re_created_with_their_edits() {
         node.uid(object)
     });
 
-    let applied = node.declare("app.yaml", &[binding("edit"), class("fast"), job("app:2")]).apply();
-    let actions: Vec<_> = applied["changes"].as_array().unwrap().iter().map(|change| &change["action"]).collect();
+    let applied = node
+        .declare("app.yaml", &[binding("edit"), class("fast"), job("app:2")])
+        .apply();
+    let actions: Vec<_> = applied["changes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|change| &change["action"])
+        .collect();
     assert_eq!(actions, ["recreate"; 3]);
     assert_eq!(node.field("rolebinding/app", "/roleRef/name"), "edit");
     assert_eq!(node.field("sc/app", "/parameters/disk"), "fast");
     assert_eq!(node.container("job/app", "app")["image"], "app:2");
     for (object, uid) in objects.into_iter().zip(uids) {
         assert_ne!(node.uid(object), uid);
-        assert_eq!(node.field(object, "/metadata/labels/team"), "mine", "{object}");
+        assert_eq!(
+            node.field(object, "/metadata/labels/team"),
+            "mine",
+            "{object}"
+        );
     }
     assert_mentions(&saved(&node, "app.yaml"), &["slow"]);
     node.assert_settled();
@@ -63,22 +75,41 @@ fn a_changed_selector_fails_until_the_annotation_allows_re_creating() {
     node.kubectl("scale deploy/app --replicas 5");
 
     node.declare("app.yaml", &[selecting("new")]);
-    node.run("apply").exits(1).says("spec.selector").says("manifestd.io/recreate");
+    node.run("apply")
+        .exits(1)
+        .says("spec.selector")
+        .says("manifestd.io/recreate");
     assert_eq!(node.uid("deploy/app"), uid);
 
-    node.declare("app.yaml", &[annotated(selecting("new"), "manifestd.io/recreate", "true")]).apply();
-    assert_eq!(node.field("deploy/app", "/spec/selector/matchLabels/app"), "new");
+    node.declare(
+        "app.yaml",
+        &[annotated(selecting("new"), "manifestd.io/recreate", "true")],
+    )
+    .apply();
+    assert_eq!(
+        node.field("deploy/app", "/spec/selector/matchLabels/app"),
+        "new"
+    );
     assert_eq!(node.field("deploy/app", "/spec/replicas"), 5);
 
-    node.lose_store().declare("app.yaml", &[selecting("new")]).apply();
-    assert_eq!(node.field("deploy/app", "/spec/replicas"), 5, "what was carried over is still an edit");
+    node.lose_store()
+        .declare("app.yaml", &[selecting("new")])
+        .apply();
+    assert_eq!(
+        node.field("deploy/app", "/spec/replicas"),
+        5,
+        "what was carried over is still an edit"
+    );
 }
 
 #[test]
 fn the_old_object_stays_if_the_new_one_is_invalid() {
     let node = node_with(&[class("slow")]);
     let uid = node.uid("sc/app");
-    node.declare("app.yaml", &[with(class("fast"), json!({"reclaimPolicy": "Shred"}))]);
+    node.declare(
+        "app.yaml",
+        &[with(class("fast"), json!({"reclaimPolicy": "Shred"}))],
+    );
     node.run("apply").exits(1).says("Shred");
     assert_eq!(node.uid("sc/app"), uid);
 }
@@ -87,10 +118,16 @@ fn the_old_object_stays_if_the_new_one_is_invalid() {
 fn a_defaulted_strategy_can_become_recreate() {
     let node = node_with(&[deployment("app", "app:1")]);
     let uid = node.uid("deploy/app");
-    let recreating = with(deployment("app", "app:1"), json!({"spec": {"strategy": {"type": "Recreate"}}}));
+    let recreating = with(
+        deployment("app", "app:1"),
+        json!({"spec": {"strategy": {"type": "Recreate"}}}),
+    );
     node.declare("app.yaml", &[recreating]).apply();
 
-    assert_eq!(node.field("deploy/app", "/spec/strategy"), json!({"type": "Recreate"}));
+    assert_eq!(
+        node.field("deploy/app", "/spec/strategy"),
+        json!({"type": "Recreate"})
+    );
     assert_eq!(node.uid("deploy/app"), uid);
     assert!(node.edits("app.yaml").is_empty());
     node.assert_settled();
@@ -98,16 +135,31 @@ fn a_defaulted_strategy_can_become_recreate() {
 
 #[test]
 fn an_indexed_job_and_a_pod_with_another_container_are_re_created() {
-    let indexed = |count: u32| with(job("app:1"), json!({"spec": {"completionMode": "Indexed", "completions": count}}));
+    let indexed = |count: u32| {
+        with(
+            job("app:1"),
+            json!({"spec": {"completionMode": "Indexed", "completions": count}}),
+        )
+    };
     let pod = |names: &[&str]| {
-        let containers: Vec<_> = names.iter().map(|name| json!({"name": name, "image": "app:1"})).collect();
-        let pod =
-            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "app"}, "spec": {"containers": containers}});
+        let containers: Vec<_> = names
+            .iter()
+            .map(|name| json!({"name": name, "image": "app:1"}))
+            .collect();
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "app"}, "spec": {"containers": containers}});
         annotated(pod, "manifestd.io/recreate", "true")
     };
     let node = node_with(&[indexed(2), pod(&["a"])]);
-    let applied = node.declare("app.yaml", &[indexed(3), pod(&["a", "b"])]).apply();
-    assert_eq!([&applied["changes"][0]["action"], &applied["changes"][1]["action"]], ["recreate"; 2]);
+    let applied = node
+        .declare("app.yaml", &[indexed(3), pod(&["a", "b"])])
+        .apply();
+    assert_eq!(
+        [
+            &applied["changes"][0]["action"],
+            &applied["changes"][1]["action"]
+        ],
+        ["recreate"; 2]
+    );
 }
 
 #[test]
@@ -120,5 +172,8 @@ fn an_edit_that_was_carried_over_and_then_removed_is_no_edit() {
     node.patch("rolebinding/app", team(Value::Null));
 
     ship(&node, 3, &[with(binding("edit"), team("default".into()))]).apply();
-    assert_eq!(node.field("rolebinding/app", "/metadata/labels/team"), "default");
+    assert_eq!(
+        node.field("rolebinding/app", "/metadata/labels/team"),
+        "default"
+    );
 }

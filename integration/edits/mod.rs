@@ -50,19 +50,35 @@ fn ship<'a>(node: &'a Node, release: u32, objects: &[Value]) -> &'a Node {
 /// All that `history` has saved of an addon, as JSON text.
 fn saved(node: &Node, addon: &str) -> String {
     let history = node.json(&format!("history {addon}"));
-    history["revisions"].as_array().unwrap().iter().map(|revision| revision["saved"].to_string()).collect()
+    history["revisions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|revision| revision["saved"].to_string())
+        .collect()
 }
 
 /// The entry in `status` of an addon's object.
 fn object_status(node: &Node, addon: &str, name: &str) -> Value {
     let addon = node.addon(addon);
-    addon["objects"].as_array().into_iter().flatten().find(|it| it["name"] == name).cloned().unwrap_or_default()
+    addon["objects"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .find(|it| it["name"] == name)
+        .cloned()
+        .unwrap_or_default()
 }
 
 /// The sorted names of the orphaned objects.
 fn orphans(node: &Node) -> Vec<String> {
     let status = node.status();
-    let mut names: Vec<_> = status["orphaned"].as_array().unwrap().iter().map(|it| text(&it["name"])).collect();
+    let mut names: Vec<_> = status["orphaned"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| text(&it["name"]))
+        .collect();
     names.sort();
     names
 }

@@ -49,7 +49,8 @@ fn switching_to_enforce_undoes_an_earlier_edit() {
     edit_colour(&node, "mine");
     node.apply();
     assert_eq!(colour(&node), "mine");
-    node.declare("app.yaml", &[in_mode("enforce", "red")]).apply();
+    node.declare("app.yaml", &[in_mode("enforce", "red")])
+        .apply();
     assert_eq!(colour(&node), "red");
     node.assert_settled();
 }
@@ -65,7 +66,8 @@ fn the_mode_cannot_be_changed_on_the_live_object() {
 #[test]
 fn create_only_creates_and_never_updates() {
     let node = node_with(&[in_mode("create-only", "red")]);
-    node.declare("app.yaml", &[in_mode("create-only", "blue")]).apply();
+    node.declare("app.yaml", &[in_mode("create-only", "blue")])
+        .apply();
     assert_eq!(colour(&node), "red");
     node.assert_settled();
 
@@ -78,7 +80,8 @@ fn create_only_creates_and_never_updates() {
 fn create_only_leaves_an_object_that_was_there() {
     let node = Node::new();
     node.create(&app("mine"));
-    node.declare("app.yaml", &[in_mode("create-only", "red")]).apply();
+    node.declare("app.yaml", &[in_mode("create-only", "red")])
+        .apply();
     assert_eq!(colour(&node), "mine");
 }
 

@@ -17,7 +17,10 @@ fn moves_and_renames_change_only_the_owner() {
     edit_colour(&node, "mine");
     let (uid, audit) = (node.uid("cm/app"), node.audit());
 
-    let applied = node.declare("app.yaml", &other).declare("web/a.yaml", &[app("red")]).apply();
+    let applied = node
+        .declare("app.yaml", &other)
+        .declare("web/a.yaml", &[app("red")])
+        .apply();
     assert_eq!(applied["changes"], json!([]));
     assert_eq!(applied["moves"][0]["to"], "web/a.yaml");
     node.rename("web/a.yaml", "web/b.yaml").apply();
@@ -27,7 +30,12 @@ fn moves_and_renames_change_only_the_owner() {
 
     assert_eq!(node.uid("cm/app"), uid);
     assert_eq!(colour(&node), "mine");
-    assert!(audit.object_writes().iter().all(|write| write.verb != "delete"));
+    assert!(
+        audit
+            .object_writes()
+            .iter()
+            .all(|write| write.verb != "delete")
+    );
     assert!(node.record("web/a.yaml").is_none() && node.record("web/b.yaml").is_none());
 }
 
@@ -38,7 +46,8 @@ fn a_move_in_two_steps_deletes_nothing() {
     let _daemon = node.set("pruneAfter", "1h").start();
     node.apply();
 
-    node.remove("app.yaml").declare("seen.yaml", &[config_map("seen", json!({}))]);
+    node.remove("app.yaml")
+        .declare("seen.yaml", &[config_map("seen", json!({}))]);
     eventually("a pass has seen the removal", || node.exists("cm/seen"));
     node.declare("later.yaml", &[app("red")]);
     eventually("the new file owns it", || owner(&node) == "later.yaml");
@@ -57,9 +66,16 @@ fn another_api_version_is_the_same_object() {
     let uids = || [node.uid("hpa/app"), node.uid("widget/app")];
     let before = uids();
 
-    let scaler = with(scaler, json!({"apiVersion": "autoscaling/v2", "spec": {"maxReplicas": 4}}));
-    let widget = with(widget, json!({"apiVersion": "example.com/v2", "spec": {"size": 2}}));
-    node.declare("app.yaml", &[crd("Widget"), scaler, widget]).apply();
+    let scaler = with(
+        scaler,
+        json!({"apiVersion": "autoscaling/v2", "spec": {"maxReplicas": 4}}),
+    );
+    let widget = with(
+        widget,
+        json!({"apiVersion": "example.com/v2", "spec": {"size": 2}}),
+    );
+    node.declare("app.yaml", &[crd("Widget"), scaler, widget])
+        .apply();
     assert_eq!(uids(), before);
     assert_eq!(node.field("hpa/app", "/spec/maxReplicas"), 4);
     assert_eq!(node.field("widget/app", "/spec/size"), 2);
@@ -87,7 +103,9 @@ fn of_two_files_the_present_owner_keeps_the_object() {
 #[test]
 fn of_two_new_files_the_first_by_name_gets_the_object() {
     let node = Node::new();
-    node.declare("b.yaml", &[app("from b")]).declare("a.yaml", &[app("from a")]).apply();
+    node.declare("b.yaml", &[app("from b")])
+        .declare("a.yaml", &[app("from a")])
+        .apply();
     assert_eq!(colour(&node), "from a");
 }
 
@@ -98,7 +116,10 @@ fn a_file_takes_one_object_from_a_bundled_addon_and_gives_it_back() {
     let uid = node.uid("cm/app");
 
     node.declare("own.yaml", &[app("from the file")]).apply();
-    assert_eq!((colour(&node), owner(&node)), (json!("from the file"), json!("own.yaml")));
+    assert_eq!(
+        (colour(&node), owner(&node)),
+        (json!("from the file"), json!("own.yaml"))
+    );
     assert!(node.exists("cm/rest"));
     node.assert_settled();
 

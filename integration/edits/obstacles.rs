@@ -26,9 +26,20 @@ fn an_aggregated_api_that_is_down_delays_and_prunes_nothing() {
         let object = format!("apiservice/{version}.example.com");
         eventually("the CRD's API is registered", || node.exists(&object));
         // Without its label the server no longer keeps it local.
-        node.patch(&object, json!({"metadata": {"labels": null}, "spec": dead_api(version)["spec"]}));
+        node.patch(
+            &object,
+            json!({"metadata": {"labels": null}, "spec": dead_api(version)["spec"]}),
+        );
     }
-    let widgets = || node.request("GET", "/apis/example.com/v1/widgets", "application/json", &Value::Null).0;
+    let widgets = || {
+        node.request(
+            "GET",
+            "/apis/example.com/v1/widgets",
+            "application/json",
+            &Value::Null,
+        )
+        .0
+    };
     eventually("the API is down", || widgets() == 503);
 
     let audit = node.audit();
@@ -61,9 +72,16 @@ fn an_unrelated_api_that_is_down_fails_nothing() {
 #[test]
 fn a_custom_resource_waits_for_a_crd_that_someone_installs_later() {
     let node = Node::new();
-    let _daemon = node.declare("app.yaml", &[custom("Widget", "early", json!({})), app("red")]).start();
+    let _daemon = node
+        .declare(
+            "app.yaml",
+            &[custom("Widget", "early", json!({})), app("red")],
+        )
+        .start();
     eventually("the rest is applied", || node.exists("cm/app"));
-    eventually("status names the kind", || text(&node.addon("app.yaml")["message"]).contains("Widget"));
+    eventually("status names the kind", || {
+        text(&node.addon("app.yaml")["message"]).contains("Widget")
+    });
 
     node.create(&crd("Widget"));
     eventually("it is applied", || node.exists("widget/early"));
@@ -72,8 +90,15 @@ fn a_custom_resource_waits_for_a_crd_that_someone_installs_later() {
 #[test]
 fn an_object_waits_for_a_namespace_that_someone_creates_later() {
     let node = Node::new();
-    let _daemon = node.declare("app.yaml", &[with(app("red"), json!({"metadata": {"namespace": "shop"}}))]).start();
-    eventually("status names the namespace", || text(&node.addon("app.yaml")["message"]).contains("shop"));
+    let _daemon = node
+        .declare(
+            "app.yaml",
+            &[with(app("red"), json!({"metadata": {"namespace": "shop"}}))],
+        )
+        .start();
+    eventually("status names the namespace", || {
+        text(&node.addon("app.yaml")["message"]).contains("shop")
+    });
     node.create(&namespace("shop"));
     eventually("it is applied", || node.exists("cm/shop/app"));
 }
@@ -92,20 +117,31 @@ fn webhook_without_pods() -> Value {
 }
 
 fn guarded() -> Value {
-    with(config_map("guarded", json!({})), json!({"metadata": {"labels": {"guarded": "yes"}}}))
+    with(
+        config_map("guarded", json!({})),
+        json!({"metadata": {"labels": {"guarded": "yes"}}}),
+    )
 }
 
 #[test]
 fn an_object_that_a_webhook_without_pods_rejects_is_retried() {
     let node = Node::new();
     node.create(&webhook_without_pods());
-    let probe =
-        || node.request("POST", "/api/v1/namespaces/default/configmaps?dryRun=All", "application/json", &guarded());
+    let probe = || {
+        node.request(
+            "POST",
+            "/api/v1/namespaces/default/configmaps?dryRun=All",
+            "application/json",
+            &guarded(),
+        )
+    };
     eventually("the webhook is in force", || probe().0 == 500);
 
     let _daemon = node.declare("app.yaml", &[guarded(), app("red")]).start();
     eventually("the rest is applied", || node.exists("cm/app"));
-    eventually("status names the webhook", || text(&node.addon("app.yaml")["message"]).contains("guard.example.com"));
+    eventually("status names the webhook", || {
+        text(&node.addon("app.yaml")["message"]).contains("guard.example.com")
+    });
     node.delete("ValidatingWebhookConfiguration/guard");
     eventually("it is applied", || node.exists("cm/guarded"));
 }
@@ -114,8 +150,14 @@ fn an_object_that_a_webhook_without_pods_rejects_is_retried() {
 fn a_webhook_is_applied_after_the_objects_that_it_would_reject() {
     let node = Node::new();
     let audit = node.audit();
-    node.declare("a.yaml", &[webhook_without_pods()]).declare("b.yaml", &[guarded(), namespace("shop")]).apply();
-    let order: Vec<_> = audit.object_writes().into_iter().map(|write| write.name).collect();
+    node.declare("a.yaml", &[webhook_without_pods()])
+        .declare("b.yaml", &[guarded(), namespace("shop")])
+        .apply();
+    let order: Vec<_> = audit
+        .object_writes()
+        .into_iter()
+        .map(|write| write.name)
+        .collect();
     assert_eq!(order.last().unwrap(), "guard", "{order:?}");
 }
 
@@ -123,26 +165,48 @@ fn a_webhook_is_applied_after_the_objects_that_it_would_reject() {
 fn an_object_that_is_stuck_terminating_is_created_once_it_has_gone() {
     let node = node_with(&[app("red")]);
     let uid = node.uid("cm/app");
-    node.patch("cm/app", json!({"metadata": {"finalizers": ["example.com/stuck"]}}));
+    node.patch(
+        "cm/app",
+        json!({"metadata": {"finalizers": ["example.com/stuck"]}}),
+    );
     node.delete("cm/app");
     let _daemon = node.set("recreateAfter", "100ms").start();
-    eventually("status says so", || object_status(&node, "app.yaml", "app")["state"] == "terminating");
+    eventually("status says so", || {
+        object_status(&node, "app.yaml", "app")["state"] == "terminating"
+    });
     assert_mentions(&node.addon("app.yaml").to_string(), &["example.com/stuck"]);
 
     node.patch("cm/app", json!({"metadata": {"finalizers": null}}));
-    eventually("it is created anew", || node.try_get("cm/app").is_some_and(|it| it["metadata"]["uid"] != uid));
+    eventually("it is created anew", || {
+        node.try_get("cm/app")
+            .is_some_and(|it| it["metadata"]["uid"] != uid)
+    });
 }
 
 #[test]
 fn an_object_whose_namespace_is_terminating_is_created_once_that_ends() {
-    let node = node_with(&[namespace("shop"), with(app("red"), json!({"metadata": {"namespace": "shop"}}))]);
+    let node = node_with(&[
+        namespace("shop"),
+        with(app("red"), json!({"metadata": {"namespace": "shop"}})),
+    ]);
     node.delete("ns/shop");
     node.delete("cm/shop/app");
     let _daemon = node.set("recreateAfter", "100ms").start();
-    eventually("status says so", || node.addon("app.yaml").to_string().contains("terminat"));
+    eventually("status says so", || {
+        node.addon("app.yaml").to_string().contains("terminat")
+    });
     assert!(!node.exists("cm/shop/app"));
 
     let finalized = with(node.get("ns/shop"), json!({"spec": {"finalizers": []}}));
-    assert_eq!(node.request("PUT", "/api/v1/namespaces/shop/finalize", "application/json", &finalized).0, 200);
+    assert_eq!(
+        node.request(
+            "PUT",
+            "/api/v1/namespaces/shop/finalize",
+            "application/json",
+            &finalized
+        )
+        .0,
+        200
+    );
     eventually("both are created anew", || node.exists("cm/shop/app"));
 }

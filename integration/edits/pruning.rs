@@ -15,7 +15,8 @@ fn empty(name: &str) -> Value {
 
 /// Whether it exists and nobody has asked to delete it.
 fn stands(node: &Node, object: &str) -> bool {
-    node.try_get(object).is_some_and(|found| found["metadata"]["deletionTimestamp"].is_null())
+    node.try_get(object)
+        .is_some_and(|found| found["metadata"]["deletionTimestamp"].is_null())
 }
 
 #[test]
@@ -57,8 +58,12 @@ fn a_file_that_is_being_rewritten_loses_nothing() {
     let _daemon = node.set("pruneAfter", "1h").start();
     let audit = node.audit();
 
-    let stages =
-        [Some(documents(&[empty("first")])), Some(whole[..whole.len() - 9].to_owned()), Some(String::new()), None];
+    let stages = [
+        Some(documents(&[empty("first")])),
+        Some(whole[..whole.len() - 9].to_owned()),
+        Some(String::new()),
+        None,
+    ];
     for (index, stage) in stages.into_iter().chain([Some(whole.clone())]).enumerate() {
         match stage {
             Some(text) => node.write("app.yaml", text),
@@ -66,10 +71,19 @@ fn a_file_that_is_being_rewritten_loses_nothing() {
         };
         let seen = json!({"stage": index.to_string()});
         node.declare("seen.yaml", &[config_map("seen", seen.clone())]);
-        eventually("a pass has seen this stage", || node.field("cm/seen", "/data") == seen);
+        eventually("a pass has seen this stage", || {
+            node.field("cm/seen", "/data") == seen
+        });
     }
     node.apply();
-    assert!(audit.object_writes().iter().all(|write| write.name == "seen"), "{:#?}", audit.object_writes());
+    assert!(
+        audit
+            .object_writes()
+            .iter()
+            .all(|write| write.name == "seen"),
+        "{:#?}",
+        audit.object_writes()
+    );
 }
 
 #[test]
@@ -80,18 +94,24 @@ fn an_empty_unreadable_or_dangling_file_prunes_nothing_even_on_apply() {
         node.declare(&format!("{name}.yaml"), &[empty(name)]);
     }
     node.apply();
-    node.write("zero.yaml", "").write("broken.yaml", "kind: [").remove("dangling.yaml");
+    node.write("zero.yaml", "")
+        .write("broken.yaml", "kind: [")
+        .remove("dangling.yaml");
     std::os::unix::fs::symlink(node.path("nowhere"), node.dir().join("dangling.yaml")).unwrap();
 
     node.run("apply").exits(1);
     node.lose_store().run("apply").exits(1);
-    assert_eq!(names.map(|name| node.exists(&format!("cm/{name}"))), [true; 3]);
+    assert_eq!(
+        names.map(|name| node.exists(&format!("cm/{name}"))),
+        [true; 3]
+    );
 }
 
 #[test]
 fn an_object_that_a_broken_file_mentions_is_not_pruned() {
     let node = node_with(&[empty("moved-here"), empty("unwanted")]);
-    node.remove("app.yaml").write("new.yaml", "kind: ConfigMap\nmetadata: {name: moved-here\n");
+    node.remove("app.yaml")
+        .write("new.yaml", "kind: ConfigMap\nmetadata: {name: moved-here\n");
     node.run("apply").exits(1);
     assert!(node.exists("cm/moved-here"));
     assert!(!node.exists("cm/unwanted"));
@@ -102,12 +122,20 @@ fn an_object_that_a_broken_file_mentions_is_not_pruned() {
 
 #[test]
 fn a_skip_marker_holds_the_objects_of_a_file_that_is_gone() {
-    for marker in ["apps/app.yaml.skip", "apps/app.skip", "apps/.skip", "apps.skip", ".skip"] {
+    for marker in [
+        "apps/app.yaml.skip",
+        "apps/app.skip",
+        "apps/.skip",
+        "apps.skip",
+        ".skip",
+    ] {
         let node = Node::new();
         node.declare("apps/app.yaml", &[app("red")]).apply();
         node.rename("apps/app.yaml", marker).apply();
         assert!(node.exists("cm/app"), "{marker}");
-        node.declare("other.yaml", &[empty("other")]).remove(marker).apply();
+        node.declare("other.yaml", &[empty("other")])
+            .remove(marker)
+            .apply();
         assert!(!node.exists("cm/app"), "{marker}");
     }
 }
@@ -125,14 +153,31 @@ fn what_holds_data_is_orphaned_until_prune() {
     ));
     let precious = annotated(empty("precious"), "manifestd.io/prune", "false");
     let disposable = annotated(namespace("disposable"), "manifestd.io/prune", "true");
-    let node = node_with(&[namespace("shop"), crd("Widget"), claim, volume, precious, disposable, app("red")]);
+    let node = node_with(&[
+        namespace("shop"),
+        crd("Widget"),
+        claim,
+        volume,
+        precious,
+        disposable,
+        app("red"),
+    ]);
     node.apply_as("someone", &custom("Widget", "theirs", json!({})));
-    let kept = ["ns/shop", "crd/widgets.example.com", "pvc/claim", "pv/volume", "cm/precious"];
+    let kept = [
+        "ns/shop",
+        "crd/widgets.example.com",
+        "pvc/claim",
+        "pv/volume",
+        "cm/precious",
+    ];
 
     node.remove("app.yaml").apply();
     assert!(!node.exists("cm/app") && !stands(&node, "ns/disposable"));
     node.lose_store().apply();
-    assert_eq!(orphans(&node), ["claim", "precious", "shop", "volume", "widgets.example.com"]);
+    assert_eq!(
+        orphans(&node),
+        ["claim", "precious", "shop", "volume", "widgets.example.com"]
+    );
     node.run("prune").says("Namespace shop").says("--yes");
     assert_eq!(kept.map(|object| stands(&node, object)), [true; 5]);
     assert!(node.exists("widget/theirs"));
@@ -166,7 +211,9 @@ fn an_orphan_that_is_declared_again_is_none() {
     let node = node_with(&[namespace("shop")]);
     node.remove("app.yaml").apply();
     assert_eq!(orphans(&node), ["shop"]);
-    node.declare("other.yaml", &[namespace("shop")]).run("prune --yes").ok();
+    node.declare("other.yaml", &[namespace("shop")])
+        .run("prune --yes")
+        .ok();
     node.apply();
     assert_eq!(orphans(&node), [""; 0]);
     assert!(stands(&node, "ns/shop"));
@@ -198,7 +245,8 @@ fn a_copy_of_our_object_is_not_pruned() {
     let node = node_with(&[app("red")]);
     let mut copy = node.get("cm/app");
     let marks = copy["metadata"].take();
-    copy["metadata"] = json!({"name": "copy", "labels": marks["labels"], "annotations": marks["annotations"]});
+    copy["metadata"] =
+        json!({"name": "copy", "labels": marks["labels"], "annotations": marks["annotations"]});
     node.create(&copy);
     node.lose_store().apply();
     node.remove("app.yaml").apply();
@@ -208,8 +256,13 @@ fn a_copy_of_our_object_is_not_pruned() {
 /// A node whose file, and drop-in for a bundled addon, have gone with their directory.
 fn node_with_a_failed_mount(mount_point_exists: bool) -> Node {
     let node = Node::with_bundle("v1");
-    node.write("demo.yaml.d/greeting.yaml", "kind: ConfigMap\nmetadata: {name: demo}\ndata: {greeting: moin}\n");
-    node.set("pruneAfter", "100ms").declare("app.yaml", &[app("red")]).apply();
+    node.write(
+        "demo.yaml.d/greeting.yaml",
+        "kind: ConfigMap\nmetadata: {name: demo}\ndata: {greeting: moin}\n",
+    );
+    node.set("pruneAfter", "100ms")
+        .declare("app.yaml", &[app("red")])
+        .apply();
     fs::rename(node.dir(), node.path("unmounted")).unwrap();
     if mount_point_exists {
         fs::create_dir(node.dir()).unwrap();
@@ -226,12 +279,18 @@ fn an_empty_mount_point_at_boot_resets_and_prunes_nothing() {
         }
         let audit = node.audit();
         let _daemon = node.start();
-        eventually("status warns", || node.status()["warnings"].to_string().contains("mount"));
-        throughout(Duration::from_secs(1), "nothing is written", || audit.object_writes().is_empty());
+        eventually("status warns", || {
+            node.status()["warnings"].to_string().contains("mount")
+        });
+        throughout(Duration::from_secs(1), "nothing is written", || {
+            audit.object_writes().is_empty()
+        });
 
         fs::rename(node.path("unmounted"), node.dir()).unwrap();
         node.declare("app.yaml", &[app("blue")]);
-        eventually("work goes on once it is mounted", || colour(&node) == "blue");
+        eventually("work goes on once it is mounted", || {
+            colour(&node) == "blue"
+        });
         assert_eq!(node.field("cm/demo", "/data/greeting"), "moin");
     }
 }

@@ -8,7 +8,13 @@ use crate::support::fixtures::{config_map, deployment};
 
 fn condition(node: &Node, addon: &str, kind: &str) -> Value {
     let record = node.record(addon).unwrap();
-    record["status"]["conditions"].as_array().unwrap().iter().find(|it| it["type"] == kind).unwrap().clone()
+    record["status"]["conditions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|it| it["type"] == kind)
+        .unwrap()
+        .clone()
 }
 
 #[test]
@@ -18,7 +24,11 @@ fn each_addon_has_a_record_that_counts_its_revisions() {
         .declare("shop/my-app.yaml", &[config_map("twin", json!({}))])
         .apply();
     assert_eq!(node.record("demo").unwrap()["metadata"]["name"], "demo");
-    assert_eq!(node.list("addons").len(), 3, "names with one slug do not collide");
+    assert_eq!(
+        node.list("addons").len(),
+        3,
+        "names with one slug do not collide"
+    );
 
     let spec = || node.record("Shop/My App.yaml").unwrap()["spec"].clone();
     assert_eq!(spec()["revision"], 1);
@@ -50,7 +60,8 @@ fn the_conditions_follow_failures_and_health() {
 #[test]
 fn a_lost_store_is_rebuilt_without_a_write_to_any_object() {
     let node = node_with(&[app("red")]);
-    node.declare("gone.yaml", &[config_map("gone", json!({}))]).apply();
+    node.declare("gone.yaml", &[config_map("gone", json!({}))])
+        .apply();
     edit_colour(&node, "mine");
 
     let audit = node.audit();
@@ -65,11 +76,17 @@ fn a_lost_store_is_rebuilt_without_a_write_to_any_object() {
 
 #[test]
 fn with_the_store_lost_an_edit_wins_over_a_changed_file() {
-    let both = |colour: &str, size: &str| config_map("app", json!({"colour": colour, "size": size}));
+    let both =
+        |colour: &str, size: &str| config_map("app", json!({"colour": colour, "size": size}));
     let node = node_with(&[both("red", "1")]);
     edit_colour(&node, "mine");
-    node.lose_store().declare("app.yaml", &[both("blue", "2")]).apply();
-    assert_eq!(node.field("cm/app", "/data"), json!({"colour": "mine", "size": "2"}));
+    node.lose_store()
+        .declare("app.yaml", &[both("blue", "2")])
+        .apply();
+    assert_eq!(
+        node.field("cm/app", "/data"),
+        json!({"colour": "mine", "size": "2"})
+    );
     assert_mentions(&node.warnings("app.yaml"), &["data.colour"]);
 }
 
@@ -78,7 +95,11 @@ fn deleting_a_record_or_its_crd_costs_no_object_and_no_edit() {
     let node = Node::with_bundle("v1").applied();
     node.kubectl("scale deploy/demo --replicas 4");
     let live = node.get("deploy/demo");
-    assert_eq!(live["metadata"]["ownerReferences"], Value::Null, "garbage collection must have nothing to follow");
+    assert_eq!(
+        live["metadata"]["ownerReferences"],
+        Value::Null,
+        "garbage collection must have nothing to follow"
+    );
 
     for target in ["addons.manifestd.io/demo", "crd/addons.manifestd.io"] {
         node.kubectl(&format!("delete {target}"));

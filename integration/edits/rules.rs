@@ -24,7 +24,10 @@ fn an_edit_alone_causes_no_write() {
     assert_eq!(audit.object_writes(), []);
     assert_eq!(colour(&node), "mine");
     let edit = &object_status(&node, "app.yaml", "app")["edits"][0];
-    assert_eq!((&edit["path"], &edit["manager"]), (&json!("data.colour"), &json!("kubectl-patch")));
+    assert_eq!(
+        (&edit["path"], &edit["manager"]),
+        (&json!("data.colour"), &json!("kubectl-patch"))
+    );
 }
 
 #[test]
@@ -32,16 +35,26 @@ fn a_change_rolls_out_beside_an_edit() {
     let node = node_with(&[two_keys("red", "1")]);
     edit_colour(&node, "mine");
     node.declare("app.yaml", &[two_keys("red", "2")]).apply();
-    assert_eq!(node.field("cm/app", "/data"), json!({"colour": "mine", "size": "2"}));
+    assert_eq!(
+        node.field("cm/app", "/data"),
+        json!({"colour": "mine", "size": "2"})
+    );
     node.assert_settled();
 }
 
 #[test]
 fn a_removed_key_goes_unless_it_was_edited() {
-    let node = node_with(&[config_map("app", json!({"colour": "red", "size": "1", "shape": "round"}))]);
+    let node = node_with(&[config_map(
+        "app",
+        json!({"colour": "red", "size": "1", "shape": "round"}),
+    )]);
     edit_colour(&node, "mine");
-    node.declare("app.yaml", &[config_map("app", json!({"shape": "round"}))]).apply();
-    assert_eq!(node.field("cm/app", "/data"), json!({"colour": "mine", "shape": "round"}));
+    node.declare("app.yaml", &[config_map("app", json!({"shape": "round"}))])
+        .apply();
+    assert_eq!(
+        node.field("cm/app", "/data"),
+        json!({"colour": "mine", "shape": "round"})
+    );
 }
 
 #[test]
@@ -54,24 +67,29 @@ fn a_removed_key_goes_though_another_manager_applied_the_same_value() {
 
 #[test]
 fn a_key_removed_from_string_data_goes() {
-    let secret =
-        |data: Value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "app"}, "stringData": data});
+    let secret = |data: Value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "app"}, "stringData": data});
     let node = node_with(&[secret(json!({"old": "a", "new": "b"}))]);
-    node.declare("app.yaml", &[secret(json!({"new": "b"}))]).apply();
+    node.declare("app.yaml", &[secret(json!({"new": "b"}))])
+        .apply();
     assert_eq!(node.field("secret/app", "/data"), json!({"new": "Yg=="}));
 }
 
 #[test]
 fn an_edit_inside_a_removed_list_item_is_kept_or_saved() {
     let mut with_helper = deployment("app", "app:1");
-    let containers = with_helper["spec"]["template"]["spec"]["containers"].as_array_mut().unwrap();
+    let containers = with_helper["spec"]["template"]["spec"]["containers"]
+        .as_array_mut()
+        .unwrap();
     containers.push(json!({"name": "helper", "image": "helper:1"}));
     let node = node_with(&[with_helper]);
     node.kubectl("set env deploy/app -c helper TOKEN=hand-made");
 
-    node.declare("app.yaml", &[deployment("app", "app:1")]).apply();
+    node.declare("app.yaml", &[deployment("app", "app:1")])
+        .apply();
     let helper = node.container("deploy/app", "helper");
-    assert!(helper.to_string().contains("hand-made") || saved(&node, "app.yaml").contains("hand-made"));
+    assert!(
+        helper.to_string().contains("hand-made") || saved(&node, "app.yaml").contains("hand-made")
+    );
     node.assert_settled();
 }
 
@@ -105,7 +123,9 @@ fn overlapping_lines_go_to_a_file_but_not_to_an_upgrade() {
         node.patch(object, json!({"data": {"colour": page("mine", "g")}}));
     }
 
-    ship(&node, 2, &[bundled("ours")]).declare("app.yaml", &[app(&page("ours", "g"))]).apply();
+    ship(&node, 2, &[bundled("ours")])
+        .declare("app.yaml", &[app(&page("ours", "g"))])
+        .apply();
     assert_eq!(colour(&node), page("ours", "g"));
     assert_mentions(&saved(&node, "app.yaml"), &["mine"]);
     assert_eq!(node.field("cm/bundled", "/data/colour"), page("mine", "g"));
@@ -120,7 +140,12 @@ fn a_merge_that_would_break_yaml_is_not_made() {
     let mine = base.replace("&shared 1", "1");
     ship(&node, 1, &[settings(base)]).apply();
     node.patch("cm/app", settings(&mine));
-    ship(&node, 2, &[settings(&base.replace("last: 7", "last: *shared"))]).apply();
+    ship(
+        &node,
+        2,
+        &[settings(&base.replace("last: 7", "last: *shared"))],
+    )
+    .apply();
     assert_eq!(node.field("cm/app", "/data/settings.yaml"), mine);
     assert_mentions(&node.warnings("app"), &["settings.yaml"]);
 }
@@ -150,17 +175,28 @@ fn a_newer_change_of_the_file_brings_back_a_removed_key() {
 fn a_drop_in_wins_its_own_field_even_during_an_upgrade() {
     let node = Node::new();
     ship(&node, 1, &[two_keys("red", "1")]).apply();
-    node.patch("cm/app", json!({"data": {"colour": "mine", "size": "mine"}}));
+    node.patch(
+        "cm/app",
+        json!({"data": {"colour": "mine", "size": "mine"}}),
+    );
 
-    node.write("app.yaml.d/colour.yaml", "kind: ConfigMap\nmetadata: {name: app}\ndata: {colour: green}\n");
+    node.write(
+        "app.yaml.d/colour.yaml",
+        "kind: ConfigMap\nmetadata: {name: app}\ndata: {colour: green}\n",
+    );
     ship(&node, 2, &[two_keys("blue", "2")]).apply();
-    assert_eq!(node.field("cm/app", "/data"), json!({"colour": "green", "size": "mine"}));
+    assert_eq!(
+        node.field("cm/app", "/data"),
+        json!({"colour": "green", "size": "mine"})
+    );
 }
 
 #[test]
 fn a_changed_setting_wins() {
     let node = Node::new();
-    node.set("vars.COLOUR", "red").declare("app.yaml", &[app("%{COLOUR}%")]).apply();
+    node.set("vars.COLOUR", "red")
+        .declare("app.yaml", &[app("%{COLOUR}%")])
+        .apply();
     edit_colour(&node, "mine");
     node.set("vars.COLOUR", "blue").apply();
     assert_eq!(colour(&node), "blue");
@@ -188,7 +224,10 @@ fn an_edit_wins_over_a_change_made_under_a_skip_marker() {
     assert_eq!(node.field("cm/app", "/data/size"), "1");
 
     node.remove("app.yaml.skip").apply();
-    assert_eq!(node.field("cm/app", "/data"), json!({"colour": "mine", "size": "2"}));
+    assert_eq!(
+        node.field("cm/app", "/data"),
+        json!({"colour": "mine", "size": "2"})
+    );
     assert_mentions(&node.warnings("app.yaml"), &["data.colour"]);
 }
 
@@ -219,7 +258,10 @@ fn an_edit_that_an_upgrade_happens_to_match_follows_the_next_upgrade() {
 #[test]
 fn removing_a_drop_in_is_a_newer_word_too() {
     let node = Node::new();
-    node.write("app.yaml.d/colour.yaml", "kind: ConfigMap\nmetadata: {name: app}\ndata: {colour: green}\n");
+    node.write(
+        "app.yaml.d/colour.yaml",
+        "kind: ConfigMap\nmetadata: {name: app}\ndata: {colour: green}\n",
+    );
     ship(&node, 1, &[app("red")]).apply();
     edit_colour(&node, "mine");
     node.remove("app.yaml.d/colour.yaml").apply();
@@ -231,15 +273,26 @@ fn removing_a_drop_in_is_a_newer_word_too() {
 fn an_edit_is_kept_when_a_file_changes_the_object_and_moves_it_at_once() {
     let node = node_with(&[two_keys("red", "1")]);
     edit_colour(&node, "mine");
-    node.remove("app.yaml").declare("moved.yaml", &[two_keys("red", "2")]).apply();
-    assert_eq!(node.field("cm/app", "/data"), json!({"colour": "mine", "size": "2"}));
+    node.remove("app.yaml")
+        .declare("moved.yaml", &[two_keys("red", "2")])
+        .apply();
+    assert_eq!(
+        node.field("cm/app", "/data"),
+        json!({"colour": "mine", "size": "2"})
+    );
 }
 
 #[test]
 fn an_edit_is_kept_when_the_managed_fields_are_cleared() {
     let node = Node::new();
     ship(&node, 1, &[two_keys("red", "1")]).apply();
-    node.patch("cm/app", json!({"metadata": {"managedFields": [{}]}, "data": {"colour": "mine"}}));
+    node.patch(
+        "cm/app",
+        json!({"metadata": {"managedFields": [{}]}, "data": {"colour": "mine"}}),
+    );
     ship(&node, 2, &[two_keys("blue", "2")]).apply();
-    assert_eq!(node.field("cm/app", "/data"), json!({"colour": "mine", "size": "2"}));
+    assert_eq!(
+        node.field("cm/app", "/data"),
+        json!({"colour": "mine", "size": "2"})
+    );
 }

@@ -11,7 +11,9 @@ fn equal_nodes<const N: usize>() -> [Node; N] {
     let cluster = Cluster::lease();
     std::array::from_fn(|index| {
         let node = Node::on(&cluster, ["node-a", "node-b", "node-c"][index]);
-        node.switch_bundle("v1").declare("app.yaml", &[app("red")]).apply();
+        node.switch_bundle("v1")
+            .declare("app.yaml", &[app("red")])
+            .apply();
         node
     })
 }
@@ -38,7 +40,9 @@ fn equal_nodes_write_nothing() {
 fn nothing_goes_back_when_nodes_restart_and_one_is_behind() {
     let nodes = equal_nodes::<3>();
     for node in &nodes[..2] {
-        node.switch_bundle("v2").declare("app.yaml", &[app("blue")]).apply();
+        node.switch_bundle("v2")
+            .declare("app.yaml", &[app("blue")])
+            .apply();
     }
     let behind = &nodes[2];
     let audit = behind.audit();
@@ -50,7 +54,10 @@ fn nothing_goes_back_when_nodes_restart_and_one_is_behind() {
     behind.lose_store().apply();
 
     assert_eq!(audit.object_writes(), []);
-    assert_eq!((colour(behind), release(behind)), (json!("blue"), "2".into()));
+    assert_eq!(
+        (colour(behind), release(behind)),
+        (json!("blue"), "2".into())
+    );
     for addon in ["app.yaml", "demo"] {
         assert_eq!(behind.addon(addon)["state"], "superseded");
         assert_mentions(&text(&behind.addon(addon)["message"]), &["node-"]);
@@ -71,11 +78,19 @@ fn a_superseded_copy_applies_when_it_changes() {
 #[test]
 fn a_drop_in_on_one_node_is_not_undone_by_another() {
     let [a, b] = equal_nodes();
-    a.write("demo.yaml.d/greeting.yaml", "kind: ConfigMap\nmetadata: {name: demo}\ndata: {greeting: moin}\n").apply();
+    a.write(
+        "demo.yaml.d/greeting.yaml",
+        "kind: ConfigMap\nmetadata: {name: demo}\ndata: {greeting: moin}\n",
+    )
+    .apply();
     b.apply();
     assert_eq!(b.addon("demo")["state"], "superseded");
     b.switch_bundle("v2").apply();
-    assert_eq!(a.field("cm/demo", "/data/greeting"), "moin", "a default never beats a person");
+    assert_eq!(
+        a.field("cm/demo", "/data/greeting"),
+        "moin",
+        "a default never beats a person"
+    );
 }
 
 #[test]
@@ -96,7 +111,10 @@ fn a_joining_nodes_other_copy_waits_for_apply_yes() {
     joining.declare("app.yaml", &[app("stale")]).apply();
     assert_eq!(colour(&a), "red");
     assert_eq!(joining.addon("app.yaml")["state"], "superseded");
-    assert_mentions(&text(&joining.addon("app.yaml")["message"]), &["apply", "--yes"]);
+    assert_mentions(
+        &text(&joining.addon("app.yaml")["message"]),
+        &["apply", "--yes"],
+    );
 
     joining.run("apply --yes").ok();
     a.apply();
@@ -146,7 +164,10 @@ fn a_file_renamed_on_one_node_at_a_time_keeps_its_object() {
     b.rename("app.yaml", "renamed.yaml").apply();
     a.apply();
     assert_eq!(a.uid("cm/app"), uid);
-    assert_eq!(a.field("cm/app", "/metadata/annotations/manifestd.io~1owner"), "renamed.yaml");
+    assert_eq!(
+        a.field("cm/app", "/metadata/annotations/manifestd.io~1owner"),
+        "renamed.yaml"
+    );
 }
 
 #[test]
@@ -181,18 +202,31 @@ fn daemons_that_start_at_the_same_instant_agree() {
     let cluster = Cluster::lease();
     let nodes = ["node-a", "node-b"].map(|name| Node::on(&cluster, name));
     for (node, colour) in nodes.iter().zip(["red", "blue"]) {
-        node.declare("app.yaml", &[app(colour)]).declare("same.yaml", &[config_map("same", json!({}))]);
+        node.declare("app.yaml", &[app(colour)])
+            .declare("same.yaml", &[config_map("same", json!({}))]);
     }
-    let daemons =
-        std::thread::scope(|scope| nodes.each_ref().map(|node| scope.spawn(|| node.start())).map(|it| it.join()));
-
-    let states = |addon: &str| nodes.each_ref().map(|node| text(&node.addon(addon)["state"]));
-    eventually("one copy counts, and it is the live one", || match text(&colour(&nodes[0])).as_str() {
-        "red" => states("app.yaml") == ["applied", "superseded"],
-        "blue" => states("app.yaml") == ["superseded", "applied"],
-        _ => false,
+    let daemons = std::thread::scope(|scope| {
+        nodes
+            .each_ref()
+            .map(|node| scope.spawn(|| node.start()))
+            .map(|it| it.join())
     });
-    eventually("both have applied the equal file", || states("same.yaml") == ["applied", "applied"]);
+
+    let states = |addon: &str| {
+        nodes
+            .each_ref()
+            .map(|node| text(&node.addon(addon)["state"]))
+    };
+    eventually("one copy counts, and it is the live one", || {
+        match text(&colour(&nodes[0])).as_str() {
+            "red" => states("app.yaml") == ["applied", "superseded"],
+            "blue" => states("app.yaml") == ["superseded", "applied"],
+            _ => false,
+        }
+    });
+    eventually("both have applied the equal file", || {
+        states("same.yaml") == ["applied", "applied"]
+    });
     for daemon in daemons {
         daemon.unwrap().stop();
     }

@@ -13,20 +13,29 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::support::fixtures::{config_map, deployment, with, yaml};
-use crate::support::{Cluster, Node, Options, TOKEN, eventually, free_port, run, scratch, throughout, tool, words};
+use crate::support::{
+    Cluster, Node, Options, TOKEN, eventually, free_port, run, scratch, throughout, tool, words,
+};
 
 /// Makes the server trust a new client certificate and a new token, and no longer the last ones.
 fn issue_credentials(dir: &Path, generation: u32) {
     let openssl = |arguments: &str| {
         let common = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1";
-        run(Command::new(tool("openssl")).current_dir(dir).args(words(common)).args(words(arguments))).ok();
+        run(Command::new(tool("openssl"))
+            .current_dir(dir)
+            .args(words(common))
+            .args(words(arguments)))
+        .ok();
     };
-    openssl(&format!("-subj /CN=clients-{generation} -keyout ca.key -out ca.crt"));
+    openssl(&format!(
+        "-subj /CN=clients-{generation} -keyout ca.key -out ca.crt"
+    ));
     openssl(
         "-subj /O=system:masters/CN=node -keyout client.key -out client.crt -CA ca.crt -CAkey ca.key \
          -addext basicConstraints=critical,CA:FALSE",
     );
-    let tokens = format!("{TOKEN},admin,1,system:masters\ntoken-{generation},node,2,system:masters\n");
+    let tokens =
+        format!("{TOKEN},admin,1,system:masters\ntoken-{generation},node,2,system:masters\n");
     fs::write(dir.join("tokens.csv"), tokens).unwrap();
 }
 
@@ -36,9 +45,17 @@ fn all_faults_rotated_credentials_are_picked_up() {
     let scratch = scratch();
     let dir = scratch.path();
     issue_credentials(dir, 0);
-    let flags = [("client-ca-file", "ca.crt"), ("token-auth-file", "tokens.csv")];
-    let flags = flags.map(|(flag, file)| format!("--{flag}={}", dir.join(file).display())).into();
-    let cluster = Cluster::fresh(Options { flags, ..Options::default() });
+    let flags = [
+        ("client-ca-file", "ca.crt"),
+        ("token-auth-file", "tokens.csv"),
+    ];
+    let flags = flags
+        .map(|(flag, file)| format!("--{flag}={}", dir.join(file).display()))
+        .into();
+    let cluster = Cluster::fresh(Options {
+        flags,
+        ..Options::default()
+    });
 
     // One node's kubeconfig is rewritten with each token. The other's stays, and the files that it names change.
     let (by_token, by_certificate) = (Node::on(&cluster, "node-a"), Node::on(&cluster, "node-b"));
@@ -59,15 +76,23 @@ fn all_faults_rotated_credentials_are_picked_up() {
         }
         for (name, node) in nodes {
             let value = generation.to_string();
-            node.declare(&format!("{name}.yaml"), &[config_map(name, json!({"key": value}))]);
-            eventually(&format!("{name} {value} works"), || cluster.field(&format!("cm/{name}"), "/data/key") == value);
+            node.declare(
+                &format!("{name}.yaml"),
+                &[config_map(name, json!({"key": value}))],
+            );
+            eventually(&format!("{name} {value} works"), || {
+                cluster.field(&format!("cm/{name}"), "/data/key") == value
+            });
         }
     }
 }
 
 fn kubeconfig_for(node: &Node, user: Value) {
     let admin = yaml(&Cluster::kubeconfig_text(&node.url(), TOKEN));
-    node.put(&node.path("kubeconfig"), with(admin, json!({"users": [{"name": "test", "user": user}]})).to_string());
+    node.put(
+        &node.path("kubeconfig"),
+        with(admin, json!({"users": [{"name": "test", "user": user}]})).to_string(),
+    );
 }
 
 /// As MicroK8s issues them.
@@ -76,24 +101,47 @@ fn a_client_certificate_of_version_1_is_accepted() {
     let scratch = scratch();
     let dir = scratch.path();
     issue_credentials(dir, 0);
-    let openssl = |arguments| run(Command::new(tool("openssl")).current_dir(dir).args(words(arguments))).ok();
+    let openssl = |arguments| {
+        run(Command::new(tool("openssl"))
+            .current_dir(dir)
+            .args(words(arguments)))
+        .ok()
+    };
     openssl("req -new -key client.key -subj /O=system:masters/CN=node -out client.csr");
     // Newer releases need to be told.
-    let version = if openssl("req -help").text().contains("-x509v1") { "req -x509v1" } else { "x509 -req" };
-    let issue = format!("{version} -in client.csr -CA ca.crt -CAkey ca.key -days 1 -out client.crt");
+    let version = if openssl("req -help").text().contains("-x509v1") {
+        "req -x509v1"
+    } else {
+        "x509 -req"
+    };
+    let issue =
+        format!("{version} -in client.csr -CA ca.crt -CAkey ca.key -days 1 -out client.crt");
     openssl(&issue);
     openssl("x509 -in client.crt -noout -text").says("Version: 1 ");
 
     let flags = vec![format!("--client-ca-file={}", dir.join("ca.crt").display())];
-    let node = Node::on(&Cluster::fresh(Options { flags, ..Options::default() }), "node-a");
+    let node = Node::on(
+        &Cluster::fresh(Options {
+            flags,
+            ..Options::default()
+        }),
+        "node-a",
+    );
     node.set("kubeconfig", node.path("kubeconfig"));
     let embedded = |name| BASE64_STANDARD.encode(fs::read(dir.join(name)).unwrap());
     for (name, user) in [
-        ("files", json!({"client-certificate": dir.join("client.crt"), "client-key": dir.join("client.key")})),
-        ("data", json!({"client-certificate-data": embedded("client.crt"), "client-key-data": embedded("client.key")})),
+        (
+            "files",
+            json!({"client-certificate": dir.join("client.crt"), "client-key": dir.join("client.key")}),
+        ),
+        (
+            "data",
+            json!({"client-certificate-data": embedded("client.crt"), "client-key-data": embedded("client.key")}),
+        ),
     ] {
         kubeconfig_for(&node, user);
-        node.declare("app.yaml", &[config_map(name, json!({}))]).apply();
+        node.declare("app.yaml", &[config_map(name, json!({}))])
+            .apply();
         assert!(node.exists(&format!("cm/{name}")));
     }
 }
@@ -102,7 +150,10 @@ fn a_client_certificate_of_version_1_is_accepted() {
 fn a_proxy_variable_is_not_used_for_loopback() {
     let node = Node::new();
     node.declare("app.yaml", &[config_map("app", json!({}))]);
-    run(node.command("apply").env("HTTPS_PROXY", format!("http://127.0.0.1:{}", free_port()))).ok();
+    run(node
+        .command("apply")
+        .env("HTTPS_PROXY", format!("http://127.0.0.1:{}", free_port())))
+    .ok();
     assert!(node.exists("cm/app"));
 }
 
@@ -114,23 +165,33 @@ fn the_proxy_of_a_kubeconfig_is_used_with_its_password() {
     let (seen, heads) = mpsc::channel();
     thread::spawn(move || {
         for mut client in proxy.incoming().flatten() {
-            let head = BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+            let head = BufReader::new(&client)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty());
             let _ = seen.send(head.collect::<Vec<_>>().join("\n"));
             let upstream = TcpStream::connect(("127.0.0.1", server)).unwrap();
             client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-            for (mut from, mut to) in [(client.try_clone().unwrap(), upstream.try_clone().unwrap()), (upstream, client)]
-            {
+            for (mut from, mut to) in [
+                (client.try_clone().unwrap(), upstream.try_clone().unwrap()),
+                (upstream, client),
+            ] {
                 thread::spawn(move || io::copy(&mut from, &mut to));
             }
         }
     });
     let mut kubeconfig = yaml(&Cluster::kubeconfig_text(&node.url(), TOKEN));
     kubeconfig["clusters"][0]["cluster"]["proxy-url"] = url.into();
-    node.put(&node.path("kubeconfig"), kubeconfig.to_string()).set("kubeconfig", node.path("kubeconfig"));
+    node.put(&node.path("kubeconfig"), kubeconfig.to_string())
+        .set("kubeconfig", node.path("kubeconfig"));
 
-    node.declare("app.yaml", &[config_map("app", json!({}))]).apply();
+    node.declare("app.yaml", &[config_map("app", json!({}))])
+        .apply();
     let head = heads.try_recv().unwrap();
-    assert!(head.starts_with("CONNECT ") && head.contains(&BASE64_STANDARD.encode("user:p@ss")), "{head}");
+    assert!(
+        head.starts_with("CONNECT ") && head.contains(&BASE64_STANDARD.encode("user:p@ss")),
+        "{head}"
+    );
     assert!(node.exists("cm/app"));
 }
 
@@ -138,12 +199,15 @@ fn the_proxy_of_a_kubeconfig_is_used_with_its_password() {
 fn the_token_of_a_credential_plugin_is_used() {
     let node = Node::new();
     let version = "client.authentication.k8s.io/v1";
-    let answer = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": TOKEN}});
+    let answer =
+        json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": TOKEN}});
     kubeconfig_for(
         &node,
         json!({"exec": {"apiVersion": version, "command": "/bin/echo", "args": [answer.to_string()]}}),
     );
-    node.set("kubeconfig", node.path("kubeconfig")).declare("app.yaml", &[config_map("app", json!({}))]).apply();
+    node.set("kubeconfig", node.path("kubeconfig"))
+        .declare("app.yaml", &[config_map("app", json!({}))])
+        .apply();
     assert!(node.exists("cm/app"));
 }
 
@@ -151,7 +215,10 @@ fn the_token_of_a_credential_plugin_is_used() {
 fn a_credential_plugin_that_hangs_does_not_hold_up_a_stop() {
     let node = Node::new();
     // It ends with the daemon.
-    let script = format!(": >{}; while kill -0 $PPID; do /bin/sleep 0.2; done", node.path("asked").display());
+    let script = format!(
+        ": >{}; while kill -0 $PPID; do /bin/sleep 0.2; done",
+        node.path("asked").display()
+    );
     let plugin = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh", "args": ["-c", script]});
     kubeconfig_for(&node, json!({"exec": plugin}));
     let mut daemon = node.set("kubeconfig", node.path("kubeconfig")).start();
@@ -163,7 +230,10 @@ fn a_credential_plugin_that_hangs_does_not_hold_up_a_stop() {
 fn allow(cluster: &Cluster, groups: &[&str]) {
     let (version, name) = ("rbac.authorization.k8s.io/v1", json!({"name": "limited"}));
     let rules = json!([{"apiGroups": groups, "resources": ["*"], "verbs": ["*"]}]);
-    cluster.apply_as("admin", &json!({"apiVersion": version, "kind": "ClusterRole", "metadata": name, "rules": rules}));
+    cluster.apply_as(
+        "admin",
+        &json!({"apiVersion": version, "kind": "ClusterRole", "metadata": name, "rules": rules}),
+    );
     let binding = json!({
         "apiVersion": version, "kind": "ClusterRoleBinding", "metadata": name,
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "limited"},
@@ -175,24 +245,58 @@ fn allow(cluster: &Cluster, groups: &[&str]) {
 #[test]
 fn a_forbidden_kind_waits_and_the_rest_goes_on() {
     let node = Node::new();
-    let objects = |n: &str| [config_map("web", json!({"release": n})), deployment("web", &format!("web:{n}"))];
-    node.declare("web.yaml", &objects("1")).declare("old.yaml", &[deployment("old", "old:1")]).apply();
+    let objects = |n: &str| {
+        [
+            config_map("web", json!({"release": n})),
+            deployment("web", &format!("web:{n}")),
+        ]
+    };
+    node.declare("web.yaml", &objects("1"))
+        .declare("old.yaml", &[deployment("old", "old:1")])
+        .apply();
     node.patch("deploy/web", json!({"spec": {"replicas": 7}}));
     let uid = node.uid("deploy/web");
 
-    allow(&node, &["", "manifestd.io", "apiextensions.k8s.io", "events.k8s.io", "storage.k8s.io"]);
-    node.put(&node.path("kubeconfig"), Cluster::kubeconfig_text(&node.url(), "limited-token"));
-    node.set("kubeconfig", node.path("kubeconfig")).set("pruneAfter", "1s").set("resync", "5s");
-    let _daemon = node.declare("web.yaml", &objects("2")).remove("old.yaml").start();
-    eventually("the ConfigMap changes", || node.field("cm/web", "/data/release") == "2");
-    node.run("apply").exits(1).says("forbidden");
-    throughout(Duration::from_secs(2), "Deployments stay as they are", || {
-        node.exists("deploy/old") && node.container("deploy/web", "web")["image"] == "web:1"
+    allow(
+        &node,
+        &[
+            "",
+            "manifestd.io",
+            "apiextensions.k8s.io",
+            "events.k8s.io",
+            "storage.k8s.io",
+        ],
+    );
+    node.put(
+        &node.path("kubeconfig"),
+        Cluster::kubeconfig_text(&node.url(), "limited-token"),
+    );
+    node.set("kubeconfig", node.path("kubeconfig"))
+        .set("pruneAfter", "1s")
+        .set("resync", "5s");
+    let _daemon = node
+        .declare("web.yaml", &objects("2"))
+        .remove("old.yaml")
+        .start();
+    eventually("the ConfigMap changes", || {
+        node.field("cm/web", "/data/release") == "2"
     });
+    node.run("apply").exits(1).says("forbidden");
+    throughout(
+        Duration::from_secs(2),
+        "Deployments stay as they are",
+        || node.exists("deploy/old") && node.container("deploy/web", "web")["image"] == "web:1",
+    );
 
     allow(&node, &["*"]);
     eventually("the Deployments follow", || {
         !node.exists("deploy/old") && node.container("deploy/web", "web")["image"] == "web:2"
     });
-    assert_eq!((node.uid("deploy/web"), node.field("deploy/web", "/spec/replicas")), (uid, json!(7)));
+    assert_eq!(
+        (
+            node.uid("deploy/web"),
+            node.field("deploy/web", "/spec/replicas")
+        ),
+        (uid, json!(7))
+    );
 }

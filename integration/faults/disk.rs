@@ -16,7 +16,11 @@ impl Disk {
     pub(super) fn new() -> Self {
         let disk = Self(scratch());
         fs::create_dir(disk.path("mount")).unwrap();
-        disk.run("mke2fs", "-q -t ext4 -b 4096 -m 0 -E lazy_itable_init=0 image 64M").ok();
+        disk.run(
+            "mke2fs",
+            "-q -t ext4 -b 4096 -m 0 -E lazy_itable_init=0 image 64M",
+        )
+        .ok();
         disk.mount();
         disk
     }
@@ -36,7 +40,15 @@ impl Disk {
     }
 
     pub(super) fn set_writable(&self, writable: bool) {
-        self.run("mount", if writable { "-o remount,rw mount" } else { "-o remount,ro mount" }).ok();
+        self.run(
+            "mount",
+            if writable {
+                "-o remount,rw mount"
+            } else {
+                "-o remount,ro mount"
+            },
+        )
+        .ok();
     }
 
     pub(super) fn fill(&self) {
@@ -56,7 +68,8 @@ impl Disk {
 
     /// With a long commit interval, nothing but an fsync makes a write last.
     fn mount(&self) {
-        self.run("mount", "-o loop,commit=600,noauto_da_alloc image mount").ok();
+        self.run("mount", "-o loop,commit=600,noauto_da_alloc image mount")
+            .ok();
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -64,7 +77,9 @@ impl Disk {
     }
 
     fn run(&self, program: &str, arguments: &str) -> Output {
-        run(Command::new(tool(program)).current_dir(self.0.path()).args(words(arguments)))
+        run(Command::new(tool(program))
+            .current_dir(self.0.path())
+            .args(words(arguments)))
     }
 }
 

@@ -15,9 +15,19 @@ use crate::support::{Node, Process};
 /// Starts `apply` and kills it: mostly around one of its writes, else some time after its start.
 /// False if it ended first.
 fn kill_a_pass(walk: &mut Walk, proxy: &Proxy) -> bool {
-    let nth_write = if walk.rng().u8(..6) == 0 { 0 } else { walk.rng().u32(1..=14) };
-    let delay = Duration::from_micros(walk.rng().u64(..if nth_write == 0 { 200_000 } else { 30_000 }));
-    let fate = *walk.rng().choice(&[Treatment::Pass, Treatment::Pass, Treatment::Hang]).unwrap();
+    let nth_write = if walk.rng().u8(..6) == 0 {
+        0
+    } else {
+        walk.rng().u32(1..=14)
+    };
+    let delay = Duration::from_micros(
+        walk.rng()
+            .u64(..if nth_write == 0 { 200_000 } else { 30_000 }),
+    );
+    let fate = *walk
+        .rng()
+        .choice(&[Treatment::Pass, Treatment::Pass, Treatment::Hang])
+        .unwrap();
     walk.note(format!("kill {delay:?} after write {nth_write} ({fate:?})"));
 
     let (reached, trigger) = mpsc::channel();
@@ -31,7 +41,10 @@ fn kill_a_pass(walk: &mut Walk, proxy: &Proxy) -> bool {
         fate
     });
     let mut pass = Process::start(&mut walk.node.command("apply"));
-    while nth_write > 0 && pass.is_running() && trigger.recv_timeout(Duration::from_millis(20)).is_err() {}
+    while nth_write > 0
+        && pass.is_running()
+        && trigger.recv_timeout(Duration::from_millis(20)).is_err()
+    {}
     sleep(delay);
     let killed = pass.is_running();
     assert!(killed || pass.wait().success(), "{}", pass.log());
@@ -85,8 +98,12 @@ fn all_faults_kills_in_a_large_commit_lose_nothing() {
     let node = Node::new();
     let declare = |round: usize| {
         for file in round..FILES {
-            let data = json!({"round": round.to_string(), "text": "a\nb\n", "filler": "x".repeat(3000)});
-            node.declare(&format!("{file}.yaml"), &[config_map(&format!("object-{file}"), data)]);
+            let data =
+                json!({"round": round.to_string(), "text": "a\nb\n", "filler": "x".repeat(3000)});
+            node.declare(
+                &format!("{file}.yaml"),
+                &[config_map(&format!("object-{file}"), data)],
+            );
         }
     };
     declare(0);
@@ -94,7 +111,14 @@ fn all_faults_kills_in_a_large_commit_lose_nothing() {
     let edited = format!("cm/object-{}", FILES - 1);
     node.patch(&edited, json!({"data": {"text": "a\nb\nmine\n"}}));
 
-    let last_write = || node.state_dir().join("db/db").metadata().unwrap().modified().unwrap();
+    let last_write = || {
+        node.state_dir()
+            .join("db/db")
+            .metadata()
+            .unwrap()
+            .modified()
+            .unwrap()
+    };
     for round in 1..=8 {
         declare(round);
         node.remove(&format!("{}.yaml", round - 1));
@@ -106,16 +130,26 @@ fn all_faults_kills_in_a_large_commit_lose_nothing() {
                 sleep(Duration::from_micros(200));
             }
         }
-        assert!(pass.is_running() || round > 2, "the pass was not interrupted: {}", pass.log());
+        assert!(
+            pass.is_running() || round > 2,
+            "the pass was not interrupted: {}",
+            pass.log()
+        );
         drop(pass);
 
         assert_eq!(node.apply()["warnings"], json!([]));
         let newest = round.to_string();
-        let updated = node.list("configmaps").iter().filter(|it| it["data"]["round"] == newest).count();
+        let updated = node
+            .list("configmaps")
+            .iter()
+            .filter(|it| it["data"]["round"] == newest)
+            .count();
         assert_eq!(updated, FILES - round);
         assert!(!node.exists(&format!("cm/object-{}", round - 1)));
         assert_eq!(node.field(&edited, "/data/text"), "a\nb\nmine\n");
-        node.run(&format!("history {}.yaml {}", FILES - 1, round + 1)).ok().says(&format!("round: \"{round}\""));
+        node.run(&format!("history {}.yaml {}", FILES - 1, round + 1))
+            .ok()
+            .says(&format!("round: \"{round}\""));
         node.assert_settled();
     }
 }

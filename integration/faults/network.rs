@@ -25,8 +25,16 @@ fn survive(seed: u64, faults: &[Treatment], rounds: usize, hits: usize) {
         let count = injected.clone();
         proxy.treat(move |request| {
             // The first write is always hit, so that no round passes without a fault.
-            let hit = if count.load(SeqCst) == 0 { request.is_write() } else { rng.u8(..3) == 0 };
-            if hit && count.fetch_add(1, SeqCst) < hits { fault } else { Pass }
+            let hit = if count.load(SeqCst) == 0 {
+                request.is_write()
+            } else {
+                rng.u8(..3) == 0
+            };
+            if hit && count.fetch_add(1, SeqCst) < hits {
+                fault
+            } else {
+                Pass
+            }
         });
         walk.churn();
         walk.converge();
@@ -59,12 +67,24 @@ fn all_faults_a_request_that_hangs_delays_no_other() {
     let node = Node::new().applied();
     let proxy = Proxy::before(&node);
     let (seen, attempts) = mpsc::channel();
-    proxy.treat(move |request| if writes_to(request, "stuck") { seen.send(()).map_or(Pass, |()| Hang) } else { Pass });
-    node.declare("a.yaml", &["stuck", "free"].map(|name| config_map(name, json!({}))));
+    proxy.treat(move |request| {
+        if writes_to(request, "stuck") {
+            seen.send(()).map_or(Pass, |()| Hang)
+        } else {
+            Pass
+        }
+    });
+    node.declare(
+        "a.yaml",
+        &["stuck", "free"].map(|name| config_map(name, json!({}))),
+    );
     let _daemon = node.start();
     eventually("the other object arrives", || node.exists("cm/free"));
     attempts.recv().unwrap();
-    assert!(attempts.try_recv().is_err(), "the other object waited until the first attempt was given up");
+    assert!(
+        attempts.try_recv().is_err(),
+        "the other object waited until the first attempt was given up"
+    );
     proxy.heal();
     eventually("the first one follows", || node.exists("cm/stuck"));
 }
@@ -82,10 +102,17 @@ fn retry_after_is_honoured() {
         seen.send(Instant::now()).unwrap();
         answers.next().unwrap_or(Pass)
     });
-    let _daemon = node.declare("a.yaml", &[config_map("busy", json!({}))]).start();
+    let _daemon = node
+        .declare("a.yaml", &[config_map("busy", json!({}))])
+        .start();
     eventually("the third attempt succeeds", || node.exists("cm/busy"));
     let times: Vec<_> = attempts.try_iter().collect();
-    assert!(times.windows(2).all(|pair| pair[1] - pair[0] >= Duration::from_secs(1)), "attempts at {times:?}");
+    assert!(
+        times
+            .windows(2)
+            .all(|pair| pair[1] - pair[0] >= Duration::from_secs(1)),
+        "attempts at {times:?}"
+    );
 }
 
 fn writes_to(request: &Request, name: &str) -> bool {
@@ -94,7 +121,11 @@ fn writes_to(request: &Request, name: &str) -> bool {
 
 /// A daemon that enforces `cm/guarded`, and has been seen to learn of an edit through its watch.
 fn guarding(node: &Node) -> Daemon {
-    let guarded = annotated(config_map("guarded", json!({"key": "declared"})), "manifestd.io/mode", "enforce");
+    let guarded = annotated(
+        config_map("guarded", json!({"key": "declared"})),
+        "manifestd.io/mode",
+        "enforce",
+    );
     let daemon = node.declare("a.yaml", &[guarded]).start();
     node.apply();
     edit_guarded(node);
@@ -107,7 +138,9 @@ fn edit_guarded(node: &Node) {
 }
 
 fn await_undoing(node: &Node) {
-    eventually("the edit is undone", || node.field("cm/guarded", "/data/key") == "declared");
+    eventually("the edit is undone", || {
+        node.field("cm/guarded", "/data/key") == "declared"
+    });
 }
 
 #[test]
@@ -120,7 +153,11 @@ fn an_edit_in_the_gap_of_an_expired_watch_is_seen() {
     let mut listed = false;
     proxy.treat(move |request| {
         listed |= !request.is_watch() && request.uri.contains("/configmaps?");
-        if request.is_watch() && !listed { Expire } else { Pass }
+        if request.is_watch() && !listed {
+            Expire
+        } else {
+            Pass
+        }
     });
     proxy.cut_watches();
     await_undoing(&node);
@@ -139,7 +176,10 @@ fn all_faults_a_silent_watch_is_replaced() {
     // This can take longer than `eventually` waits.
     let start = Instant::now();
     while node.field("cm/guarded", "/data/key") != "declared" {
-        assert!(start.elapsed() < Duration::from_mins(10), "the edit was never seen");
+        assert!(
+            start.elapsed() < Duration::from_mins(10),
+            "the edit was never seen"
+        );
         std::thread::sleep(Duration::from_secs(1));
     }
     println!("the edit was seen after {:?}", start.elapsed());
@@ -154,7 +194,14 @@ fn a_dependency_that_turns_healthy_during_a_pass_is_noticed() {
     let is_slow = |request: &Request| request.is_write() && request.uri.contains("configmaps/slow");
     proxy.treat(move |request| if is_slow(request) { Refuse(400) } else { Pass });
     node.declare("db.yaml", &[deployment("db", "db:1")])
-        .declare("app.yaml", &[annotated(config_map("app", json!({})), "manifestd.io/depends-on", "db.yaml")])
+        .declare(
+            "app.yaml",
+            &[annotated(
+                config_map("app", json!({})),
+                "manifestd.io/depends-on",
+                "db.yaml",
+            )],
+        )
         .declare("slow.yaml", &[config_map("slow", json!({}))]);
     node.run("apply").exits(1);
 

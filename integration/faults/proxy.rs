@@ -67,9 +67,12 @@ impl Proxy {
     /// Starts it, and points the node's kubeconfig at it.
     pub(super) fn before(node: &Node) -> Self {
         let mut roots = RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_file(&pki().ca).unwrap()).unwrap();
+        roots
+            .add(CertificateDer::from_pem_file(&pki().ca).unwrap())
+            .unwrap();
         #[expect(deprecated, reason = "ring is the only provider that kube builds in")]
-        let tls = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let tls =
+            ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
         let shared = Arc::new(Shared {
             rule: Mutex::new(Box::new(|_| Treatment::Pass)),
             server_port: node.port(),
@@ -84,15 +87,26 @@ impl Proxy {
             closed: AtomicBool::new(false),
         });
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let proxy = Self { shared: shared.clone(), port: listener.local_addr().unwrap().port() };
+        let proxy = Self {
+            shared: shared.clone(),
+            port: listener.local_addr().unwrap().port(),
+        };
         thread::spawn(move || {
-            for client in listener.incoming().flatten().take_while(|_| !shared.closed.load(SeqCst)) {
+            for client in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !shared.closed.load(SeqCst))
+            {
                 let shared = shared.clone();
                 thread::spawn(move || shared.serve(client));
             }
         });
-        let (path, url) = (node.path("kubeconfig"), format!("http://127.0.0.1:{}", proxy.port));
-        node.put(&path, Cluster::kubeconfig_text(&url, TOKEN)).set("kubeconfig", path);
+        let (path, url) = (
+            node.path("kubeconfig"),
+            format!("http://127.0.0.1:{}", proxy.port),
+        );
+        node.put(&path, Cluster::kubeconfig_text(&url, TOKEN))
+            .set("kubeconfig", path);
         proxy
     }
 
@@ -104,13 +118,17 @@ impl Proxy {
     /// Ends all mistreatment of new requests, and waits for the writes that are on their way.
     pub(super) fn heal(&self) {
         self.treat(|_| Treatment::Pass);
-        eventually("no write is in flight", || self.shared.writes_in_flight.load(SeqCst) == 0);
+        eventually("no write is in flight", || {
+            self.shared.writes_in_flight.load(SeqCst) == 0
+        });
     }
 
     /// The open watches stay open, and carry nothing more. Gives their number.
     pub(super) fn silence_watches(&self) -> usize {
         let watches = self.shared.watches.lock().unwrap();
-        watches.iter().for_each(|(_, silenced)| silenced.store(true, SeqCst));
+        watches
+            .iter()
+            .for_each(|(_, silenced)| silenced.store(true, SeqCst));
         watches.len()
     }
 
@@ -137,7 +155,9 @@ impl Shared {
         let treatment = self.rule.lock().unwrap()(&request);
         let forwarded = match treatment {
             Treatment::Pass => self.pass(&request, &mut client),
-            Treatment::LoseReply => self.send(&request).and_then(|mut server| server.read_exact(&mut [0])),
+            Treatment::LoseReply => self
+                .send(&request)
+                .and_then(|mut server| server.read_exact(&mut [0])),
             _ => Ok(()),
         };
         self.writes_in_flight.fetch_sub(writes, SeqCst);
@@ -145,11 +165,20 @@ impl Shared {
         match treatment {
             Treatment::Pass => forwarded,
             Treatment::Refuse(code) => answer(&mut client, code, &status(code)),
-            Treatment::Expire => answer(&mut client, 200, &json!({"type": "ERROR", "object": status(410)})),
+            Treatment::Expire => answer(
+                &mut client,
+                200,
+                &json!({"type": "ERROR", "object": status(410)}),
+            ),
             Treatment::Hang => io::copy(&mut client, &mut io::sink()).map(drop),
-            Treatment::Reset | Treatment::LoseReply => {
-                Ok(setsockopt(&client, Linger, &nix::libc::linger { l_onoff: 1, l_linger: 0 })?)
-            }
+            Treatment::Reset | Treatment::LoseReply => Ok(setsockopt(
+                &client,
+                Linger,
+                &nix::libc::linger {
+                    l_onoff: 1,
+                    l_linger: 0,
+                },
+            )?),
         }
     }
 
@@ -157,7 +186,10 @@ impl Shared {
         let silenced = Arc::new(AtomicBool::new(false));
         let mut server = self.send(request)?;
         if request.is_watch() {
-            self.watches.lock().unwrap().push((client.try_clone()?, silenced.clone()));
+            self.watches
+                .lock()
+                .unwrap()
+                .push((client.try_clone()?, silenced.clone()));
         }
         let mut buffer = [0; 16 * 1024];
         loop {
@@ -177,8 +209,15 @@ impl Shared {
         socket.set_nodelay(true)?;
         let tls = ClientConnection::new(self.tls.clone(), "127.0.0.1".try_into().unwrap()).unwrap();
         let mut server = StreamOwned::new(tls, socket);
-        let Request { method, uri, headers, body } = request;
-        server.write_all(format!("{method} {uri} HTTP/1.1\r\nconnection: close\r\n{headers}\r\n").as_bytes())?;
+        let Request {
+            method,
+            uri,
+            headers,
+            body,
+        } = request;
+        server.write_all(
+            format!("{method} {uri} HTTP/1.1\r\nconnection: close\r\n{headers}\r\n").as_bytes(),
+        )?;
         server.write_all(body)?;
         server.flush()?;
         Ok(server)
@@ -186,14 +225,17 @@ impl Shared {
 }
 
 fn read_request(client: &TcpStream) -> io::Result<Request> {
-    let (mut reader, mut first, mut headers, mut length) = (BufReader::new(client), String::new(), String::new(), 0);
+    let (mut reader, mut first, mut headers, mut length) =
+        (BufReader::new(client), String::new(), String::new(), 0);
     reader.read_line(&mut first)?;
     let [method, uri, _] = first.split(' ').collect::<Vec<_>>()[..] else {
         return Err(io::ErrorKind::UnexpectedEof.into());
     };
     for line in reader.by_ref().lines() {
         let line = line?;
-        let Some((name, value)) = line.split_once(": ") else { break };
+        let Some((name, value)) = line.split_once(": ") else {
+            break;
+        };
         if name.eq_ignore_ascii_case("content-length") {
             length = value.parse().unwrap();
         }
@@ -201,11 +243,26 @@ fn read_request(client: &TcpStream) -> io::Result<Request> {
     }
     let mut body = vec![0; length];
     reader.read_exact(&mut body)?;
-    Ok(Request { method: method.into(), uri: uri.into(), headers, body })
+    Ok(Request {
+        method: method.into(),
+        uri: uri.into(),
+        headers,
+        body,
+    })
 }
 
 fn answer(client: &mut TcpStream, code: u16, body: &Value) -> io::Result<()> {
-    let (body, retry) = (format!("{body}\n"), if code == 429 { "retry-after: 1\r\n" } else { "" });
-    let head = format!("content-type: application/json\r\ncontent-length: {}\r\nconnection: close", body.len());
+    let (body, retry) = (
+        format!("{body}\n"),
+        if code == 429 {
+            "retry-after: 1\r\n"
+        } else {
+            ""
+        },
+    );
+    let head = format!(
+        "content-type: application/json\r\ncontent-length: {}\r\nconnection: close",
+        body.len()
+    );
     client.write_all(format!("HTTP/1.1 {code} Injected\r\n{retry}{head}\r\n\r\n{body}").as_bytes())
 }

@@ -10,10 +10,17 @@ use crate::support::fixtures::{annotated, config_map, deployment};
 use crate::support::{Cluster, Node, eventually};
 
 /// Runs `apply`, with `intrude` between its reading of an object and its first write to it.
-fn apply_with_intruder(node: &Node, object: &'static str, intrude: impl FnOnce(&Cluster) + Send + 'static) {
-    let (proxy, cluster, mut intrude) = (Proxy::before(node), node.cluster().clone(), Some(intrude));
+fn apply_with_intruder(
+    node: &Node,
+    object: &'static str,
+    intrude: impl FnOnce(&Cluster) + Send + 'static,
+) {
+    let (proxy, cluster, mut intrude) =
+        (Proxy::before(node), node.cluster().clone(), Some(intrude));
     proxy.treat(move |request| {
-        if let Some(intrude) = intrude.take_if(|_| request.is_write() && request.uri.contains(object)) {
+        if let Some(intrude) =
+            intrude.take_if(|_| request.is_write() && request.uri.contains(object))
+        {
             intrude(&cluster);
         }
         Treatment::Pass
@@ -37,31 +44,48 @@ fn an_edit_just_before_an_upgrade_stays() {
 #[test]
 fn an_edit_just_before_an_overwrite_is_saved() {
     let node = Node::new();
-    node.declare("a.yaml", &[config_map("raced", json!({"key": "1"}))]).apply();
+    node.declare("a.yaml", &[config_map("raced", json!({"key": "1"}))])
+        .apply();
     node.declare("a.yaml", &[config_map("raced", json!({"key": "2"}))]);
     apply_with_intruder(&node, "/configmaps/raced", |cluster| {
         cluster.patch("cm/raced", json!({"data": {"key": "at the last moment"}}));
     });
     assert_eq!(node.field("cm/raced", "/data/key"), "2");
-    node.run("history a.yaml -o json").says("at the last moment");
+    node.run("history a.yaml -o json")
+        .says("at the last moment");
 }
 
 #[test]
 fn an_edit_just_before_a_prune_is_saved() {
     let node = Node::new();
-    node.declare("a.yaml", &[config_map("raced", json!({})), config_map("other", json!({}))]).apply();
+    node.declare(
+        "a.yaml",
+        &[
+            config_map("raced", json!({})),
+            config_map("other", json!({})),
+        ],
+    )
+    .apply();
     node.declare("a.yaml", &[config_map("other", json!({}))]);
     apply_with_intruder(&node, "/configmaps/raced", |cluster| {
         cluster.patch("cm/raced", json!({"data": {"key": "at the last moment"}}));
     });
     assert!(!node.exists("cm/raced"));
-    node.run("history a.yaml -o json").says("at the last moment");
+    node.run("history a.yaml -o json")
+        .says("at the last moment");
 }
 
 #[test]
 fn an_object_replaced_just_before_a_prune_stays() {
     let node = Node::new();
-    node.declare("a.yaml", &[config_map("raced", json!({})), config_map("other", json!({}))]).apply();
+    node.declare(
+        "a.yaml",
+        &[
+            config_map("raced", json!({})),
+            config_map("other", json!({})),
+        ],
+    )
+    .apply();
     node.declare("a.yaml", &[config_map("other", json!({}))]);
     apply_with_intruder(&node, "/configmaps/raced", |cluster| {
         cluster.delete("cm/raced");
@@ -75,17 +99,32 @@ fn an_object_made_just_before_our_create_has_its_values_saved() {
     let node = Node::new();
     node.declare("a.yaml", &[config_map("raced", json!({"key": "ours"}))]);
     apply_with_intruder(&node, "/configmaps/raced", |cluster| {
-        cluster.create(&config_map("raced", json!({"key": "at the last moment", "more": "theirs"})));
+        cluster.create(&config_map(
+            "raced",
+            json!({"key": "at the last moment", "more": "theirs"}),
+        ));
     });
-    assert_eq!(node.field("cm/raced", "/data"), json!({"key": "ours", "more": "theirs"}));
-    node.run("history a.yaml -o json").says("at the last moment");
+    assert_eq!(
+        node.field("cm/raced", "/data"),
+        json!({"key": "ours", "more": "theirs"})
+    );
+    node.run("history a.yaml -o json")
+        .says("at the last moment");
 }
 
 #[test]
 fn a_fight_over_an_enforced_object_slows_down() {
     let node = Node::new();
-    let _daemon =
-        node.declare("a.yaml", &[annotated(deployment("web", "web:1"), "manifestd.io/mode", "enforce")]).start();
+    let _daemon = node
+        .declare(
+            "a.yaml",
+            &[annotated(
+                deployment("web", "web:1"),
+                "manifestd.io/mode",
+                "enforce",
+            )],
+        )
+        .start();
     node.apply();
     let is_ours = || node.field("deploy/web", "/spec/replicas") == 1;
     let (audit, start) = (node.audit(), Instant::now());

@@ -8,7 +8,10 @@ use crate::model::{Snapshot, Walk};
 use crate::support::{Cluster, Node, Options, eventually};
 
 fn on_its_own_cluster(seed: u64) -> Walk {
-    with_daemon(Node::on(&Cluster::fresh(Options::default()), "node-a"), seed)
+    with_daemon(
+        Node::on(&Cluster::fresh(Options::default()), "node-a"),
+        seed,
+    )
 }
 
 fn survive_an_outage(seed: u64, length: Duration) {
@@ -17,13 +20,18 @@ fn survive_an_outage(seed: u64, length: Duration) {
     walk.churn_unseen();
     walk.node.stop_server();
     walk.resume_daemon();
-    eventually("status says that the cluster is away", || walk.node.status()["unreachable"].is_string());
+    eventually("status says that the cluster is away", || {
+        walk.node.status()["unreachable"].is_string()
+    });
     sleep(length);
     walk.node.start_server();
     walk.converge();
     walk.apply_and_check();
     let log = walk.daemon.take().unwrap().stop();
-    assert!(log.lines().count() < 100, "an outage must not flood the log:\n{log}");
+    assert!(
+        log.lines().count() < 100,
+        "an outage must not flood the log:\n{log}"
+    );
 }
 
 #[test]

@@ -16,8 +16,14 @@ use crate::support::fixtures::config_map;
 use crate::support::{Node, eventually, run, throughout};
 
 fn files_in(dir: &Path) -> Vec<PathBuf> {
-    let entries = WalkDir::new(dir).sort_by_file_name().into_iter().map(Result::unwrap);
-    entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path()).collect()
+    let entries = WalkDir::new(dir)
+        .sort_by_file_name()
+        .into_iter()
+        .map(Result::unwrap);
+    entries
+        .filter(|entry| entry.file_type().is_file())
+        .map(|entry| entry.into_path())
+        .collect()
 }
 
 fn truncate(bytes: &mut Vec<u8>, rng: &mut Rng) {
@@ -32,7 +38,10 @@ fn overwrite(bytes: &mut Vec<u8>, rng: &mut Rng) {
 fn scratch_a_little(bytes: &mut Vec<u8>, rng: &mut Rng) {
     let used: Vec<_> = (0..bytes.len()).filter(|at| bytes[*at] != 0).collect();
     let start = rng.choice(used).unwrap_or(0);
-    bytes.splice(start..bytes.len().min(start + 8), std::iter::repeat_with(|| rng.u8(..)).take(8));
+    bytes.splice(
+        start..bytes.len().min(start + 8),
+        std::iter::repeat_with(|| rng.u8(..)).take(8),
+    );
 }
 
 fn survive_damage(seed: u64, rounds: usize) {
@@ -95,10 +104,19 @@ fn all_faults_a_stale_store_resets_nothing() {
 #[test]
 fn a_reading_command_sees_a_store_whose_log_was_recycled() {
     let node = Node::offline();
-    let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/integration/faults/recycled-store.tar.gz");
+    let archive = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/integration/faults/recycled-store.tar.gz"
+    );
     fs::create_dir(node.state_dir()).unwrap();
-    run(Command::new("tar").args(["--no-same-owner", "-xzf", archive]).current_dir(node.state_dir())).ok();
-    assert_eq!(node.json("history demo")["revisions"][3]["version"], "4.0.0");
+    run(Command::new("tar")
+        .args(["--no-same-owner", "-xzf", archive])
+        .current_dir(node.state_dir()))
+    .ok();
+    assert_eq!(
+        node.json("history demo")["revisions"][3]["version"],
+        "4.0.0"
+    );
 }
 
 /// What a kill leaves while sled opens. Its name sorts last, so sled would take it for the newest snapshot.
@@ -106,10 +124,15 @@ fn a_reading_command_sees_a_store_whose_log_was_recycled() {
 fn a_snapshot_cut_short_costs_no_history() {
     let node = Node::new();
     for value in ["first", "second"] {
-        node.declare("a.yaml", &[config_map("a", json!({"key": value}))]).apply();
+        node.declare("a.yaml", &[config_map("a", json!({"key": value}))])
+            .apply();
     }
     for written in ["", "the first bytes of a snapshot"] {
-        fs::write(node.state_dir().join("db/snap.00000000FFFFFFFF.generating"), written).unwrap();
+        fs::write(
+            node.state_dir().join("db/snap.00000000FFFFFFFF.generating"),
+            written,
+        )
+        .unwrap();
         node.run("history a.yaml 1").ok().says("key: first");
         assert_eq!(node.apply()["warnings"], json!([]));
         node.run("history a.yaml 1").ok().says("key: first");
@@ -121,15 +144,28 @@ fn a_store_of_a_newer_format_is_set_aside_intact() {
     let mut walk = Walk::new(Node::new(), 24);
     let state = walk.node.state_dir();
     fs::write(state.join("format"), "999\n").unwrap();
-    let contents = |dir: &Path| files_in(dir).into_iter().map(|file| fs::read(file).unwrap()).collect::<Vec<_>>();
-    let before = [contents(&state.join("db")), contents(&state.join("bodies")), vec![b"999\n".into()]].concat();
+    let contents = |dir: &Path| {
+        files_in(dir)
+            .into_iter()
+            .map(|file| fs::read(file).unwrap())
+            .collect::<Vec<_>>()
+    };
+    let before = [
+        contents(&state.join("db")),
+        contents(&state.join("bodies")),
+        vec![b"999\n".into()],
+    ]
+    .concat();
 
     walk.store_is(Memory::Lost);
     walk.churn();
     walk.apply_and_check();
 
     let after = contents(&state);
-    assert!(before.iter().all(|file| after.contains(file)), "a file of the newer store has changed or gone");
+    assert!(
+        before.iter().all(|file| after.contains(file)),
+        "a file of the newer store has changed or gone"
+    );
 }
 
 #[test]
@@ -154,9 +190,13 @@ fn all_faults_on_a_full_disk_only_what_needs_saving_waits() {
     let (disk, node) = (Disk::new(), Node::new());
     disk.hold_state_of(&node);
     // Too large, even compressed, for the unused end of a block that the store has already.
-    let edit: String = std::iter::repeat_with(fastrand::alphanumeric).take(50_000).collect();
+    let edit: String = std::iter::repeat_with(fastrand::alphanumeric)
+        .take(50_000)
+        .collect();
     let declare = |value| ["edited", "plain"].map(|name| config_map(name, json!({"key": value})));
-    node.set("pruneAfter", "1s").declare("a.yaml", &declare("1")).declare("b.yaml", &[config_map("old", json!({}))]);
+    node.set("pruneAfter", "1s")
+        .declare("a.yaml", &declare("1"))
+        .declare("b.yaml", &[config_map("old", json!({}))]);
     let _daemon = node.start();
     node.apply();
     node.patch("cm/edited", json!({"data": {"key": edit}}));
@@ -164,17 +204,26 @@ fn all_faults_on_a_full_disk_only_what_needs_saving_waits() {
 
     disk.fill();
     node.declare("a.yaml", &declare("2")).remove("b.yaml");
-    eventually("a change that displaces nothing arrives", || node.field("cm/plain", "/data/key") == "2");
+    eventually("a change that displaces nothing arrives", || {
+        node.field("cm/plain", "/data/key") == "2"
+    });
     throughout(Duration::from_secs(5), "what cannot be saved stays", || {
         node.field("cm/edited", "/data/key") == edit && node.exists("cm/old")
     });
     node.run("status").says("No space left on device");
 
     disk.make_room();
-    eventually("the rest follows", || node.field("cm/edited", "/data/key") == "2" && !node.exists("cm/old"));
+    eventually("the rest follows", || {
+        node.field("cm/edited", "/data/key") == "2" && !node.exists("cm/old")
+    });
     node.apply();
     for addon in ["a.yaml", "b.yaml"] {
-        assert!(node.json(&format!("history {addon}")).to_string().contains(&edit), "{addon} saved nothing");
+        assert!(
+            node.json(&format!("history {addon}"))
+                .to_string()
+                .contains(&edit),
+            "{addon} saved nothing"
+        );
     }
 }
 

@@ -60,7 +60,10 @@ fn everyday_tools_deliver_a_file() {
 fn a_new_tree_is_found_whole_and_then_watched() {
     let (node, _daemon) = watching();
     for index in 0..60 {
-        node.put(&node.path(&format!("tree/{}/deep/{index}.yaml", index % 6)), typed(&format!("t{index}"), "v"));
+        node.put(
+            &node.path(&format!("tree/{}/deep/{index}.yaml", index % 6)),
+            typed(&format!("t{index}"), "v"),
+        );
     }
     shell(&node, "tar c tree | tar x -C manifests");
     (0..60).for_each(|index| becomes(&node, &format!("t{index}"), "v"));
@@ -93,7 +96,9 @@ fn links_and_replaced_directories_are_followed() {
 #[test]
 fn a_writer_that_pauses_between_documents_causes_no_prune() {
     let node = Node::new();
-    node.set("pruneAfter", "100ms").set("resync", "1h").write("a.yaml", typed("a", "v0") + "---\n" + &typed("b", "v0"));
+    node.set("pruneAfter", "100ms")
+        .set("resync", "1h")
+        .write("a.yaml", typed("a", "v0") + "---\n" + &typed("b", "v0"));
     let _daemon = node.start();
     becomes(&node, "b", "v0");
     let uid = node.uid("cm/b");
@@ -103,9 +108,11 @@ fn a_writer_that_pauses_between_documents_causes_no_prune() {
     node.write("other.yaml", typed("other", "v"));
     becomes(&node, "other", "v");
     node.run("apply");
-    throughout(Duration::from_secs(1), "the half-written file waits", || {
-        node.exists("cm/b") && node.field("cm/a", "/data/k") == "v0"
-    });
+    throughout(
+        Duration::from_secs(1),
+        "the half-written file waits",
+        || node.exists("cm/b") && node.field("cm/a", "/data/k") == "v0",
+    );
     assert_eq!(node.addon("a.yaml")["state"], "pending");
 
     write!(file, "---\n{}", typed("b", "v1")).unwrap();
@@ -117,7 +124,11 @@ fn a_writer_that_pauses_between_documents_causes_no_prune() {
 #[test]
 fn nothing_is_missed_when_the_event_queue_overflows() {
     let (node, mut daemon) = watching();
-    let capacity: usize = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap().trim().parse().unwrap();
+    let capacity: usize = fs::read_to_string("/proc/sys/fs/inotify/max_queued_events")
+        .unwrap()
+        .trim()
+        .parse()
+        .unwrap();
     daemon.signal(Signal::SIGSTOP);
     let mut noise = [".one", ".two"].map(|name| File::create(node.dir().join(name)).unwrap());
     (0..capacity + 100).for_each(|index| noise[index % 2].write_all(b"x").unwrap());
@@ -137,13 +148,17 @@ fn with_no_inotify_watches_left_the_daemon_says_so_and_polls() {
     let inner = node.command("run");
     let script = "echo 0 >/proc/sys/user/max_inotify_watches && exec \"$@\"";
     let mut command = Command::new(tool("unshare"));
-    command.env_clear().args(["--user", "--map-root-user", "/bin/sh", "-c", script, "sh"]);
+    command
+        .env_clear()
+        .args(["--user", "--map-root-user", "/bin/sh", "-c", script, "sh"]);
     let daemon = Daemon::spawn(command.arg(inner.get_program()).args(inner.get_args()));
     becomes(&node, "a", "v0");
     daemon.wait_for_log("fs.inotify.max_user_watches");
     assert_each_arrives(
         &node,
-        &["cp -p manifests/a.yaml before; cat next >manifests/a.yaml; touch -r before manifests/a.yaml"],
+        &[
+            "cp -p manifests/a.yaml before; cat next >manifests/a.yaml; touch -r before manifests/a.yaml",
+        ],
     );
 }
 
@@ -155,17 +170,28 @@ fn odd_files_block_nothing_and_odd_names_work_or_are_listed() {
         "cd manifests; mkfifo fifo.yaml; ln -s /dev/zero zero.yaml; ln -s loop.yaml loop.yaml; mkdir sub; ln -s .. sub/up",
     );
     let long = format!("{}/{}.yaml", "d".repeat(255), "n".repeat(250));
-    let names =
-        ["with space.yaml", "-dash.yaml", "ünï, côdé #1.YML", "q\"uo'te\\$(x)%2F?.json", "dir.yaml/in.yaml", &long];
+    let names = [
+        "with space.yaml",
+        "-dash.yaml",
+        "ünï, côdé #1.YML",
+        "q\"uo'te\\$(x)%2F?.json",
+        "dir.yaml/in.yaml",
+        &long,
+    ];
     for (index, name) in names.iter().enumerate() {
         node.write(name, typed(&format!("n{index}"), "v"));
     }
-    node.put(&node.dir().join(OsStr::from_bytes(b"caf\xe9.yaml")), typed("latin", "v"))
-        .write("two\nlines.yaml", typed("lines", "v"));
+    node.put(
+        &node.dir().join(OsStr::from_bytes(b"caf\xe9.yaml")),
+        typed("latin", "v"),
+    )
+    .write("two\nlines.yaml", typed("lines", "v"));
 
     for (index, name) in names.iter().enumerate() {
         becomes(&node, &format!("n{index}"), "v");
-        eventually("the addon is applied", || node.addon(name)["state"] == "applied");
+        eventually("the addon is applied", || {
+            node.addon(name)["state"] == "applied"
+        });
     }
     node.run("apply").exits(1);
     assert!(
@@ -173,9 +199,17 @@ fn odd_files_block_nothing_and_odd_names_work_or_are_listed() {
             && why_ignored(&node, "two\\nlines.yaml").contains("rename it")
     );
     assert!(why_ignored(&node, "sub/up").contains("symlink"));
-    for (name, cause) in
-        [("fifo.yaml", "not a regular file"), ("zero.yaml", "not a regular file"), ("loop.yaml", "itself")]
-    {
-        assert!(node.addon(name)["message"].as_str().unwrap().contains(cause), "{name}");
+    for (name, cause) in [
+        ("fifo.yaml", "not a regular file"),
+        ("zero.yaml", "not a regular file"),
+        ("loop.yaml", "itself"),
+    ] {
+        assert!(
+            node.addon(name)["message"]
+                .as_str()
+                .unwrap()
+                .contains(cause),
+            "{name}"
+        );
     }
 }

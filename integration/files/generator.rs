@@ -46,29 +46,70 @@ const WORDS: [&str; 42] = [
     "http://h:1/p?q#f",
     "*.example",
 ];
-const TAGS: [&str; 9] = ["!!str ", "!!int ", "!!float ", "!!bool ", "!!null ", "!!binary ", "! ", "!own ", "&anchor "];
+const TAGS: [&str; 9] = [
+    "!!str ",
+    "!!int ",
+    "!!float ",
+    "!!bool ",
+    "!!null ",
+    "!!binary ",
+    "! ",
+    "!own ",
+    "&anchor ",
+];
 
 fn pick<'a>(rng: &mut Rng, choices: &[&'a str]) -> &'a str {
     choices[rng.usize(..choices.len())]
 }
 
 fn run_of(rng: &mut Rng, longest: usize, parts: &[&str]) -> String {
-    (0..rng.usize(1..=longest)).map(|_| pick(rng, parts)).collect()
+    (0..rng.usize(1..=longest))
+        .map(|_| pick(rng, parts))
+        .collect()
 }
 
 fn bare(rng: &mut Rng) -> String {
     match rng.u8(..4) {
         0 => pick(rng, &WORDS).into(),
-        1 => run_of(rng, 4, &["a", "b", "1", ":", "-", "?", "#", " ", ",", "'", "\"", "%", "!", "&", "\t", "]", "|"]),
-        _ => run_of(rng, 5, &["0", "0", "1", "7", "9", "_", ".", "e", "E", "-", "+", "x", "o", "b", "F"]),
+        1 => run_of(
+            rng,
+            4,
+            &[
+                "a", "b", "1", ":", "-", "?", "#", " ", ",", "'", "\"", "%", "!", "&", "\t", "]",
+                "|",
+            ],
+        ),
+        _ => run_of(
+            rng,
+            5,
+            &[
+                "0", "0", "1", "7", "9", "_", ".", "e", "E", "-", "+", "x", "o", "b", "F",
+            ],
+        ),
     }
 }
 
 fn scalar(rng: &mut Rng) -> String {
-    let tag = if rng.u8(..6) == 0 { pick(rng, &TAGS) } else { "" };
+    let tag = if rng.u8(..6) == 0 {
+        pick(rng, &TAGS)
+    } else {
+        ""
+    };
     let spaces = ["a", " ", "\t", "\n", "\n    ", "#", "''", "\u{a0}"];
-    let escapes =
-        ["\\n", "\\x41", "\\u00e9", "\\U0001F600", "\\\n    ", "\\ ", "\\_", "\\N", "\\e", "\\\"", "\\0", "\\'"];
+    let escapes = [
+        "\\n",
+        "\\x41",
+        "\\u00e9",
+        "\\U0001F600",
+        "\\\n    ",
+        "\\ ",
+        "\\_",
+        "\\N",
+        "\\e",
+        "\\\"",
+        "\\0",
+        "\\'",
+    ];
     let text = match rng.u8(..10) {
         0 => format!("'{}'", run_of(rng, 5, &spaces)),
         1 => format!("\"{}\"", run_of(rng, 5, &[&spaces[..], &escapes].concat())),
@@ -96,14 +137,25 @@ pub(super) fn scalars(rng: &mut Rng) -> String {
 }
 
 pub(super) fn block_strings(rng: &mut Rng) -> String {
-    let header =
-        [&["|", ">"][..], &["", "-", "+"], &["", "", "2", "1"], &["", "", " # c"]].map(|it| pick(rng, it)).concat();
+    let header = [
+        &["|", ">"][..],
+        &["", "-", "+"],
+        &["", "", "2", "1"],
+        &["", "", " # c"],
+    ]
+    .map(|it| pick(rng, it))
+    .concat();
     let lines = [
-        "", "", "  ", "    ", "      ", "    a", "    b c ", "      d", "    \te", "    # f", "  # g", "    ---",
-        "    \t",
+        "", "", "  ", "    ", "      ", "    a", "    b c ", "      d", "    \te", "    # f",
+        "  # g", "    ---", "    \t",
     ];
-    let body: String = (0..rng.u8(..6)).map(|_| format!("\n{}", pick(rng, &lines))).collect();
-    format!("\n  k: {header}{body}{}", pick(rng, &["", "\n", "\n  z: 1\n", "\n---\n", "\n...\n"]))
+    let body: String = (0..rng.u8(..6))
+        .map(|_| format!("\n{}", pick(rng, &lines)))
+        .collect();
+    format!(
+        "\n  k: {header}{body}{}",
+        pick(rng, &["", "\n", "\n  z: 1\n", "\n---\n", "\n...\n"])
+    )
 }
 
 pub(super) fn anchors_and_merges(rng: &mut Rng) -> String {
@@ -124,7 +176,9 @@ pub(super) fn anchors_and_merges(rng: &mut Rng) -> String {
         "q: &a {z: 1}",
         "? <<\n    : *a",
     ];
-    let uses: String = (0..rng.u8(1..5)).map(|_| format!("\n    {}", pick(rng, &entries))).collect();
+    let uses: String = (0..rng.u8(1..5))
+        .map(|_| format!("\n    {}", pick(rng, &entries)))
+        .collect();
     format!(
         "\n  s: &s {}\n  a: &a {{p: 1, q: {{x: 2}}}}\n  b: &b\n    <<: *a\n    p: 3\n    r: 4\n  c:{uses}",
         pick(rng, &WORDS)

@@ -23,18 +23,32 @@ fn bare(api_version: &str, kind: &str) -> String {
 fn assert_told(messages: &[String], cases: &[(&str, String, &[&str])]) {
     for (name, _, parts) in cases {
         let start = format!("{name}.yaml{}", parts[0]);
-        let told = |message: &String| message.contains(&start) && parts.iter().all(|part| message.contains(part));
-        assert!(messages.iter().any(told), "{name} should say {parts:?}, in:\n{}", messages.join("\n"));
+        let told = |message: &String| {
+            message.contains(&start) && parts.iter().all(|part| message.contains(part))
+        };
+        assert!(
+            messages.iter().any(told),
+            "{name} should say {parts:?}, in:\n{}",
+            messages.join("\n")
+        );
     }
-    assert!(!messages.concat().contains("hunter2") && !messages.concat().contains("31337"), "{messages:#?}");
+    assert!(
+        !messages.concat().contains("hunter2") && !messages.concat().contains("31337"),
+        "{messages:#?}"
+    );
 }
 
 #[test]
 fn check_reports_every_fault_that_needs_no_cluster_in_one_run() {
     let annotated = |annotation: &str| {
-        typed("a", "v").replace("data:\n  k", &format!("  annotations:\n    {annotation}\ndata:\n  k"))
+        typed("a", "v").replace(
+            "data:\n  k",
+            &format!("  annotations:\n    {annotation}\ndata:\n  k"),
+        )
     };
-    let secret = |rest: &str| format!("apiVersion: v1\nkind: Secret\nmetadata:\n  name: s\nstringData:\n{rest}");
+    let secret = |rest: &str| {
+        format!("apiVersion: v1\nkind: Secret\nmetadata:\n  name: s\nstringData:\n{rest}")
+    };
     let cases: &[(&str, String, &[&str])] = &[
         ("tab", typed("a", "v").replace("  k", "\tk"), &[":6: ", "tab", "spaces"]),
         ("tab-later", typed("a", "v") + "\tl: w\n", &[":7: ", "tab", "spaces"]),
@@ -83,35 +97,75 @@ fn what_only_the_cluster_refuses_is_explained() {
         (
             "field",
             deployment("field", "  replica: 2\n"),
-            &[":15: Deployment default/field: unknown field .spec.replica (did you mean \"replicas\"?)"],
+            &[
+                ":15: Deployment default/field: unknown field .spec.replica (did you mean \"replicas\"?)",
+            ],
         ),
         (
             "type",
             deployment("type", "        workingDir: 8080\n"),
-            &[":15: Deployment default/type: ", "must be a string", "quotes"],
+            &[
+                ":15: Deployment default/type: ",
+                "must be a string",
+                "quotes",
+            ],
         ),
-        ("quoted", deployment("quoted", "  replicas: \"2\"\n"), &[":15: ", "must be a whole number", "without quotes"]),
+        (
+            "quoted",
+            deployment("quoted", "  replicas: \"2\"\n"),
+            &[":15: ", "must be a whole number", "without quotes"],
+        ),
         (
             "volumes",
-            deployment("volumes", "      volumes:\n      - name: v\n      - name: v\n"),
+            deployment(
+                "volumes",
+                "      volumes:\n      - name: v\n      - name: v\n",
+            ),
             &[":17: ", "same name"],
         ),
         (
             "invalid",
             deployment("invalid", "  replicas: -1\n"),
-            &[":15: Deployment default/invalid: ", "greater than or equal to 0"],
+            &[
+                ":15: Deployment default/invalid: ",
+                "greater than or equal to 0",
+            ],
         ),
         (
             "retired",
             bare("policy/v1beta1", "PodDisruptionBudget"),
             &[":2: PodDisruptionBudget ", "use apiVersion: policy/v1,"],
         ),
-        ("moved", bare("extensions/v1beta1", "Ingress"), &[":2: Ingress ", "networking.k8s.io/v1"]),
-        ("groupless", bare("v1", "Deployment"), &[":2: ", "apiVersion: apps/v1"]),
-        ("no-crd", bare("example.com/v1", "Widget"), &[":2: Widget ", "CustomResourceDefinition"]),
-        ("chart", bare("helm.cattle.io/v1", "HelmChart"), &[":2: HelmChart ", "Helm controller"]),
-        ("no-namespace", typed("a\n  namespace: absent", "v"), &[":5: ConfigMap absent/a: ", "declare a Namespace"]),
-        ("secret", bare("v1", "Secret") + "data:\n  k: hunter2!\n", &[":", "Secret default/a: "]),
+        (
+            "moved",
+            bare("extensions/v1beta1", "Ingress"),
+            &[":2: Ingress ", "networking.k8s.io/v1"],
+        ),
+        (
+            "groupless",
+            bare("v1", "Deployment"),
+            &[":2: ", "apiVersion: apps/v1"],
+        ),
+        (
+            "no-crd",
+            bare("example.com/v1", "Widget"),
+            &[":2: Widget ", "CustomResourceDefinition"],
+        ),
+        (
+            "chart",
+            bare("helm.cattle.io/v1", "HelmChart"),
+            &[":2: HelmChart ", "Helm controller"],
+        ),
+        (
+            "no-namespace",
+            typed("a\n  namespace: absent", "v"),
+            &[":5: ConfigMap absent/a: ", "declare a Namespace"],
+        ),
+        (
+            "secret",
+            bare("v1", "Secret") + "data:\n  k: hunter2!\n",
+            &[":", "Secret default/a: "],
+        ),
         (
             "secret-type",
             bare("v1", "Secret").replace(": a", ": b")
@@ -140,8 +194,11 @@ fn what_only_the_cluster_refuses_is_explained() {
 #[test]
 fn a_misnamed_marker_or_drop_in_directory_is_listed_with_the_right_name() {
     let node = Node::with_bundle("v1");
-    node.write("web.yaml", typed("web", "v")).write("web.yaml.skipped", "").write("deno.yaml.skip", "");
-    node.write("demo.d/10.yaml", typed("partial", "v")).write("dmeo.yaml.d/10.yaml", typed("partial", "v"));
+    node.write("web.yaml", typed("web", "v"))
+        .write("web.yaml.skipped", "")
+        .write("deno.yaml.skip", "");
+    node.write("demo.d/10.yaml", typed("partial", "v"))
+        .write("dmeo.yaml.d/10.yaml", typed("partial", "v"));
     node.apply();
     assert!(!node.exists("cm/partial"));
     for (wrong, right) in [
@@ -152,7 +209,11 @@ fn a_misnamed_marker_or_drop_in_directory_is_listed_with_the_right_name() {
     ] {
         assert!(why_ignored(&node, wrong).contains(right), "{wrong}");
     }
-    node.run("check").exits(1).says("demo.d: ").says("dmeo.yaml.d: ").says("web.yaml.skipped: ");
+    node.run("check")
+        .exits(1)
+        .says("demo.d: ")
+        .says("dmeo.yaml.d: ")
+        .says("web.yaml.skipped: ");
 }
 
 #[test]
@@ -162,26 +223,46 @@ fn check_takes_the_files_that_a_pre_commit_hook_passes() {
     node.write("web.yaml", typed("web", "v"))
         .write("web.yaml.d/10.yaml", partial("web"))
         .write("bad.yaml", typed("a", "1"));
-    node.write("shop/kustomization.yaml", "resources: [all.yaml]\n").write("shop/all.yaml", typed("shop", "v"));
-    node.run("check manifests/web.yaml manifests/web.yaml.d/10.yaml manifests/shop/kustomization.yaml").ok();
-    node.run("check manifests/bad.yaml absent.yaml").exits(1).says("manifests/bad.yaml:6: ").says("absent.yaml: ");
-    node.run("check manifests").exits(1).says("manifests/bad.yaml:6: ");
+    node.write("shop/kustomization.yaml", "resources: [all.yaml]\n")
+        .write("shop/all.yaml", typed("shop", "v"));
+    node.run(
+        "check manifests/web.yaml manifests/web.yaml.d/10.yaml manifests/shop/kustomization.yaml",
+    )
+    .ok();
+    node.run("check manifests/bad.yaml absent.yaml")
+        .exits(1)
+        .says("manifests/bad.yaml:6: ")
+        .says("absent.yaml: ");
+    node.run("check manifests")
+        .exits(1)
+        .says("manifests/bad.yaml:6: ");
 
     node.write("web.yaml.d/10.yaml", partial("wbe"));
     for path in ["web.yaml", "web.yaml.d/10.yaml"] {
-        node.run(&format!("check manifests/{path}")).exits(1).says("manifests/web.yaml.d/10.yaml:1: ");
+        node.run(&format!("check manifests/{path}"))
+            .exits(1)
+            .says("manifests/web.yaml.d/10.yaml:1: ");
     }
 }
 
 #[test]
 fn a_world_writable_file_or_directory_is_refused_with_the_chmod_that_mends_it() {
     let node = Node::offline();
-    node.write("it's $HOME.yaml", typed("a", "v")).write("open/b.yaml", typed("b", "v"));
+    node.write("it's $HOME.yaml", typed("a", "v"))
+        .write("open/b.yaml", typed("b", "v"));
     set_mode(&node.dir().join("it's $HOME.yaml"), 0o666);
     set_mode(&node.dir().join("open"), 0o777);
     assert_eq!(node.run("render").exits(1).stdout, "");
     for problem in node.json("check")["problems"].as_array().unwrap() {
-        shell(&node, problem["message"].as_str().unwrap().split_once("run: ").unwrap().1);
+        shell(
+            &node,
+            problem["message"]
+                .as_str()
+                .unwrap()
+                .split_once("run: ")
+                .unwrap()
+                .1,
+        );
     }
     node.run("check").ok();
 }

@@ -27,14 +27,23 @@ fn typed(name: &str, value: &str) -> String {
 fn rendered(node: &Node) -> Vec<String> {
     let list = node.run("render -o json").ok().json();
     let text = |value: &Value| value.as_str().unwrap().to_owned();
-    let pair = |item: &Value| format!("{}={}", text(&item["metadata"]["name"]), text(&item["data"]["k"]));
+    let pair = |item: &Value| {
+        format!(
+            "{}={}",
+            text(&item["metadata"]["name"]),
+            text(&item["data"]["k"])
+        )
+    };
     list["items"].as_array().unwrap().iter().map(pair).collect()
 }
 
 /// Waits until the [`typed`] ConfigMap `name` has `value`.
 #[track_caller]
 fn becomes(node: &Node, name: &str, value: &str) {
-    let holds = || node.try_get(&format!("cm/{name}")).is_some_and(|live| live["data"]["k"] == value);
+    let holds = || {
+        node.try_get(&format!("cm/{name}"))
+            .is_some_and(|live| live["data"]["k"] == value)
+    };
     eventually(&format!("{name} has the value {value}"), holds);
 }
 
@@ -42,14 +51,24 @@ fn becomes(node: &Node, name: &str, value: &str) {
 #[track_caller]
 fn why_ignored(node: &Node, path: &str) -> String {
     let status = node.status();
-    let entry = status["ignored"].as_array().unwrap().iter().find(|entry| entry["path"] == path);
-    entry.unwrap_or_else(|| panic!("{path} is not among {}", status["ignored"]))["reason"].as_str().unwrap().into()
+    let entry = status["ignored"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|entry| entry["path"] == path);
+    entry.unwrap_or_else(|| panic!("{path} is not among {}", status["ignored"]))["reason"]
+        .as_str()
+        .unwrap()
+        .into()
 }
 
 /// Runs a script in the directory that holds `manifests`.
 #[track_caller]
 fn shell(node: &Node, script: &str) {
-    run(Command::new("sh").args(["-ec", script]).current_dir(node.path(""))).ok();
+    run(Command::new("sh")
+        .args(["-ec", script])
+        .current_dir(node.path("")))
+    .ok();
 }
 
 /// Runs a command with nothing on its PATH but the node's own `bin`.

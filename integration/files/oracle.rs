@@ -10,7 +10,11 @@ use crate::support::fixtures::deployment;
 use crate::support::{Node, corpus};
 
 /// What kubectl accepts and we refuse, as `docs/directory.md` lists it.
-const KNOWN_REFUSALS: [&str; 3] = ["is ambiguous", "not base64 of UTF-8 text", "a line of spaces only"];
+const KNOWN_REFUSALS: [&str; 3] = [
+    "is ambiguous",
+    "not base64 of UTF-8 text",
+    "a line of spaces only",
+];
 
 type Objects = BTreeMap<String, Value>;
 
@@ -33,7 +37,10 @@ fn by_name(objects: impl IntoIterator<Item = Value>) -> Objects {
     }
     let entry = |mut object: Value| {
         let metadata = object["metadata"].take();
-        let namespace = metadata["namespace"].as_str().filter(|it| *it != "default").unwrap_or_default();
+        let namespace = metadata["namespace"]
+            .as_str()
+            .filter(|it| *it != "default")
+            .unwrap_or_default();
         object["status"] = Value::Null;
         normalise(&mut object);
         let [kind, name] = [&object["kind"], &metadata["name"]].map(|it| it.as_str().unwrap());
@@ -44,15 +51,25 @@ fn by_name(objects: impl IntoIterator<Item = Value>) -> Objects {
 
 /// The objects of those files that kubectl can read.
 fn kubectl_reads(node: &Node, path: &Path) -> Objects {
-    let output = node.try_kubectl(&format!("annotate --local -R -f {} read=yes -o json", path.display()));
+    let output = node.try_kubectl(&format!(
+        "annotate --local -R -f {} read=yes -o json",
+        path.display()
+    ));
     assert!(!output.stdout.is_empty(), "{}", output.stderr);
-    by_name(serde_json::Deserializer::from_str(&output.stdout).into_iter().map(Result::unwrap))
+    by_name(
+        serde_json::Deserializer::from_str(&output.stdout)
+            .into_iter()
+            .map(Result::unwrap),
+    )
 }
 
 /// And what we say of the other files.
 fn we_read(node: &Node) -> (Objects, String) {
     let output = node.run("render -o json");
-    (by_name(output.json()["items"].as_array().unwrap().clone()), output.stderr)
+    (
+        by_name(output.json()["items"].as_array().unwrap().clone()),
+        output.stderr,
+    )
 }
 
 #[track_caller]
@@ -75,38 +92,70 @@ fn generated_yaml_means_the_same_and_prints_back_the_same() {
         generator::block_strings,
         generator::anchors_and_merges,
     ];
-    let specs: Vec<_> =
-        (0..count).map(|seed| kinds[seed % kinds.len()](&mut fastrand::Rng::with_seed(seed as u64))).collect();
+    let specs: Vec<_> = (0..count)
+        .map(|seed| kinds[seed % kinds.len()](&mut fastrand::Rng::with_seed(seed as u64)))
+        .collect();
     let node = Node::new();
     for (seed, spec) in specs.iter().enumerate() {
-        node.write(&format!("case-{seed}.yaml"), object(&format!("c{seed}"), spec));
+        node.write(
+            &format!("case-{seed}.yaml"),
+            object(&format!("c{seed}"), spec),
+        );
     }
     let (theirs, (ours, refusals)) = (kubectl_reads(&node, &node.dir()), we_read(&node));
-    assert!(theirs.len() > count / 2, "kubectl read only {}", theirs.len());
+    assert!(
+        theirs.len() > count / 2,
+        "kubectl read only {}",
+        theirs.len()
+    );
 
     let differences = specs.iter().enumerate().filter_map(|(seed, spec)| {
-        let (expected, file) = (theirs.get(&format!("T//c{seed}"))?, format!("case-{seed}.yaml:"));
+        let (expected, file) = (
+            theirs.get(&format!("T//c{seed}"))?,
+            format!("case-{seed}.yaml:"),
+        );
         let found = match ours.get(&format!("T//c{seed}")) {
             Some(found) => Some(found).filter(|found| *found != expected)?["spec"].to_string(),
-            None => refusals.lines().find(|line| line.contains(&file)).unwrap().into(),
+            None => refusals
+                .lines()
+                .find(|line| line.contains(&file))
+                .unwrap()
+                .into(),
         };
         let known = KNOWN_REFUSALS.iter().any(|cause| found.contains(cause));
-        (!known).then(|| format!("{spec:?}\n    kubectl: {}\n    we: {found}", expected["spec"]))
+        (!known).then(|| {
+            format!(
+                "{spec:?}\n    kubectl: {}\n    we: {found}",
+                expected["spec"]
+            )
+        })
     });
     let differences: Vec<_> = differences.collect();
-    assert!(differences.is_empty(), "{} differences:\n{}", differences.len(), differences.join("\n"));
-    assert!(ours.len() > theirs.len() * 9 / 10, "only {} of {} were read", ours.len(), theirs.len());
+    assert!(
+        differences.is_empty(),
+        "{} differences:\n{}",
+        differences.len(),
+        differences.join("\n")
+    );
+    assert!(
+        ours.len() > theirs.len() * 9 / 10,
+        "only {} of {} were read",
+        ours.len(),
+        theirs.len()
+    );
     assert_printed_yaml_reads_back(&node, &ours);
 }
 
 #[test]
 fn files_as_they_are_really_saved_mean_the_same() {
     let text = |name: &str| object(name, "\n  script: |\n    café\n    two\n  mode: 0644\n");
-    let json =
-        |name: &str| json!({"apiVersion": "example.com/v1", "kind": "T", "metadata": {"name": name}, "spec": [1.0]});
+    let json = |name: &str| json!({"apiVersion": "example.com/v1", "kind": "T", "metadata": {"name": name}, "spec": [1.0]});
     let list = |items: Value| json!({"apiVersion": "v1", "kind": "List", "items": items});
     let utf16 = |name: &str, bytes: fn(u16) -> [u8; 2]| -> Vec<u8> {
-        format!("\u{feff}{}", text(name).replace('\n', "\r\n")).encode_utf16().flat_map(bytes).collect()
+        format!("\u{feff}{}", text(name).replace('\n', "\r\n"))
+            .encode_utf16()
+            .flat_map(bytes)
+            .collect()
     };
     let files = [
         (text("crlf-1") + "---\n" + &text("crlf-2")).replace('\n', "\r\n"),
@@ -125,8 +174,16 @@ fn files_as_they_are_really_saved_mean_the_same() {
         text("no-final-break").trim_end().into(),
     ];
     let node = Node::new();
-    let encoded = [utf16("little", u16::to_le_bytes), utf16("big", u16::to_be_bytes)];
-    for (index, bytes) in files.into_iter().map(String::into_bytes).chain(encoded).enumerate() {
+    let encoded = [
+        utf16("little", u16::to_le_bytes),
+        utf16("big", u16::to_be_bytes),
+    ];
+    for (index, bytes) in files
+        .into_iter()
+        .map(String::into_bytes)
+        .chain(encoded)
+        .enumerate()
+    {
         node.write(&format!("{index}.yaml"), bytes);
     }
     let (ours, refusals) = we_read(&node);
@@ -134,7 +191,10 @@ fn files_as_they_are_really_saved_mean_the_same() {
     assert_eq!(ours, kubectl_reads(&node, &node.dir()));
 
     // kubectl opens one level only.
-    node.write("nested.json", list(json!([list(json!([json("nested")]))])).to_string());
+    node.write(
+        "nested.json",
+        list(json!([list(json!([json("nested")]))])).to_string(),
+    );
     assert!(we_read(&node).0.contains_key("T//nested"));
 }
 
@@ -143,12 +203,18 @@ fn the_output_of_kubectl_get_applies_and_settles() {
     let node = Node::new();
     node.kubectl_with("apply -f -", deployment("web", "web:1").to_string());
     node.kubectl("create configmap exported --from-literal on=yes --from-literal mode=0644");
-    node.write("export.yaml", node.kubectl("get deploy/web cm/exported -o yaml --show-managed-fields"));
+    node.write(
+        "export.yaml",
+        node.kubectl("get deploy/web cm/exported -o yaml --show-managed-fields"),
+    );
     node.delete("deploy/web");
     node.delete("cm/exported");
 
     node.apply();
-    assert_eq!(node.field("cm/exported", "/data"), json!({"on": "yes", "mode": "0644"}));
+    assert_eq!(
+        node.field("cm/exported", "/data"),
+        json!({"on": "yes", "mode": "0644"})
+    );
     assert_eq!(node.container("deploy/web", "web")["image"], "web:1");
     node.assert_settled();
 }
@@ -158,8 +224,12 @@ fn the_output_of_kubectl_get_applies_and_settles() {
 fn corpus_means_the_same_and_prints_back_the_same() {
     let node = Node::new();
     node.set("dir", corpus("bundles"));
-    let without_secrets =
-        |objects: Objects| objects.into_values().filter(|it| it["kind"] != "Secret").collect::<Vec<_>>();
+    let without_secrets = |objects: Objects| {
+        objects
+            .into_values()
+            .filter(|it| it["kind"] != "Secret")
+            .collect::<Vec<_>>()
+    };
     let (ours, refusals) = we_read(&node);
     assert_eq!((ours.len(), refusals.as_str()), (194, ""));
     assert_printed_yaml_reads_back(&node, &ours);

@@ -10,13 +10,23 @@ use serde_json::json;
 use super::{becomes, install, run_with_bin, typed};
 use crate::support::{Node, eventually, run, tool};
 
-const SECRET: &str = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: s\nstringData:\n  k: first-clear-value\n";
+const SECRET: &str =
+    "apiVersion: v1\nkind: Secret\nmetadata:\n  name: s\nstringData:\n  k: first-clear-value\n";
 
 /// Makes a key and sets it; returns its recipient.
 fn new_key(node: &Node, name: &str) -> String {
-    run(Command::new(tool("age-keygen")).arg("-o").arg(node.path(name))).ok();
+    run(Command::new(tool("age-keygen"))
+        .arg("-o")
+        .arg(node.path(name)))
+    .ok();
     node.set("sops.ageKeyFile", node.path(name));
-    run(Command::new(tool("age-keygen")).arg("-y").arg(node.path(name))).ok().stdout.trim().into()
+    run(Command::new(tool("age-keygen"))
+        .arg("-y")
+        .arg(node.path(name)))
+    .ok()
+    .stdout
+    .trim()
+    .into()
 }
 
 fn write_encrypted(node: &Node, recipient: &str, name: &str, clear: &str) {
@@ -27,13 +37,17 @@ fn encrypt_keys(node: &Node, recipient: &str, name: &str, clear: &str, keys: &st
     let staged = node.path("clear").join(name);
     node.put(&staged, clear);
     let mut sops = Command::new(tool("sops"));
-    sops.env_clear().args(["encrypt", "--age", recipient, "--encrypted-regex", keys]);
+    sops.env_clear()
+        .args(["encrypt", "--age", recipient, "--encrypted-regex", keys]);
     node.write(name, run(sops.arg(staged)).ok().stdout);
 }
 
 /// Every byte in the state directory, with compressed files expanded.
 fn state(node: &Node) -> String {
-    let files = walkdir::WalkDir::new(node.state_dir()).into_iter().flatten().filter(|it| it.file_type().is_file());
+    let files = walkdir::WalkDir::new(node.state_dir())
+        .into_iter()
+        .flatten()
+        .filter(|it| it.file_type().is_file());
     let mut all = Vec::new();
     for bytes in files.map(|file| std::fs::read(file.path()).unwrap()) {
         // At most one of these is the file's format.
@@ -49,9 +63,19 @@ fn state(node: &Node) -> String {
 fn clear_values_reach_the_cluster_but_neither_the_store_nor_a_log() {
     let node = Node::new();
     let recipient = new_key(&node, "age.key");
-    write_encrypted(&node, &recipient, "s.yaml", &format!("{SECRET}---\n{}", typed("c", "map-clear-value")));
+    write_encrypted(
+        &node,
+        &recipient,
+        "s.yaml",
+        &format!("{SECRET}---\n{}", typed("c", "map-clear-value")),
+    );
     node.write("plain.yaml", typed("plain", "visible-value"));
-    write_encrypted(&node, &recipient, "plain.yaml.d/10.yaml", &typed("plain", "drop-in-clear-value"));
+    write_encrypted(
+        &node,
+        &recipient,
+        "plain.yaml.d/10.yaml",
+        &typed("plain", "drop-in-clear-value"),
+    );
     node.write("open.yaml", typed("open", "unencrypted-value"));
     let daemon = node.start();
     becomes(&node, "c", "map-clear-value");
@@ -60,19 +84,32 @@ fn clear_values_reach_the_cluster_but_neither_the_store_nor_a_log() {
         &node,
         &recipient,
         "s.yaml",
-        &format!("{}---\n{}", SECRET.replace("first", "later"), typed("c", "new-clear-value")),
+        &format!(
+            "{}---\n{}",
+            SECRET.replace("first", "later"),
+            typed("c", "new-clear-value")
+        ),
     );
     eventually("the Secret changes", || {
         node.field("secret/s", "/data/k") == BASE64_STANDARD.encode("later-clear-value")
     });
     becomes(&node, "c", "new-clear-value");
 
-    let shown = ["status", "history s.yaml", "history s.yaml 2"].map(|command| node.run(command).text()).concat();
+    let shown = ["status", "history s.yaml", "history s.yaml 2"]
+        .map(|command| node.run(command).text())
+        .concat();
     let (log, state) = (daemon.stop(), state(&node));
-    assert!(state.contains("unencrypted-value"), "this test cannot read the store");
-    let encoded = ["first-clear-value", "later-clear-value"].map(|value| BASE64_STANDARD.encode(value));
+    assert!(
+        state.contains("unencrypted-value"),
+        "this test cannot read the store"
+    );
+    let encoded =
+        ["first-clear-value", "later-clear-value"].map(|value| BASE64_STANDARD.encode(value));
     for (place, text) in [("output", shown), ("log", log), ("store", state)] {
-        assert!(!text.contains("clear-value") && !encoded.iter().any(|it| text.contains(it)), "in the {place}");
+        assert!(
+            !text.contains("clear-value") && !encoded.iter().any(|it| text.contains(it)),
+            "in the {place}"
+        );
     }
 }
 
@@ -84,7 +121,9 @@ fn a_missing_or_hanging_sops_fails_that_addon_alone_and_prunes_nothing() {
     run_with_bin(&node, "apply").exits(1).says("install sops");
 
     install(&node, "sops", "exec /bin/sleep 600");
-    run_with_bin(node.write("other.yaml", typed("other", "v")), "apply").exits(1).says("did not finish");
+    run_with_bin(node.write("other.yaml", typed("other", "v")), "apply")
+        .exits(1)
+        .says("did not finish");
     assert!(node.exists("secret/s") && node.exists("cm/other"));
 }
 
@@ -92,27 +131,58 @@ fn a_missing_or_hanging_sops_fails_that_addon_alone_and_prunes_nothing() {
 fn each_reason_for_not_decrypting_has_its_mend() {
     let node = Node::offline();
     let recipient = new_key(&node, "age.key");
-    write_encrypted(&node, &recipient, "s.json", &crate::support::fixtures::yaml(SECRET).to_string());
-    node.run("render").ok().says(&BASE64_STANDARD.encode("first-clear-value"));
+    write_encrypted(
+        &node,
+        &recipient,
+        "s.json",
+        &crate::support::fixtures::yaml(SECRET).to_string(),
+    );
+    node.run("render")
+        .ok()
+        .says(&BASE64_STANDARD.encode("first-clear-value"));
 
     new_key(&node, "other.key");
-    node.run("check").exits(1).says("other.key does not open it");
-    node.set("sops.ageKeyFile", node.path("absent")).run("check").exits(1).says("cannot read sops.ageKeyFile");
-    node.unset("sops").run("check").exits(1).says("set sops.ageKeyFile");
+    node.run("check")
+        .exits(1)
+        .says("other.key does not open it");
+    node.set("sops.ageKeyFile", node.path("absent"))
+        .run("check")
+        .exits(1)
+        .says("cannot read sops.ageKeyFile");
+    node.unset("sops")
+        .run("check")
+        .exits(1)
+        .says("set sops.ageKeyFile");
 
-    let tampered = std::fs::read_to_string(node.dir().join("s.json")).unwrap().replace("\"s\"", "\"t\"");
-    node.set("sops.ageKeyFile", node.path("age.key")).write("s.json", tampered);
-    node.run("check").exits(1).says("changed after it was encrypted");
+    let tampered = std::fs::read_to_string(node.dir().join("s.json"))
+        .unwrap()
+        .replace("\"s\"", "\"t\"");
+    node.set("sops.ageKeyFile", node.path("age.key"))
+        .write("s.json", tampered);
+    node.run("check")
+        .exits(1)
+        .says("changed after it was encrypted");
 }
 
 #[test]
 fn an_object_may_have_moved_into_a_file_whose_names_are_encrypted() {
     let node = Node::new();
     let recipient = new_key(&node, "age.key");
-    node.write("clear.yaml", typed("moving-object", "v")).apply();
-    encrypt_keys(&node, &recipient, "new.yaml", &typed("moving-object", "v"), ".");
+    node.write("clear.yaml", typed("moving-object", "v"))
+        .apply();
+    encrypt_keys(
+        &node,
+        &recipient,
+        "new.yaml",
+        &typed("moving-object", "v"),
+        ".",
+    );
 
-    node.unset("sops").remove("clear.yaml").run("apply").exits(1).says("new.yaml cannot be read, and may declare it");
+    node.unset("sops")
+        .remove("clear.yaml")
+        .run("apply")
+        .exits(1)
+        .says("new.yaml cannot be read, and may declare it");
     assert!(node.exists("cm/moving-object"));
 }
 
@@ -127,7 +197,11 @@ fn a_sops_that_hangs_on_the_merge_base_does_not_let_an_older_edit_win() {
     write_encrypted(&node, &recipient, "c.yaml", &typed("c", "newest"));
     let (once, sops) = (node.path("once"), tool("sops"));
     let (once, sops) = (once.display(), sops.display());
-    install(&node, "sops", &format!("[ -e {once} ] && exec /bin/sleep 600; : >{once}; exec {sops} \"$@\""));
+    install(
+        &node,
+        "sops",
+        &format!("[ -e {once} ] && exec /bin/sleep 600; : >{once}; exec {sops} \"$@\""),
+    );
     run_with_bin(&node, "apply").exits(1).says("did not finish");
     node.apply();
     assert_eq!(node.field("cm/c", "/data/k"), "newest");
@@ -142,7 +216,11 @@ fn the_merge_base_follows_a_change_of_key() {
     }
     node.patch("cm/c", json!({"data": {"k": "edited"}}));
 
-    let recipient = run(Command::new(tool("age-keygen")).arg("-y").arg(node.path("new.key"))).ok().stdout;
+    let recipient = run(Command::new(tool("age-keygen"))
+        .arg("-y")
+        .arg(node.path("new.key")))
+    .ok()
+    .stdout;
     write_encrypted(&node, recipient.trim(), "c.yaml", &typed("c", "newest"));
     node.apply();
     assert_eq!(node.field("cm/c", "/data/k"), "newest");
@@ -151,23 +229,44 @@ fn the_merge_base_follows_a_change_of_key() {
 #[test]
 fn what_is_pruned_is_saved_if_its_ciphertext_was_lost_with_the_store() {
     let node = Node::new();
-    write_encrypted(&node, &new_key(&node, "age.key"), "c.yaml", &typed("c", "only-copy"));
+    write_encrypted(
+        &node,
+        &new_key(&node, "age.key"),
+        "c.yaml",
+        &typed("c", "only-copy"),
+    );
     node.write("other.yaml", typed("other", "v")).apply();
 
     node.lose_store().remove("c.yaml").apply();
     assert!(!node.exists("cm/c"));
-    assert!(node.json("history c.yaml --show-secrets").to_string().contains("only-copy"));
-    assert!(!node.json("history c.yaml").to_string().contains("only-copy"));
+    assert!(
+        node.json("history c.yaml --show-secrets")
+            .to_string()
+            .contains("only-copy")
+    );
+    assert!(
+        !node
+            .json("history c.yaml")
+            .to_string()
+            .contains("only-copy")
+    );
 }
 
 #[test]
 fn a_drop_in_that_is_encrypted_in_place_is_hidden_at_once() {
     let node = Node::with_bundle("v1");
     let recipient = new_key(&node, "age.key");
-    let _daemon = node.write("demo.yaml.d/10.yaml", typed("demo", "now-secret")).start();
+    let _daemon = node
+        .write("demo.yaml.d/10.yaml", typed("demo", "now-secret"))
+        .start();
     becomes(&node, "demo", "now-secret");
 
-    write_encrypted(&node, &recipient, "demo.yaml.d/10.yaml", &typed("demo", "now-secret"));
+    write_encrypted(
+        &node,
+        &recipient,
+        "demo.yaml.d/10.yaml",
+        &typed("demo", "now-secret"),
+    );
     node.apply();
     node.patch("cm/demo", json!({"data": {"k": "edited"}}));
     assert!(!node.run("diff").exits(1).text().contains("now-secret"));

@@ -13,7 +13,9 @@ fn two_nodes_of_one_name_do_not_fight() {
     let cluster = Cluster::lease();
     let [first, second] = [(); 2].map(|()| Node::on(&cluster, "clone"));
     let daemon = first.declare("app.yaml", &[app("red")]).start();
-    eventually("the first has applied", || first.record("app.yaml").is_some());
+    eventually("the first has applied", || {
+        first.record("app.yaml").is_some()
+    });
 
     second.declare("app.yaml", &[app("blue")]).apply();
     daemon.wait_for_log("also calls itself clone");
@@ -42,17 +44,25 @@ fn two_nodes_of_one_name_do_not_prune_each_others_addons() {
     let cluster = Cluster::lease();
     let [first, second] = [(); 2].map(|()| Node::on(&cluster, "clone"));
     for node in [&first, &second] {
-        node.switch_bundle("v1").declare("common.yaml", &[config_map("common", json!({}))]);
+        node.switch_bundle("v1")
+            .declare("common.yaml", &[config_map("common", json!({}))]);
     }
     first.declare("app.yaml", &[app("red")]).apply();
 
-    second.set("disable", ["demo"]).run("apply").ok().says("another machine also calls itself clone");
+    second
+        .set("disable", ["demo"])
+        .run("apply")
+        .ok()
+        .says("another machine also calls itself clone");
     second.write(".skip", "").apply();
     second.remove(".skip").apply();
     assert!(cluster.exists("cm/app") && cluster.exists("cm/demo"));
     first.assert_settled();
 
-    second.run("apply --yes").ok().says("another machine also calls itself clone");
+    second
+        .run("apply --yes")
+        .ok()
+        .says("another machine also calls itself clone");
     assert!(!cluster.exists("cm/app") && !cluster.exists("cm/demo"));
 }
 
@@ -66,16 +76,26 @@ fn two_nodes_of_one_name_do_not_fight_over_a_marker() {
     });
 
     second.write("app.yaml.skip", "").apply();
-    let generation = || first.record("app.yaml").unwrap()["metadata"]["generation"].as_u64().unwrap();
-    throughout(Duration::from_secs(2), "each has its say once", || generation() < 8);
+    let generation = || {
+        first.record("app.yaml").unwrap()["metadata"]["generation"]
+            .as_u64()
+            .unwrap()
+    };
+    throughout(Duration::from_secs(2), "each has its say once", || {
+        generation() < 8
+    });
 }
 
 #[test]
 fn a_new_state_directory_is_no_other_machine() {
     let node = Node::new();
-    node.declare("app.yaml", &[app("red")]).declare("old.yaml", &[config_map("old", json!({}))]).apply();
+    node.declare("app.yaml", &[app("red")])
+        .declare("old.yaml", &[config_map("old", json!({}))])
+        .apply();
 
-    node.set("stateDir", node.path("elsewhere")).remove("old.yaml").apply();
+    node.set("stateDir", node.path("elsewhere"))
+        .remove("old.yaml")
+        .apply();
     assert!(!node.exists("cm/old"));
 }
 
@@ -86,9 +106,13 @@ fn a_replacement_applies_a_renamed_file_and_prunes_once_told() {
     for node in [&old, &new] {
         node.declare("common.yaml", &[config_map("common", json!({}))]);
     }
-    old.declare("app.yaml", &[app("red"), config_map("old", json!({}))]).apply();
+    old.declare("app.yaml", &[app("red"), config_map("old", json!({}))])
+        .apply();
 
-    new.declare("renamed.yaml", &[app("blue")]).run("apply").ok().says("if this one has taken its place");
+    new.declare("renamed.yaml", &[app("blue")])
+        .run("apply")
+        .ok()
+        .says("if this one has taken its place");
     assert_eq!(cluster.field("cm/app", "/data/colour"), "blue");
     assert!(cluster.exists("cm/old"));
     new.assert_settled();
@@ -103,17 +127,31 @@ fn a_replacement_with_an_empty_directory_suspects_its_mount() {
     let [old, new] = [(); 2].map(|()| Node::on(&cluster, "edge"));
     old.declare("app.yaml", &[app("red")]).apply();
 
-    assert!(!new.run("apply").says("may be a failed mount").text().contains("another machine"));
+    assert!(
+        !new.run("apply")
+            .says("may be a failed mount")
+            .text()
+            .contains("another machine")
+    );
     assert!(cluster.exists("cm/app"));
 }
 
 #[test]
 fn what_the_store_knows_is_no_namesakes() {
     let node = Node::new();
-    node.declare("app.yaml", &[app("red")]).write("empty.yaml", "# nothing yet").apply();
+    node.declare("app.yaml", &[app("red")])
+        .write("empty.yaml", "# nothing yet")
+        .apply();
 
     node.remove("empty.yaml");
     std::fs::rename(node.dir(), node.path("moved")).unwrap();
-    assert!(!node.set("dir", node.path("moved")).run("apply").ok().text().contains("another machine"));
+    assert!(
+        !node
+            .set("dir", node.path("moved"))
+            .run("apply")
+            .ok()
+            .text()
+            .contains("another machine")
+    );
     assert_eq!(node.record("empty.yaml"), None);
 }

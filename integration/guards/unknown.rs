@@ -14,11 +14,22 @@ fn a_namespace_or_crd_is_not_pruned_from_under_a_broken_or_skipped_addon() {
     let node = Node::new();
     node.declare("definitions.yaml", &[crd("Widget"), namespace("shop")]);
     node.declare("widget.yaml", &[custom("Widget", "widget", json!({}))]);
-    node.declare("app.yaml", &[with(app("red"), json!({"metadata": {"namespace": "shop"}}))]).apply();
+    node.declare(
+        "app.yaml",
+        &[with(app("red"), json!({"metadata": {"namespace": "shop"}}))],
+    )
+    .apply();
 
-    node.remove("definitions.yaml").write("widget.yaml", "a: [").rename("app.yaml", "app.yaml.skip");
+    node.remove("definitions.yaml")
+        .write("widget.yaml", "a: [")
+        .rename("app.yaml", "app.yaml.skip");
     assert_eq!(node.json("prune --yes")["changes"], json!([]));
-    assert!(node.exists("widget/widget") && node.field("ns/shop", "/metadata/deletionTimestamp").is_null());
+    assert!(
+        node.exists("widget/widget")
+            && node
+                .field("ns/shop", "/metadata/deletionTimestamp")
+                .is_null()
+    );
 }
 
 #[test]
@@ -35,10 +46,15 @@ fn nothing_is_pruned_that_may_have_moved_to_where_it_cannot_be_seen() {
     stays("apps cannot be read, and may declare it");
 
     node.remove("apps");
-    fs::File::create(node.dir().join("huge.yaml")).unwrap().set_len(1 << 30).unwrap();
+    fs::File::create(node.dir().join("huge.yaml"))
+        .unwrap()
+        .set_len(1 << 30)
+        .unwrap();
     stays("huge.yaml cannot be read, and may declare it");
 
-    node.remove("huge.yaml").write("b.yaml.skip", "").write("b.yaml", documents(&[app("red")]) + "---\na: [");
+    node.remove("huge.yaml")
+        .write("b.yaml.skip", "")
+        .write("b.yaml", documents(&[app("red")]) + "---\na: [");
     stays("b.yaml cannot be read, and mentions it");
 
     node.remove("b.yaml").apply();

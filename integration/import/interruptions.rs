@@ -13,14 +13,23 @@ const FILES: usize = 12;
 fn edited_server(node: &Node) -> OldDeployer<'_> {
     let mut k3s = OldDeployer::new(node, "k3s");
     for number in 0..FILES {
-        k3s.declare(&format!("{number:02}.yaml"), &[config_map(&format!("c{number}"), json!({"key": "declared"}))]);
+        k3s.declare(
+            &format!("{number:02}.yaml"),
+            &[config_map(
+                &format!("c{number}"),
+                json!({"key": "declared"}),
+            )],
+        );
     }
     k3s.start();
     for number in 1..FILES {
         node.patch(&format!("cm/c{number}"), json!({"data": {"key": "edited"}}));
     }
     // This way of editing strips the marks of k3s.
-    node.kubectl_with("replace -f -", config_map("c0", json!({"key": "edited"})).to_string());
+    node.kubectl_with(
+        "replace -f -",
+        config_map("c0", json!({"key": "edited"})).to_string(),
+    );
     k3s
 }
 
@@ -30,9 +39,18 @@ fn assert_imported(node: &Node, k3s: &mut OldDeployer) {
     node.apply();
     for addon in node.status()["addons"].as_array().unwrap() {
         assert_eq!(addon["state"], "applied", "{addon}");
-        assert_eq!(addon["objects"][0]["edits"][0]["path"], "data.key", "{addon}");
+        assert_eq!(
+            addon["objects"][0]["edits"][0]["path"], "data.key",
+            "{addon}"
+        );
     }
-    assert_eq!(files_in(&node.dir()).iter().filter(|name| !name.starts_with('.')).count(), FILES);
+    assert_eq!(
+        files_in(&node.dir())
+            .iter()
+            .filter(|name| !name.starts_with('.'))
+            .count(),
+        FILES
+    );
 }
 
 #[test]
@@ -52,7 +70,11 @@ fn killed_at_each_kind_of_step_it_can_be_run_again() {
         let deadline = Instant::now() + Duration::from_secs(120);
         // The steps follow each other too fast for `eventually`.
         while import.is_running() && !has_come_so_far() {
-            assert!(Instant::now() < deadline, "the import hangs:\n{}", import.log());
+            assert!(
+                Instant::now() < deadline,
+                "the import hangs:\n{}",
+                import.log()
+            );
             std::thread::sleep(Duration::from_millis(1));
         }
         drop(import);
@@ -73,7 +95,10 @@ fn a_daemon_that_sees_the_copies_before_the_adoption_displaces_no_edit() {
 
     let in_the_way = k3s.dir().join("05.yaml.skip");
     fs::create_dir(&in_the_way).unwrap();
-    k3s.import("--yes").exits(2).says("05.yaml.skip").says("run the import again");
+    k3s.import("--yes")
+        .exits(2)
+        .says("05.yaml.skip")
+        .says("run the import again");
     node.apply();
     assert_eq!(node.addon("00.yaml")["state"], "foreign");
     assert_eq!(k3s.objects(), before);
@@ -94,10 +119,19 @@ fn an_object_stays_foreign_until_its_old_marks_are_gone() {
     k3s.start();
     node.patch("cm/web", json!({"data": {"key": "edited"}}));
     let labels = node.field("cm/web", "/metadata/labels");
-    node.apply_as("manifestd", &with(config_map("web", json!({})), json!({"metadata": {"labels": labels}})));
+    node.apply_as(
+        "manifestd",
+        &with(
+            config_map("web", json!({})),
+            json!({"metadata": {"labels": labels}}),
+        ),
+    );
 
     node.declare("web.yaml", &declared).apply();
     assert_eq!(node.addon("web.yaml")["state"], "foreign");
     k3s.import("--yes").ok();
-    assert_eq!((node.field("cm/web", "/data/key"), k3s.marked()), (json!("edited"), vec![]));
+    assert_eq!(
+        (node.field("cm/web", "/data/key"), k3s.marked()),
+        (json!("edited"), vec![])
+    );
 }

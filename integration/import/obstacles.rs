@@ -18,13 +18,25 @@ fn a_file_that_cannot_be_taken_stays_whole_with_k3s_and_the_others_move() {
     for name in ["fine", "taken", "based", "held", "skipped"] {
         k3s.declare(&format!("{name}.yaml"), &settings(name));
     }
-    k3s.declare("shop/extra.yaml", &settings("extra")).write("broken.yaml", "a: [");
+    k3s.declare("shop/extra.yaml", &settings("extra"))
+        .write("broken.yaml", "a: [");
     k3s.start();
-    k3s.declare("typo.yaml", &[with(deployment("typo", "typo:1"), json!({"spec": {"replica": 2}}))]);
+    k3s.declare(
+        "typo.yaml",
+        &[with(
+            deployment("typo", "typo:1"),
+            json!({"spec": {"replica": 2}}),
+        )],
+    );
     k3s.write("elsewhere/skipped.yaml.skip", "");
     let ours = documents(&[config_map("ours", json!({}))]);
-    node.write("taken.yaml", &ours).write("held.skip", "").write("shop/kustomization.yaml", "resources: []\n");
-    node.put(&node.path("base/based.yaml"), documents(&[config_map("base", json!({}))]));
+    node.write("taken.yaml", &ours)
+        .write("held.skip", "")
+        .write("shop/kustomization.yaml", "resources: []\n");
+    node.put(
+        &node.path("base/based.yaml"),
+        documents(&[config_map("base", json!({}))]),
+    );
     node.set("baseDirs", [node.path("base")]);
     let before = k3s.objects();
 
@@ -37,9 +49,23 @@ fn a_file_that_cannot_be_taken_stays_whole_with_k3s_and_the_others_move() {
         .says("broken.yaml:1")
         .says("replica")
         .says("no addon of its own");
-    assert_eq!(fs::read_to_string(node.dir().join("taken.yaml")).unwrap(), ours);
-    assert_eq!(files_in(&node.dir()), ["fine.yaml", "held.skip", "shop/kustomization.yaml", "taken.yaml"]);
-    let markers: Vec<_> = files_in(&k3s.dir()).into_iter().filter(|name| name.ends_with(".skip")).collect();
+    assert_eq!(
+        fs::read_to_string(node.dir().join("taken.yaml")).unwrap(),
+        ours
+    );
+    assert_eq!(
+        files_in(&node.dir()),
+        [
+            "fine.yaml",
+            "held.skip",
+            "shop/kustomization.yaml",
+            "taken.yaml"
+        ]
+    );
+    let markers: Vec<_> = files_in(&k3s.dir())
+        .into_iter()
+        .filter(|name| name.ends_with(".skip"))
+        .collect();
     assert_eq!(markers, ["elsewhere/skipped.yaml.skip", "fine.yaml.skip"]);
     assert_eq!(k3s.marked(), ["based", "extra", "held", "skipped", "taken"]);
     assert_eq!(k3s.objects(), before);
@@ -53,10 +79,16 @@ fn a_file_that_cannot_be_taken_stays_whole_with_k3s_and_the_others_move() {
 fn a_second_import_undoes_nothing_that_was_done_to_the_copies() {
     let node = Node::new();
     let mut k3s = OldDeployer::new(&node, "k3s");
-    k3s.declare("changed.yaml", &settings("changed")).declare("removed.yaml", &settings("removed"));
+    k3s.declare("changed.yaml", &settings("changed"))
+        .declare("removed.yaml", &settings("removed"));
     k3s.start();
     k3s.import("--yes").ok();
-    node.declare("changed.yaml", &[config_map("changed", json!({"from": "us"}))]).remove("removed.yaml").apply();
+    node.declare(
+        "changed.yaml",
+        &[config_map("changed", json!({"from": "us"}))],
+    )
+    .remove("removed.yaml")
+    .apply();
 
     k3s.import("--yes").ok().says("nothing more to import");
     assert_eq!(files_in(&node.dir()), ["changed.yaml"]);
@@ -67,8 +99,14 @@ fn a_second_import_undoes_nothing_that_was_done_to_the_copies() {
 #[test]
 fn a_wrong_directory_or_a_missing_cluster_is_refused_before_any_step() {
     let node = Node::offline();
-    node.put(&node.path("data/server/manifests/web.yaml"), documents(&settings("web")));
-    let import = |from: &str| node.run(&format!("import k3s --yes --from {from}")).exits(2);
+    node.put(
+        &node.path("data/server/manifests/web.yaml"),
+        documents(&settings("web")),
+    );
+    let import = |from: &str| {
+        node.run(&format!("import k3s --yes --from {from}"))
+            .exits(2)
+    };
     import("nowhere").says("there is no directory");
     import("data").says("data/server/manifests");
     import("data/server").says("data/server/manifests");

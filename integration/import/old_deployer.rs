@@ -26,7 +26,11 @@ pub(super) struct OldDeployer<'a> {
 
 impl<'a> OldDeployer<'a> {
     pub(super) fn new(node: &'a Node, name: &'static str) -> Self {
-        let deployer = Self { node, name, paths: BTreeSet::new() };
+        let deployer = Self {
+            node,
+            name,
+            paths: BTreeSet::new(),
+        };
         fs::create_dir_all(deployer.dir()).unwrap();
         deployer
     }
@@ -46,7 +50,11 @@ impl<'a> OldDeployer<'a> {
 
     /// The arguments of `manifestd` that import from it.
     pub(super) fn import_line(&self, flags: &str) -> String {
-        format!("import {} --from {} {flags}", self.name, self.dir().display())
+        format!(
+            "import {} --from {} {flags}",
+            self.name,
+            self.dir().display()
+        )
     }
 
     pub(super) fn import(&self, flags: &str) -> Output {
@@ -55,23 +63,37 @@ impl<'a> OldDeployer<'a> {
 
     /// What it does at each start.
     pub(super) fn start(&mut self) {
-        if self.name == "k0s" { self.apply_stacks() } else { self.start_disabling(&[]) }
+        if self.name == "k0s" {
+            self.apply_stacks()
+        } else {
+            self.start_disabling(&[])
+        }
     }
 
     /// k3s applies every file again. `--disable` comes before markers, and deletes by label.
     pub(super) fn start_disabling(&mut self, disabled: &[&str]) {
         let files = files_in(&self.dir());
         let base_name = |name: &str| name.rsplit('/').next().unwrap().to_owned();
-        let skipped: BTreeSet<_> = files.iter().filter_map(|name| name.strip_suffix(".skip")).map(base_name).collect();
+        let skipped: BTreeSet<_> = files
+            .iter()
+            .filter_map(|name| name.strip_suffix(".skip"))
+            .map(base_name)
+            .collect();
         for name in &files {
             let (base, path) = (base_name(name), self.dir().join(name));
             let (addon, is_manifest) = (base.split('.').next().unwrap(), base.ends_with(".yaml"));
-            if disabled.iter().any(|it| name.starts_with(&format!("{it}/")) || (is_manifest && *it == addon)) {
+            if disabled
+                .iter()
+                .any(|it| name.starts_with(&format!("{it}/")) || (is_manifest && *it == addon))
+            {
                 self.prune(SET, addon, &[]);
                 fs::remove_file(path).unwrap();
             } else if is_manifest && !skipped.contains(&base) {
                 let Some(objects) = read(&path) else { continue };
-                let kept: Vec<_> = objects.into_iter().map(|object| self.apply_to_set(addon, object)).collect();
+                let kept: Vec<_> = objects
+                    .into_iter()
+                    .map(|object| self.apply_to_set(addon, object))
+                    .collect();
                 self.prune(SET, addon, &kept);
             }
         }
@@ -86,7 +108,10 @@ impl<'a> OldDeployer<'a> {
             "objectset.rio.cattle.io/owner-name": addon,
             "objectset.rio.cattle.io/owner-namespace": "kube-system",
         });
-        let object = with(object, json!({"metadata": {"labels": {SET: addon}, "annotations": annotations}}));
+        let object = with(
+            object,
+            json!({"metadata": {"labels": {SET: addon}, "annotations": annotations}}),
+        );
         let path = path_of(&object);
         match self.get(&path) {
             None => self.create(&object),
@@ -99,8 +124,11 @@ impl<'a> OldDeployer<'a> {
     fn apply_stacks(&mut self) {
         let mut stacks = BTreeMap::<String, Vec<String>>::new();
         for name in files_in(&self.dir()) {
-            let Some((stack, file)) = name.split_once('/') else { continue };
-            let objects = read(&self.dir().join(&name)).filter(|_| file.ends_with(".yaml") && !file.contains('/'));
+            let Some((stack, file)) = name.split_once('/') else {
+                continue;
+            };
+            let objects = read(&self.dir().join(&name))
+                .filter(|_| file.ends_with(".yaml") && !file.contains('/'));
             for object in objects.unwrap_or_default() {
                 let (path, text) = (path_of(&object), object.to_string());
                 let checksum = blake3::hash(text.as_bytes()).to_string();
@@ -114,7 +142,9 @@ impl<'a> OldDeployer<'a> {
                 stacks.entry(stack.into()).or_default().push(path);
             }
         }
-        stacks.iter().for_each(|(stack, kept)| self.prune(STACK, stack, kept));
+        stacks
+            .iter()
+            .for_each(|(stack, kept)| self.prune(STACK, stack, kept));
     }
 
     /// k0s sees the directory go, and deletes what has the stack's label.
@@ -125,8 +155,16 @@ impl<'a> OldDeployer<'a> {
 
     fn prune(&self, label: &str, set: &str, kept: &[String]) {
         for path in self.paths.iter().filter(|path| !kept.contains(path)) {
-            if self.get(path).is_some_and(|live| live["metadata"]["labels"][label] == set) {
-                self.send("DELETE", path, "json", &json!({"propagationPolicy": "Background"}));
+            if self
+                .get(path)
+                .is_some_and(|live| live["metadata"]["labels"][label] == set)
+            {
+                self.send(
+                    "DELETE",
+                    path,
+                    "json",
+                    &json!({"propagationPolicy": "Background"}),
+                );
             }
         }
     }
@@ -137,23 +175,44 @@ impl<'a> OldDeployer<'a> {
             let uid = live["metadata"]["uid"].clone();
             with(live, json!({"uid": uid, "metadata": null, "status": null}))
         };
-        self.paths.iter().map(|path| (path.clone(), self.get(path).map(substance).unwrap_or_default())).collect()
+        self.paths
+            .iter()
+            .map(|path| {
+                (
+                    path.clone(),
+                    self.get(path).map(substance).unwrap_or_default(),
+                )
+            })
+            .collect()
     }
 
     /// The names of the objects that have any of its marks.
     pub(super) fn marked(&self) -> Vec<String> {
-        let is_mark =
-            |key: &String| key.starts_with("objectset.rio.cattle.io/") || [STACK, LAST_APPLIED].contains(&key.as_str());
-        let metadata = self.paths.iter().filter_map(|path| self.get(path)).map(|live| live["metadata"].clone());
+        let is_mark = |key: &String| {
+            key.starts_with("objectset.rio.cattle.io/")
+                || [STACK, LAST_APPLIED].contains(&key.as_str())
+        };
+        let metadata = self
+            .paths
+            .iter()
+            .filter_map(|path| self.get(path))
+            .map(|live| live["metadata"].clone());
         let marked = metadata.filter(|it| {
-            ["labels", "annotations"].iter().filter_map(|map| it[map].as_object()).any(|map| map.keys().any(is_mark))
+            ["labels", "annotations"]
+                .iter()
+                .filter_map(|map| it[map].as_object())
+                .any(|map| map.keys().any(is_mark))
         });
-        let names: BTreeSet<_> = marked.map(|it| it["name"].as_str().unwrap().to_owned()).collect();
+        let names: BTreeSet<_> = marked
+            .map(|it| it["name"].as_str().unwrap().to_owned())
+            .collect();
         names.into_iter().collect()
     }
 
     fn get(&self, path: &str) -> Option<Value> {
-        let (status, body) = self.node.request("GET", path, "application/json", &Value::Null);
+        let (status, body) = self
+            .node
+            .request("GET", path, "application/json", &Value::Null);
         assert!(matches!(status, 200 | 404), "GET {path}: {status} {body}");
         (status == 200).then_some(body)
     }
@@ -165,34 +224,74 @@ impl<'a> OldDeployer<'a> {
     }
 
     fn send(&self, method: &str, path: &str, format: &str, body: &Value) {
-        let manager = if self.name == "k0s" { "k0s" } else { "deploy@node-a" };
+        let manager = if self.name == "k0s" {
+            "k0s"
+        } else {
+            "deploy@node-a"
+        };
         let url = format!("{path}?fieldManager={manager}");
-        let (status, reply) = self.node.request(method, &url, &format!("application/{format}"), body);
-        assert!((200..300).contains(&status), "{method} {path}: {status} {reply}");
+        let (status, reply) =
+            self.node
+                .request(method, &url, &format!("application/{format}"), body);
+        assert!(
+            (200..300).contains(&status),
+            "{method} {path}: {status} {reply}"
+        );
     }
 }
 
 /// The relative names of all files below `dir`, sorted.
 pub(super) fn files_in(dir: &Path) -> Vec<String> {
-    let entries = WalkDir::new(dir).follow_links(true).sort_by_file_name().into_iter().flatten();
+    let entries = WalkDir::new(dir)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten();
     let files = entries.filter(|entry| entry.file_type().is_file());
-    files.map(|file| file.path().strip_prefix(dir).unwrap().to_str().unwrap().to_owned()).collect()
+    files
+        .map(|file| {
+            file.path()
+                .strip_prefix(dir)
+                .unwrap()
+                .to_str()
+                .unwrap()
+                .to_owned()
+        })
+        .collect()
 }
 
 /// `None` for a file that does not parse.
 fn read(path: &Path) -> Option<Vec<Value>> {
     let text = fs::read_to_string(path).unwrap();
     let documents = serde_yaml::Deserializer::from_str(&text).map(|it| Value::deserialize(it).ok());
-    Some(documents.collect::<Option<Vec<_>>>()?.into_iter().filter(Value::is_object).collect())
+    Some(
+        documents
+            .collect::<Option<Vec<_>>>()?
+            .into_iter()
+            .filter(Value::is_object)
+            .collect(),
+    )
 }
 
 fn path_of(object: &Value) -> String {
     let [version, kind] = ["apiVersion", "kind"].map(|key| object[key].as_str().unwrap());
     let root = if version.contains('/') { "apis" } else { "api" };
-    let scope = match object["metadata"]["namespace"].as_str().unwrap_or("default") {
-        _ if kind.starts_with("Cluster") || kind.ends_with("Class") || kind == "APIService" => String::new(),
+    let scope = match object["metadata"]["namespace"]
+        .as_str()
+        .unwrap_or("default")
+    {
+        _ if kind.starts_with("Cluster") || kind.ends_with("Class") || kind == "APIService" => {
+            String::new()
+        }
         namespace => format!("/namespaces/{namespace}"),
     };
-    let plural = format!("{}{}", kind.to_lowercase(), if kind.ends_with('s') { "es" } else { "s" });
-    format!("/{root}/{version}{scope}/{plural}/{}", object["metadata"]["name"].as_str().unwrap())
+    let plural = format!(
+        "{}{}",
+        kind.to_lowercase(),
+        if kind.ends_with('s') { "es" } else { "s" }
+    );
+    format!(
+        "/{root}/{version}{scope}/{plural}/{}",
+        object["metadata"]["name"].as_str().unwrap()
+    )
 }

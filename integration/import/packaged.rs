@@ -34,14 +34,41 @@ const COREFILE: &str = "\
 pub(super) fn stage(k3s: &OldDeployer) {
     k3s.declare("coredns.yaml", &coredns())
         .declare("local-storage.yaml", &local_storage())
-        .declare("metrics-server/metrics-server-deployment.yaml", &metrics_server())
+        .declare(
+            "metrics-server/metrics-server-deployment.yaml",
+            &metrics_server(),
+        )
         .declare(
             "metrics-server/resource-reader.yaml",
-            &rights("system:metrics-server", "system:metrics-server", "metrics-server"),
+            &rights(
+                "system:metrics-server",
+                "system:metrics-server",
+                "metrics-server",
+            ),
         )
-        .declare("runtimes.yaml", &[with(object("node.k8s.io/v1", "RuntimeClass", "crun"), json!({"handler": "crun"}))])
-        .declare("ccm.yaml", &rights("k3s-cloud-controller-manager", "k3s-cloud-controller-manager", "default"))
-        .declare("traefik.yaml", &[helm("HelmChart", "traefik", json!({"chart": "https://%{KUBERNETES_API}%/t.tgz"}))]);
+        .declare(
+            "runtimes.yaml",
+            &[with(
+                object("node.k8s.io/v1", "RuntimeClass", "crun"),
+                json!({"handler": "crun"}),
+            )],
+        )
+        .declare(
+            "ccm.yaml",
+            &rights(
+                "k3s-cloud-controller-manager",
+                "k3s-cloud-controller-manager",
+                "default",
+            ),
+        )
+        .declare(
+            "traefik.yaml",
+            &[helm(
+                "HelmChart",
+                "traefik",
+                json!({"chart": "https://%{KUBERNETES_API}%/t.tgz"}),
+            )],
+        );
 }
 
 /// Defines the kinds of the Helm controller.
@@ -49,9 +76,16 @@ pub(super) fn define_helm(node: &Node) {
     for kind in ["HelmChart", "HelmChartConfig"] {
         let plural = format!("{}s", kind.to_lowercase());
         let name = format!("{plural}.helm.cattle.io");
-        node.create(&with(crd(kind), json!({"metadata": {"name": name}, "spec": {"group": "helm.cattle.io"}})));
+        node.create(&with(
+            crd(kind),
+            json!({"metadata": {"name": name}, "spec": {"group": "helm.cattle.io"}}),
+        ));
         let path = format!("/apis/helm.cattle.io/v1/{plural}");
-        eventually("the kind is served", || node.request("GET", &path, "application/json", &Value::Null).0 == 200);
+        eventually("the kind is served", || {
+            node.request("GET", &path, "application/json", &Value::Null)
+                .0
+                == 200
+        });
     }
 }
 
@@ -62,8 +96,12 @@ pub(super) fn helm(kind: &str, name: &str, spec: Value) -> Value {
 pub(super) fn coredns() -> Vec<Value> {
     let probe = |path: &str, port: u16| json!({"httpGet": {"path": path, "port": port}, "timeoutSeconds": 1});
     let ports = |key: &str| {
-        [("dns", 53, "UDP"), ("dns-tcp", 53, "TCP"), ("metrics", 9153, "TCP")]
-            .map(|(name, port, protocol)| json!({"name": name, key: port, "protocol": protocol}))
+        [
+            ("dns", 53, "UDP"),
+            ("dns-tcp", 53, "TCP"),
+            ("metrics", 9153, "TCP"),
+        ]
+        .map(|(name, port, protocol)| json!({"name": name, key: port, "protocol": protocol}))
     };
     let container = json!({
         "name": "coredns", "image": COREDNS_IMAGE, "args": ["-conf", "/etc/coredns/Corefile"],
@@ -81,7 +119,12 @@ pub(super) fn coredns() -> Vec<Value> {
     let service = json!({"selector": {"k8s-app": "kube-dns"}, "clusterIP": "10.43.0.10", "ports": ports("port")});
     let mut objects = vec![
         system("v1", "ServiceAccount", "coredns", json!({})),
-        system("v1", "ConfigMap", "coredns", json!({"data": {"Corefile": COREFILE}})),
+        system(
+            "v1",
+            "ConfigMap",
+            "coredns",
+            json!({"data": {"Corefile": COREFILE}}),
+        ),
         workload("coredns", json!({"k8s-app": "kube-dns"}), pod),
         system("v1", "Service", "kube-dns", json!({"spec": service})),
     ];
@@ -90,7 +133,10 @@ pub(super) fn coredns() -> Vec<Value> {
 }
 
 fn local_storage() -> Vec<Value> {
-    let (name, account) = ("local-path-provisioner", "local-path-provisioner-service-account");
+    let (name, account) = (
+        "local-path-provisioner",
+        "local-path-provisioner-service-account",
+    );
     let container = json!({
         "name": name, "image": "rancher/local-path-provisioner:v0.0.29",
         "command": [name, "start", "--config", "/etc/config/config.json"],
@@ -112,11 +158,23 @@ fn local_storage() -> Vec<Value> {
     });
     let mut objects = vec![
         system("v1", "ServiceAccount", account, json!({})),
-        system("v1", "ConfigMap", "local-path-config", json!({"data": data})),
+        system(
+            "v1",
+            "ConfigMap",
+            "local-path-config",
+            json!({"data": data}),
+        ),
         workload(name, json!({"app": name}), pod),
-        with(object("storage.k8s.io/v1", "StorageClass", "local-path"), class),
+        with(
+            object("storage.k8s.io/v1", "StorageClass", "local-path"),
+            class,
+        ),
     ];
-    objects.extend(rights("local-path-provisioner-role", "local-path-provisioner-bind", account));
+    objects.extend(rights(
+        "local-path-provisioner-role",
+        "local-path-provisioner-bind",
+        account,
+    ));
     objects
 }
 
@@ -128,12 +186,18 @@ fn metrics_server() -> Vec<Value> {
     });
     let volumes = json!([{"name": "tmp-dir", "emptyDir": {}}]);
     let pod = json!({"serviceAccountName": name, "containers": [container], "volumes": volumes});
-    vec![system("v1", "ServiceAccount", name, json!({})), workload(name, json!({"k8s-app": name}), pod)]
+    vec![
+        system("v1", "ServiceAccount", name, json!({})),
+        workload(name, json!({"k8s-app": name}), pod),
+    ]
 }
 
 fn workload(name: &str, labels: Value, pod: Value) -> Value {
     let master = json!({"key": "node-role.kubernetes.io/master", "operator": "Exists", "effect": "NoSchedule"});
-    let pod = with(pod, json!({"priorityClassName": "system-node-critical", "tolerations": [master]}));
+    let pod = with(
+        pod,
+        json!({"priorityClassName": "system-node-critical", "tolerations": [master]}),
+    );
     let spec = json!({
         "revisionHistoryLimit": 0, "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 1}},
         "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod},
@@ -143,16 +207,26 @@ fn workload(name: &str, labels: Value, pod: Value) -> Value {
 
 fn rights(role: &str, binding: &str, account: &str) -> [Value; 2] {
     let rbac = |kind, name| object("rbac.authorization.k8s.io/v1", kind, name);
-    let rules = json!([{"apiGroups": [""], "resources": ["nodes", "pods"], "verbs": ["list", "watch"]}]);
+    let rules =
+        json!([{"apiGroups": [""], "resources": ["nodes", "pods"], "verbs": ["list", "watch"]}]);
     let bound = json!({
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
         "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": "kube-system"}],
     });
-    [with(rbac("ClusterRole", role), json!({"rules": rules})), with(rbac("ClusterRoleBinding", binding), bound)]
+    [
+        with(rbac("ClusterRole", role), json!({"rules": rules})),
+        with(rbac("ClusterRoleBinding", binding), bound),
+    ]
 }
 
 fn system(api_version: &str, kind: &str, name: &str, content: Value) -> Value {
-    with(with(object(api_version, kind, name), json!({"metadata": {"namespace": "kube-system"}})), content)
+    with(
+        with(
+            object(api_version, kind, name),
+            json!({"metadata": {"namespace": "kube-system"}}),
+        ),
+        content,
+    )
 }
 
 fn object(api_version: &str, kind: &str, name: &str) -> Value {

@@ -18,7 +18,11 @@ pub(super) const IN_FILES: [Id; 7] = [
     Id(RoleBinding, 'g'),
 ];
 
-pub(super) const BUNDLED: [Id; 3] = [Id(ConfigMap, 'x'), Id(Deployment, 'y'), Id(RoleBinding, 'z')];
+pub(super) const BUNDLED: [Id; 3] = [
+    Id(ConfigMap, 'x'),
+    Id(Deployment, 'y'),
+    Id(RoleBinding, 'z'),
+];
 
 #[derive(Clone, Debug)]
 pub(super) enum Action {
@@ -39,13 +43,28 @@ impl Action {
     pub(super) fn happen_in(&self, model: &mut Model) {
         match self.clone() {
             Self::Add(id, addon, base) => {
-                model.declared.insert(id, Declared { addon, base, drop_in: Fields::new() });
+                model.declared.insert(
+                    id,
+                    Declared {
+                        addon,
+                        base,
+                        drop_in: Fields::new(),
+                    },
+                );
             }
-            Self::Change(id, field, to) => _ = set(&mut model.declared.get_mut(&id).unwrap().base, field, to),
-            Self::DropIn(id, field, to) => _ = set(&mut model.declared.get_mut(&id).unwrap().drop_in, field, to),
+            Self::Change(id, field, to) => {
+                _ = set(&mut model.declared.get_mut(&id).unwrap().base, field, to)
+            }
+            Self::DropIn(id, field, to) => {
+                _ = set(&mut model.declared.get_mut(&id).unwrap().drop_in, field, to)
+            }
             Self::Remove(ids) => model.declared.retain(|id, _| !ids.contains(id)),
-            Self::Move(ids, to) => ids.iter().for_each(|id| model.declared.get_mut(id).unwrap().addon = to),
-            Self::ToggleSkip(addon) => _ = model.skipped.remove(addon) || model.skipped.insert(addon),
+            Self::Move(ids, to) => ids
+                .iter()
+                .for_each(|id| model.declared.get_mut(id).unwrap().addon = to),
+            Self::ToggleSkip(addon) => {
+                _ = model.skipped.remove(addon) || model.skipped.insert(addon)
+            }
             Self::Break(addon, damage) => _ = model.broken.insert(addon, damage),
             Self::Mend(addon) => _ = model.broken.remove(addon),
             Self::Edit(id, field, to) => {
@@ -66,32 +85,54 @@ pub(super) struct Chooser {
 
 impl Chooser {
     pub(super) fn new(seed: u64) -> Self {
-        Self { rng: Rng::with_seed(seed), last_number: 1000 }
+        Self {
+            rng: Rng::with_seed(seed),
+            last_number: 1000,
+        }
     }
 
     pub(super) fn add(&mut self, id: Id) -> Action {
-        let addon = if BUNDLED.contains(&id) { BUNDLE } else { FILES[self.rng.usize(..FILES.len())] };
-        let fields = id.fields().iter().filter_map(|field| Some((*field, self.value(*field)?))).collect();
+        let addon = if BUNDLED.contains(&id) {
+            BUNDLE
+        } else {
+            FILES[self.rng.usize(..FILES.len())]
+        };
+        let fields = id
+            .fields()
+            .iter()
+            .filter_map(|field| Some((*field, self.value(*field)?)))
+            .collect();
         Action::Add(id, addon, fields)
     }
 
     /// A change to objects.
     pub(super) fn content(&mut self, model: &Model) -> Option<Action> {
-        let id = *self.rng.choice(IN_FILES.iter().chain(&BUNDLED).collect::<Vec<_>>())?;
+        let id = *self
+            .rng
+            .choice(IN_FILES.iter().chain(&BUNDLED).collect::<Vec<_>>())?;
         let (declared, applied) = (model.declared.get(&id), model.applied.get(&id));
         if declared.is_none() && applied.is_none() {
             return Some(self.add(id));
         }
         let field = *self.rng.choice(id.fields())?;
-        let (value, live) = (self.value(field), model.live(id).filter(|_| field != Field::Role));
+        let (value, live) = (
+            self.value(field),
+            model.live(id).filter(|_| field != Field::Role),
+        );
         Some(match self.rng.u8(..100) {
             0..36 => declared.map(|_| Action::Change(id, field, value))?,
             36..39 => declared.and(Some(Action::Change(id, field, live?.get(&field).copied())))?,
-            39..45 => declared.filter(|_| !field.is_line()).map(|_| Action::DropIn(id, field, value))?,
+            39..45 => declared
+                .filter(|_| !field.is_line())
+                .map(|_| Action::DropIn(id, field, value))?,
             45..53 => Action::DropIn(id, *self.rng.choice(declared?.drop_in.keys())?, None),
             53..57 => Action::Remove(self.with_neighbours(model, id)?),
             57..60 => live.map(|_| Action::Delete(id))?,
-            60..66 => live.and(Some(Action::Edit(id, field, applied?.last.fields().get(&field).copied())))?,
+            60..66 => live.and(Some(Action::Edit(
+                id,
+                field,
+                applied?.last.fields().get(&field).copied(),
+            )))?,
             66..76 if field == Field::Replicas => live.map(|_| Action::Edit(id, field, Some(0)))?,
             _ => live.map(|_| Action::Edit(id, field, value))?,
         })
@@ -120,8 +161,16 @@ impl Chooser {
     /// An object of a file, or now and then the whole file.
     fn with_neighbours(&mut self, model: &Model, id: Id) -> Option<Vec<Id>> {
         let file = Some(model.declared.get(&id)?.addon).filter(|addon| *addon != BUNDLE)?;
-        let all = model.declared.iter().filter(|(_, it)| it.addon == file).map(|(id, _)| *id);
-        Some(if self.rng.u8(..4) == 0 { all.collect() } else { vec![id] })
+        let all = model
+            .declared
+            .iter()
+            .filter(|(_, it)| it.addon == file)
+            .map(|(id, _)| *id);
+        Some(if self.rng.u8(..4) == 0 {
+            all.collect()
+        } else {
+            vec![id]
+        })
     }
 
     /// A number never used before, or now and then no value.

@@ -65,8 +65,12 @@ impl Id {
     pub(super) fn manifest(self, fields: &Fields) -> Value {
         let blank = match self.0 {
             Kind::ConfigMap => {
-                let paragraph = |n| format!("[part {n}]\nbefore {n}\nline-{n} = \nafter {n}\nend {n}\n");
-                config_map(&self.name(), json!({"text": (0..3).map(paragraph).collect::<String>()}))
+                let paragraph =
+                    |n| format!("[part {n}]\nbefore {n}\nline-{n} = \nafter {n}\nend {n}\n");
+                config_map(
+                    &self.name(),
+                    json!({"text": (0..3).map(paragraph).collect::<String>()}),
+                )
             }
             Kind::Deployment => deployment(&self.name(), ""),
             Kind::RoleBinding => json!({
@@ -86,7 +90,10 @@ impl Id {
     }
 
     pub(super) fn read(self, object: &Value) -> Fields {
-        self.fields().iter().filter_map(|field| Some((*field, field.read(object)?))).collect()
+        self.fields()
+            .iter()
+            .filter_map(|field| Some((*field, field.read(object)?)))
+            .collect()
     }
 }
 
@@ -114,7 +121,11 @@ impl Field {
 
     /// How the number is spelt in this field.
     pub(super) fn value(self, number: u32) -> Value {
-        if self == Self::Replicas { number.into() } else { format!("v{number}x").into() }
+        if self == Self::Replicas {
+            number.into()
+        } else {
+            format!("v{number}x").into()
+        }
     }
 
     pub(super) fn write(self, object: &mut Value, number: Option<u32>) {
@@ -129,15 +140,28 @@ impl Field {
             Self::Line(n) => {
                 let (start, text) = (format!("line-{n} = "), &mut object["data"]["text"]);
                 let new = format!("{start}{}", value.unwrap().as_str().unwrap());
-                let lines = text.as_str().unwrap().lines().map(|it| if it.starts_with(&start) { &new } else { it });
-                *text = lines.flat_map(|line| [line, "\n"]).collect::<String>().into();
+                let lines = text
+                    .as_str()
+                    .unwrap()
+                    .lines()
+                    .map(|it| if it.starts_with(&start) { &new } else { it });
+                *text = lines
+                    .flat_map(|line| [line, "\n"])
+                    .collect::<String>()
+                    .into();
             }
             Self::Env(n) => {
-                let (name, env) = (format!("VAR_{n}"), &mut object.pointer_mut(CONTAINER).unwrap()["env"]);
+                let (name, env) = (
+                    format!("VAR_{n}"),
+                    &mut object.pointer_mut(CONTAINER).unwrap()["env"],
+                );
                 let mut items = env.as_array().cloned().unwrap_or_default();
                 let at = items.iter().position(|item| item["name"] == name);
                 let replaced = at.map_or(items.len()..items.len(), |at| at..at + 1);
-                items.splice(replaced, value.map(|value| json!({"name": name, "value": value})));
+                items.splice(
+                    replaced,
+                    value.map(|value| json!({"name": name, "value": value})),
+                );
                 *env = items.into();
             }
         }
@@ -152,7 +176,11 @@ impl Field {
             Self::Role => object["roleRef"]["name"].as_str(),
             Self::Line(n) => {
                 let (start, text) = (format!("line-{n} = "), object["data"]["text"].as_str()?);
-                assert_eq!(text.lines().count(), 15, "a merge has added or lost lines:\n{text}");
+                assert_eq!(
+                    text.lines().count(),
+                    15,
+                    "a merge has added or lost lines:\n{text}"
+                );
                 text.lines().find_map(|line| line.strip_prefix(&start))
             }
             Self::Env(n) => {

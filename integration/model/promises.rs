@@ -18,7 +18,11 @@ pub(super) struct Declared {
 
 impl Declared {
     pub(super) fn fields(&self) -> Fields {
-        self.base.clone().into_iter().chain(self.drop_in.clone()).collect()
+        self.base
+            .clone()
+            .into_iter()
+            .chain(self.drop_in.clone())
+            .collect()
     }
 }
 
@@ -79,14 +83,33 @@ impl Model {
 
     /// `seen` is the real cluster. It only settles the cases in which two results are right.
     pub(super) fn after_pass(&self, seen: &BTreeMap<Id, Fields>) -> (Self, Effects) {
-        let (mut next, mut effects) = (Self { applied: BTreeMap::new(), ..self.clone() }, Effects::default());
-        for &id in self.declared.keys().chain(self.applied.keys()).collect::<BTreeSet<_>>() {
-            next.applied.extend(self.object_after_pass(id, seen.get(&id), &mut effects).map(|it| (id, it)));
+        let (mut next, mut effects) = (
+            Self {
+                applied: BTreeMap::new(),
+                ..self.clone()
+            },
+            Effects::default(),
+        );
+        for &id in self
+            .declared
+            .keys()
+            .chain(self.applied.keys())
+            .collect::<BTreeSet<_>>()
+        {
+            next.applied.extend(
+                self.object_after_pass(id, seen.get(&id), &mut effects)
+                    .map(|it| (id, it)),
+            );
         }
         (next, effects)
     }
 
-    fn object_after_pass(&self, id: Id, seen: Option<&Fields>, effects: &mut Effects) -> Option<Applied> {
+    fn object_after_pass(
+        &self,
+        id: Id,
+        seen: Option<&Fields>,
+        effects: &mut Effects,
+    ) -> Option<Applied> {
         let (declared, applied) = (self.declared.get(&id), self.applied.get(&id));
         let addon = declared.or(applied.map(|it| &it.last))?.addon;
         if self.is_held(addon) {
@@ -100,7 +123,10 @@ impl Model {
         let Some(declared) = declared else {
             let live = self.live(id)?;
             effects.actions.insert(id, "delete");
-            effects.saved.extend(live.iter().map(|(field, number)| (addon, id, *field, *number)));
+            effects.saved.extend(
+                live.iter()
+                    .map(|(field, number)| (addon, id, *field, *number)),
+            );
             return None;
         };
         let mut next = Applied {
@@ -114,18 +140,42 @@ impl Model {
             effects.actions.insert(id, "create");
             return Some(next);
         };
-        let after = merge(id, applied, before, declared, seen.unwrap_or(before), effects);
+        let after = merge(
+            id,
+            applied,
+            before,
+            declared,
+            seen.unwrap_or(before),
+            effects,
+        );
         if after != *before {
             let recreated = after.get(&Field::Role) != before.get(&Field::Role);
-            effects.actions.insert(id, if recreated { "recreate" } else { "update" });
+            effects
+                .actions
+                .insert(id, if recreated { "recreate" } else { "update" });
         }
-        next.touched = applied.touched.iter().copied().filter(|it| after.get(it) == before.get(it)).collect();
-        Some(Applied { live: Some(after), ..next })
+        next.touched = applied
+            .touched
+            .iter()
+            .copied()
+            .filter(|it| after.get(it) == before.get(it))
+            .collect();
+        Some(Applied {
+            live: Some(after),
+            ..next
+        })
     }
 }
 
 /// The table of live edits, field by field.
-fn merge(id: Id, applied: &Applied, live: &Fields, now: &Declared, seen: &Fields, effects: &mut Effects) -> Fields {
+fn merge(
+    id: Id,
+    applied: &Applied,
+    live: &Fields,
+    now: &Declared,
+    seen: &Fields,
+    effects: &mut Effects,
+) -> Fields {
     let (old, new, mut after) = (applied.last.fields(), now.fields(), live.clone());
     let edited = |field: &Field| live.get(field) != old.get(field);
     let was_kept = |field: &Field| seen.get(field) == live.get(field);
@@ -134,19 +184,32 @@ fn merge(id: Id, applied: &Applied, live: &Fields, now: &Declared, seen: &Fields
     let text_stays = match applied.memory {
         Memory::Lost if lines().any(edited) => true,
         Memory::Intact => false,
-        _ => lines().any(|line| edited(line) || applied.touched.contains(line)) && lines().all(was_kept),
+        _ => {
+            lines().any(|line| edited(line) || applied.touched.contains(line))
+                && lines().all(was_kept)
+        }
     };
-    for field in id.fields().iter().filter(|field| old.get(field) != new.get(field)) {
-        let by_operator = now.addon != BUNDLE || now.drop_in.get(field) != applied.last.drop_in.get(field);
+    for field in id
+        .fields()
+        .iter()
+        .filter(|field| old.get(field) != new.get(field))
+    {
+        let by_operator =
+            now.addon != BUNDLE || now.drop_in.get(field) != applied.last.drop_in.get(field);
         let (rule, ours_wins) = match applied.memory {
             _ if field.is_line() && text_stays => ("a text without its base stays", false),
-            Memory::Lost | Memory::Doubtful if !edited(field) && applied.touched.contains(field) => {
+            Memory::Lost | Memory::Doubtful
+                if !edited(field) && applied.touched.contains(field) =>
+            {
                 ("an undone edit may look like an edit", !was_kept(field))
             }
             _ if !edited(field) => ("a change rolls out", true),
             _ if !new.contains_key(field) => ("an edited field is not removed", false),
             _ if !by_operator => ("an edit beats an upgrade", false),
-            Memory::Doubtful => ("the store may have forgotten which is newer", !was_kept(field)),
+            Memory::Doubtful => (
+                "the store may have forgotten which is newer",
+                !was_kept(field),
+            ),
             Memory::Lost => ("an edit wins without the store", false),
             Memory::Intact if applied.was_skipped => ("an edit wins after a skip", false),
             Memory::Intact => ("the operator beats an edit", true),
@@ -155,7 +218,9 @@ fn merge(id: Id, applied: &Applied, live: &Fields, now: &Declared, seen: &Fields
         if ours_wins {
             let displaced = set(&mut after, *field, new.get(field).copied());
             let lost = displaced.filter(|number| edited(field) && new.get(field) != Some(number));
-            effects.saved.extend(lost.map(|number| (now.addon, id, *field, number)));
+            effects
+                .saved
+                .extend(lost.map(|number| (now.addon, id, *field, number)));
         }
     }
     after

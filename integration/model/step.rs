@@ -36,13 +36,23 @@ impl Walk {
         let done = self.apply();
         let effects = self.check();
         if let Some(plan) = plan {
-            assert_eq!(done["changes"], plan["changes"], "apply (left) did not do what plan said");
-            assert_eq!(done["moves"], plan["moves"], "apply (left) did not move what plan said");
+            assert_eq!(
+                done["changes"], plan["changes"],
+                "apply (left) did not do what plan said"
+            );
+            assert_eq!(
+                done["moves"], plan["moves"],
+                "apply (left) did not move what plan said"
+            );
             assert_lists(&plan, &effects);
         }
 
         let audit = self.node.audit();
-        assert_eq!(self.apply()["changes"], json!([]), "a second pass has changes");
+        assert_eq!(
+            self.apply()["changes"],
+            json!([]),
+            "a second pass has changes"
+        );
         audit.assert_no_writes();
     }
 
@@ -54,7 +64,11 @@ impl Walk {
     }
 
     fn apply(&self) -> Value {
-        let fails = self.model.broken.keys().any(|addon| !self.model.skipped.contains(addon));
+        let fails = self
+            .model
+            .broken
+            .keys()
+            .any(|addon| !self.model.skipped.contains(addon));
         self.node.run("apply -o json").exits(fails.into()).json()
     }
 }
@@ -63,14 +77,21 @@ impl Walk {
 fn assert_lists(plan: &Value, effects: &Effects) {
     let changes = plan["changes"].as_array().unwrap();
     let expected = |change: &Value| {
-        effects.actions.iter().any(|(id, action)| change["name"] == id.name() && change["action"] == *action)
+        effects
+            .actions
+            .iter()
+            .any(|(id, action)| change["name"] == id.name() && change["action"] == *action)
     };
     let is_order = |field: &Value| field["path"].as_str().unwrap().ends_with(".env");
-    let harmless =
-        |change: &Value| change["action"] == "update" && change["fields"].as_array().unwrap().iter().all(is_order);
+    let harmless = |change: &Value| {
+        change["action"] == "update" && change["fields"].as_array().unwrap().iter().all(is_order)
+    };
     let listed = changes.iter().filter(|change| expected(change)).count();
     assert!(
-        listed == effects.actions.len() && changes.iter().all(|change| expected(change) || harmless(change)),
+        listed == effects.actions.len()
+            && changes
+                .iter()
+                .all(|change| expected(change) || harmless(change)),
         "the cluster saw {:?}, but the plan was {plan:#}",
         effects.actions
     );

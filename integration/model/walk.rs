@@ -76,7 +76,10 @@ impl Walk {
 
     /// How often each action and each rule of the model came up.
     pub(crate) fn tally(&self) -> String {
-        self.tally.iter().map(|(what, count)| format!("{count:6} {what}\n")).collect()
+        self.tally
+            .iter()
+            .map(|(what, count)| format!("{count:6} {what}\n"))
+            .collect()
     }
 
     /// Enough changes and edits that the next pass is likely to create, update, re-create, displace and prune.
@@ -90,22 +93,35 @@ impl Walk {
     /// [`Self::churn`] while the daemon is paused.
     pub(crate) fn churn_unseen(&mut self) {
         (0..20).for_each(|_| self.act(Chooser::content));
-        self.act(|chooser, model| Some(chooser.relocate(model).unwrap_or(Action::Remove(Vec::new()))));
+        self.act(|chooser, model| {
+            Some(
+                chooser
+                    .relocate(model)
+                    .unwrap_or(Action::Remove(Vec::new())),
+            )
+        });
         self.write_files();
     }
 
     pub(crate) fn pause_daemon(&mut self) {
-        self.daemon.iter_mut().for_each(|daemon| daemon.signal(Signal::SIGSTOP));
+        self.daemon
+            .iter_mut()
+            .for_each(|daemon| daemon.signal(Signal::SIGSTOP));
     }
 
     pub(crate) fn resume_daemon(&mut self) {
-        self.daemon.iter_mut().for_each(|daemon| daemon.signal(Signal::SIGCONT));
+        self.daemon
+            .iter_mut()
+            .for_each(|daemon| daemon.signal(Signal::SIGCONT));
     }
 
     /// Tells the model what has happened to the store.
     pub(crate) fn store_is(&mut self, memory: Memory) {
         self.note(format!("the store is {memory:?}"));
-        self.model.applied.values_mut().for_each(|applied| applied.memory = memory);
+        self.model
+            .applied
+            .values_mut()
+            .for_each(|applied| applied.memory = memory);
     }
 
     pub(crate) fn snapshot(&self) -> Snapshot {
@@ -128,7 +144,10 @@ impl Walk {
     /// Waits until the daemon has, unasked, done what the model says.
     pub(crate) fn converge(&mut self) {
         eventually("the cluster equals the model", || {
-            assert!(self.daemon.as_mut().unwrap().is_running(), "the daemon has ended");
+            assert!(
+                self.daemon.as_mut().unwrap().is_running(),
+                "the daemon has ended"
+            );
             self.difference = self.compare().err();
             self.difference.is_none()
         });
@@ -136,7 +155,10 @@ impl Walk {
 
     /// Draws until an action is possible, and does it. Files follow in [`Self::write_files`].
     pub(super) fn act(&mut self, mut draw: impl FnMut(&mut Chooser, &Model) -> Option<Action>) {
-        let action = std::iter::repeat_with(|| draw(&mut self.chooser, &self.model)).flatten().next().unwrap();
+        let action = std::iter::repeat_with(|| draw(&mut self.chooser, &self.model))
+            .flatten()
+            .next()
+            .unwrap();
         self.note(format!("{action:?}"));
         action.happen_in(&mut self.model);
         match action {
@@ -160,9 +182,13 @@ impl Walk {
         let bundle = files.remove(BUNDLE).unwrap();
         if bundle != self.release.1 {
             self.release = (self.release.0 + 1, bundle);
-            self.node.bundle(BUNDLE, &format!("{}.0.0", self.release.0), &self.release.1);
+            self.node
+                .bundle(BUNDLE, &format!("{}.0.0", self.release.0), &self.release.1);
         }
-        for (path, text) in files.iter().filter(|(path, text)| self.files.get(*path) != Some(text)) {
+        for (path, text) in files
+            .iter()
+            .filter(|(path, text)| self.files.get(*path) != Some(text))
+        {
             self.node.write(path, text);
         }
         for path in self.files.keys().filter(|path| !files.contains_key(*path)) {
@@ -173,7 +199,9 @@ impl Walk {
 
     /// Fails unless a pass has happened just as the model says, and takes the model past it.
     pub(super) fn check(&mut self) -> Effects {
-        let (next, effects, uids) = self.compare().unwrap_or_else(|difference| panic!("{difference}"));
+        let (next, effects, uids) = self
+            .compare()
+            .unwrap_or_else(|difference| panic!("{difference}"));
         self.check_history(&effects);
         for what in effects.rules.iter().chain(effects.actions.values()) {
             *self.tally.entry(what).or_default() += 1;
@@ -185,17 +213,28 @@ impl Walk {
 
     fn compare(&self) -> Result<(Model, Effects, BTreeMap<Id, Value>), String> {
         let all = IN_FILES.into_iter().chain(BUNDLED);
-        let objects: BTreeMap<_, _> =
-            all.clone().filter_map(|id| Some((id, self.node.try_get(&format!("{id:?}"))?))).collect();
-        let seen = objects.iter().map(|(id, object)| (*id, id.read(object))).collect();
-        let uids: BTreeMap<_, _> = objects.iter().map(|(id, it)| (*id, it["metadata"]["uid"].clone())).collect();
+        let objects: BTreeMap<_, _> = all
+            .clone()
+            .filter_map(|id| Some((id, self.node.try_get(&format!("{id:?}"))?)))
+            .collect();
+        let seen = objects
+            .iter()
+            .map(|(id, object)| (*id, id.read(object)))
+            .collect();
+        let uids: BTreeMap<_, _> = objects
+            .iter()
+            .map(|(id, it)| (*id, it["metadata"]["uid"].clone()))
+            .collect();
         let (next, effects) = self.model.after_pass(&seen);
         for id in all {
             let is_new = matches!(effects.actions.get(&id), Some(&("create" | "recreate")));
             let expected = next.live(id).map(|fields| (fields, is_new));
-            let found = seen.get(&id).map(|fields| (fields, uids.get(&id) != self.uids.get(&id)));
+            let found = seen
+                .get(&id)
+                .map(|fields| (fields, uids.get(&id) != self.uids.get(&id)));
             if found != expected {
-                let (declared, applied) = (self.model.declared.get(&id), self.model.applied.get(&id));
+                let (declared, applied) =
+                    (self.model.declared.get(&id), self.model.applied.get(&id));
                 return Err(format!(
                     "{id:?} (fields, new uid)\nexpected {expected:?}\n   found {found:?}\n\
                      declared {declared:?}\n  before {applied:?}\n{}",
@@ -208,21 +247,39 @@ impl Walk {
 
     fn check_history(&self, effects: &Effects) {
         let addons: BTreeSet<Addon> = effects.saved.iter().map(|(addon, ..)| *addon).collect();
-        let history = |addon| (addon, self.node.run(&format!("history {addon} -o json")).ok().json());
+        let history = |addon| {
+            (
+                addon,
+                self.node
+                    .run(&format!("history {addon} -o json"))
+                    .ok()
+                    .json(),
+            )
+        };
         let histories: BTreeMap<_, _> = addons.into_iter().map(history).collect();
         for (addon, id, field, number) in &effects.saved {
             let revisions = histories[addon]["revisions"].as_array().unwrap();
-            let saved = revisions.iter().flat_map(|revision| revision["saved"].as_array().unwrap());
+            let saved = revisions
+                .iter()
+                .flat_map(|revision| revision["saved"].as_array().unwrap());
             let mut copies = saved.filter(|it| it["name"] == id.name());
             let shows = |value: &Value| match field.value(*number) {
                 Value::String(text) => value.to_string().contains(&text),
                 count => *value == count,
             };
             let found = copies.any(|it| {
-                it["values"].as_array().unwrap().iter().any(|value| shows(&value["live"]))
+                it["values"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .any(|value| shows(&value["live"]))
                     || id.read(&it["body"]).get(field) == Some(number)
             });
-            assert!(found, "{field:?} = {number} of {id:?} is not in the history of {addon}: {}", histories[addon]);
+            assert!(
+                found,
+                "{field:?} = {number} of {id:?} is not in the history of {addon}: {}",
+                histories[addon]
+            );
         }
     }
 }
@@ -231,18 +288,31 @@ impl Drop for Walk {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let recent = &self.diary[self.diary.len().saturating_sub(120)..];
-            eprintln!("SEED={} led to this. The last steps:\n{}", self.seed, recent.join("\n"));
-            self.difference.iter().for_each(|difference| eprintln!("{difference}"));
+            eprintln!(
+                "SEED={} led to this. The last steps:\n{}",
+                self.seed,
+                recent.join("\n")
+            );
+            self.difference
+                .iter()
+                .for_each(|difference| eprintln!("{difference}"));
         }
     }
 }
 
 /// Each file's text, and under [`BUNDLE`] the bundle's.
 fn directory_of(model: &Model) -> BTreeMap<String, String> {
-    let stem = |addon: Addon| if addon == BUNDLE { format!("{BUNDLE}.yaml") } else { addon.to_owned() };
+    let stem = |addon: Addon| {
+        if addon == BUNDLE {
+            format!("{BUNDLE}.yaml")
+        } else {
+            addon.to_owned()
+        }
+    };
     let mut files = BTreeMap::<String, String>::new();
     for (id, declared) in &model.declared {
-        *files.entry(declared.addon.into()).or_default() += &documents(&[id.manifest(&declared.base)]);
+        *files.entry(declared.addon.into()).or_default() +=
+            &documents(&[id.manifest(&declared.base)]);
         if !declared.drop_in.is_empty() {
             let path = format!("{}.d/{}.yaml", stem(declared.addon), id.name());
             files.insert(path, documents(&[id.drop_in(&declared.drop_in)]));
@@ -255,6 +325,11 @@ fn directory_of(model: &Model) -> BTreeMap<String, String> {
             Damage::Emptied => text.clear(),
         }
     }
-    files.extend(model.skipped.iter().map(|addon| (format!("{}.skip", stem(addon)), String::new())));
+    files.extend(
+        model
+            .skipped
+            .iter()
+            .map(|addon| (format!("{}.skip", stem(addon)), String::new())),
+    );
     files
 }

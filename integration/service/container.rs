@@ -20,8 +20,14 @@ impl Container {
     pub(super) fn boot() -> Self {
         let dir = scratch();
         let root = dir.path().join("root");
-        run(Command::new("cp").arg("-a").arg(prepared("container")).arg(&root)).ok();
-        let boot = Process::start(Command::new(repository("integration/service/boot-container")).arg(root));
+        run(Command::new("cp")
+            .arg("-a")
+            .arg(prepared("container"))
+            .arg(&root))
+        .ok();
+        let boot = Process::start(
+            Command::new(repository("integration/service/boot-container")).arg(root),
+        );
         let mut container = Self { boot, dir };
         container.wait_for_boot();
         container
@@ -36,7 +42,10 @@ impl Container {
 
     /// Where a path of the container is on this machine.
     pub(super) fn path(&self, inside: &str) -> PathBuf {
-        self.dir.path().join("root").join(inside.trim_start_matches('/'))
+        self.dir
+            .path()
+            .join("root")
+            .join(inside.trim_start_matches('/'))
     }
 
     pub(super) fn write(&self, inside: &str, content: impl AsRef<[u8]>) {
@@ -57,29 +66,52 @@ impl Container {
     pub(super) fn try_sh(&self, script: &str) -> Output {
         let init = self.init().expect("the container is not running");
         let mut enter = Command::new(tool("nsenter"));
-        enter.env_clear().env("PATH", "/usr/local/bin:/usr/sbin:/usr/bin");
-        run(enter.args(["--all", "--target", &init.to_string(), "/bin/sh", "-ec", script]))
+        enter
+            .env_clear()
+            .env("PATH", "/usr/local/bin:/usr/sbin:/usr/bin");
+        run(enter.args([
+            "--all",
+            "--target",
+            &init.to_string(),
+            "/bin/sh",
+            "-ec",
+            script,
+        ]))
     }
 
     /// A property of manifestd.service.
     #[track_caller]
     pub(super) fn service(&self, property: &str) -> String {
-        self.sh(&format!("systemctl show manifestd --value --property {property}"))
+        self.sh(&format!(
+            "systemctl show manifestd --value --property {property}"
+        ))
     }
 
     /// The container's systemd, which is the child of nspawn, which is the child of the script.
     fn init(&self) -> Option<u32> {
         let children = |pid: u32| {
-            let list = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
-            list.split_whitespace().map(|pid| pid.parse::<u32>().unwrap()).collect::<Vec<_>>()
+            let list =
+                fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
+            list.split_whitespace()
+                .map(|pid| pid.parse::<u32>().unwrap())
+                .collect::<Vec<_>>()
         };
-        let is_systemd = |pid: &u32| fs::read(format!("/proc/{pid}/comm")).is_ok_and(|name| name == b"systemd\n");
-        children(self.boot.pid()).into_iter().flat_map(children).find(is_systemd)
+        let is_systemd = |pid: &u32| {
+            fs::read(format!("/proc/{pid}/comm")).is_ok_and(|name| name == b"systemd\n")
+        };
+        children(self.boot.pid())
+            .into_iter()
+            .flat_map(children)
+            .find(is_systemd)
     }
 
     fn wait_for_boot(&mut self) {
         eventually("the container has booted", || {
-            assert!(self.boot.is_running(), "nspawn has ended:\n{}", self.boot.log());
+            assert!(
+                self.boot.is_running(),
+                "nspawn has ended:\n{}",
+                self.boot.log()
+            );
             self.init().is_some() && self.try_sh("systemctl is-active multi-user.target").code == 0
         });
     }
@@ -89,7 +121,11 @@ impl Drop for Container {
     fn drop(&mut self) {
         let Some(init) = self.init() else { return };
         if std::thread::panicking() {
-            eprintln!("the journal:\n{}", self.try_sh("journalctl --unit 'manifestd*' --lines 100").text());
+            eprintln!(
+                "the journal:\n{}",
+                self.try_sh("journalctl --unit 'manifestd*' --lines 100")
+                    .text()
+            );
         }
         let _ = kill(Pid::from_raw(init.cast_signed()), Signal::SIGKILL);
         // The script removes its cgroups.

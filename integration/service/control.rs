@@ -19,7 +19,9 @@ fn the_socket_is_its_owners_alone_and_goes_with_the_daemon() {
     let node = Node::offline();
     let socket = node.state_dir().join("control.sock");
     let daemon = node.start();
-    eventually("only the owner may connect", || fs::metadata(&socket).unwrap().permissions().mode() & 0o777 == 0o600);
+    eventually("only the owner may connect", || {
+        fs::metadata(&socket).unwrap().permissions().mode() & 0o777 == 0o600
+    });
     daemon.stop();
     assert!(!socket.exists());
 }
@@ -57,17 +59,28 @@ fn with_other_settings_a_writer_is_refused_and_a_reader_previews() {
     let node = node_with_a_file();
     let _daemon = node.start();
     node.apply();
-    node.put(&node.path("staged/web.yaml"), documents(&[config_map("web", json!({"a": "2"}))]));
+    node.put(
+        &node.path("staged/web.yaml"),
+        documents(&[config_map("web", json!({"a": "2"}))]),
+    );
 
-    node.run("apply --dir staged").exits(2).says("other settings than this command (dir)");
-    assert_eq!(node.json("plan --dir staged")["changes"][0]["action"], "update");
+    node.run("apply --dir staged")
+        .exits(2)
+        .says("other settings than this command (dir)");
+    assert_eq!(
+        node.json("plan --dir staged")["changes"][0]["action"],
+        "update"
+    );
     assert_eq!(node.field("cm/web", "/data/a"), "1");
 }
 
 #[test]
 fn a_writer_right_after_an_edit_of_the_settings_is_not_refused() {
     let node = Node::new();
-    node.declare("web.yaml", &[config_map("web", json!({"site": "%{SITE}%"}))]);
+    node.declare(
+        "web.yaml",
+        &[config_map("web", json!({"site": "%{SITE}%"}))],
+    );
     let _daemon = node.start();
     for site in ["harbour", "airport", "station"] {
         node.set("vars.SITE", site).apply();
@@ -80,8 +93,12 @@ fn writers_without_a_daemon_take_turns() {
     let node = node_with_a_file();
     let mut commands = [(); 3].map(|()| node.command("apply -o json"));
     let changed: u64 = std::thread::scope(|scope| {
-        let runs = commands.each_mut().map(|command| scope.spawn(|| run(command).ok().json()));
-        runs.into_iter().map(|run| run.join().unwrap()["changed"].as_u64().unwrap()).sum()
+        let runs = commands
+            .each_mut()
+            .map(|command| scope.spawn(|| run(command).ok().json()));
+        runs.into_iter()
+            .map(|run| run.join().unwrap()["changed"].as_u64().unwrap())
+            .sum()
     });
     assert_eq!(changed, 1);
 }
@@ -106,7 +123,11 @@ fn a_reader_does_not_wait_for_a_pass_and_a_writer_does() {
         tool("kustomize").display()
     );
     node.put(&node.path("bin/kustomize"), script);
-    fs::set_permissions(node.path("bin/kustomize"), fs::Permissions::from_mode(0o755)).unwrap();
+    fs::set_permissions(
+        node.path("bin/kustomize"),
+        fs::Permissions::from_mode(0o755),
+    )
+    .unwrap();
     node.declare("shop/map.yaml", &[config_map("shop", json!({}))]);
     node.write("shop/kustomization.yaml", "resources: [map.yaml]\n");
     let path = format!("{}:/usr/bin:/bin", node.path("bin").display());

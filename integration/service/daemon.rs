@@ -19,7 +19,9 @@ impl Supervisor {
         let socket = UnixDatagram::bind(node.path("notify")).unwrap();
         socket.set_nonblocking(true).unwrap();
         let mut command = node.command("run");
-        command.env("NOTIFY_SOCKET", node.path("notify")).env("WATCHDOG_USEC", "900000");
+        command
+            .env("NOTIFY_SOCKET", node.path("notify"))
+            .env("WATCHDOG_USEC", "900000");
         (Self(socket), Daemon::spawn(&mut command))
     }
 
@@ -32,19 +34,28 @@ impl Supervisor {
     /// Passes over what comes before `text`.
     #[track_caller]
     fn expect(&self, text: &str) {
-        eventually(text, || std::iter::from_fn(|| self.receive()).any(|message| message.contains(text)));
+        eventually(text, || {
+            std::iter::from_fn(|| self.receive()).any(|message| message.contains(text))
+        });
     }
 }
 
 fn site_node() -> Node {
     let node = Node::new();
-    node.declare("web.yaml", &[config_map("web", json!({"site": "%{SITE}%"}))]).set("vars.SITE", "harbour");
+    node.declare(
+        "web.yaml",
+        &[config_map("web", json!({"site": "%{SITE}%"}))],
+    )
+    .set("vars.SITE", "harbour");
     node
 }
 
 #[track_caller]
 fn wait_for_site(node: &Node, site: &str) {
-    eventually(site, || node.try_get("cm/web").is_some_and(|map| map["data"]["site"] == site));
+    eventually(site, || {
+        node.try_get("cm/web")
+            .is_some_and(|map| map["data"]["site"] == site)
+    });
 }
 
 #[test]
@@ -55,7 +66,10 @@ fn it_is_ready_before_its_kubeconfig_exists_and_applies_once_it_does() {
     systemd.expect("READY=1");
     systemd.expect("STATUS=Waiting for the cluster");
 
-    node.put(&node.path("later/kubeconfig"), fs::read(node.kubeconfig()).unwrap());
+    node.put(
+        &node.path("later/kubeconfig"),
+        fs::read(node.kubeconfig()).unwrap(),
+    );
     systemd.expect("STATUS=Addons: 1 applied");
     wait_for_site(&node, "harbour");
 
@@ -80,7 +94,11 @@ fn a_pass_that_waits_on_a_silent_server_feeds_the_watchdog_and_can_be_stopped() 
     daemon.signal(Signal::SIGTERM);
     systemd.expect("STOPPING=1");
     assert!(daemon.wait().success());
-    assert!(!daemon.log().contains("cluster"), "it waited for the request's deadline:\n{}", daemon.log());
+    assert!(
+        !daemon.log().contains("cluster"),
+        "it waited for the request's deadline:\n{}",
+        daemon.log()
+    );
 }
 
 #[test]
@@ -104,7 +122,10 @@ fn changed_settings_take_effect_and_bad_ones_are_logged_once_and_left_aside() {
     node.set("pruneAftr", "1s").set("vars.SITE", "station");
     daemon.wait_for_log("keeping the last good settings");
     daemon.signal(Signal::SIGHUP);
-    node.declare("more.yaml", &[config_map("more", json!({"site": "%{SITE}%"}))]);
+    node.declare(
+        "more.yaml",
+        &[config_map("more", json!({"site": "%{SITE}%"}))],
+    );
     eventually("files are still applied", || node.exists("cm/more"));
     assert_eq!(node.field("cm/more", "/data/site"), "airport");
 
@@ -118,7 +139,10 @@ fn a_settings_drop_in_in_a_new_directory_is_noticed_and_so_are_its_changes() {
     let node = site_node();
     let _daemon = node.start();
     for site in ["airport", "station"] {
-        node.put(&node.path("etc/config.yaml.d/site.yaml"), format!("vars: {{SITE: {site}}}"));
+        node.put(
+            &node.path("etc/config.yaml.d/site.yaml"),
+            format!("vars: {{SITE: {site}}}"),
+        );
         wait_for_site(&node, site);
     }
 }
@@ -128,10 +152,15 @@ fn half_a_settings_file_is_not_taken_up() {
     let node = site_node();
     let _daemon = node.start();
     wait_for_site(&node, "harbour");
-    let settings = fs::read_to_string(node.config()).unwrap().replace("harbour", "airport");
+    let settings = fs::read_to_string(node.config())
+        .unwrap()
+        .replace("harbour", "airport");
     let (first, rest) = settings.split_at(settings.rfind("port").unwrap());
 
-    let mut file = fs::OpenOptions::new().write(true).open(node.config()).unwrap();
+    let mut file = fs::OpenOptions::new()
+        .write(true)
+        .open(node.config())
+        .unwrap();
     file.write_all(first.as_bytes()).unwrap();
     file.set_len(first.len() as u64).unwrap();
     node.declare("more.yaml", &[config_map("more", json!({}))]);
@@ -152,8 +181,13 @@ fn another_directory_is_watched_after_a_reload() {
     node.set("baseDirs", [node.path("base")]);
     daemon.wait_for_log("settings reloaded");
     node.apply();
-    node.put(&node.path("base/more.yaml"), documents(&[config_map("more", json!({}))]));
-    eventually("the new directory's file is applied", || node.exists("cm/more"));
+    node.put(
+        &node.path("base/more.yaml"),
+        documents(&[config_map("more", json!({}))]),
+    );
+    eventually("the new directory's file is applied", || {
+        node.exists("cm/more")
+    });
 }
 
 #[test]
@@ -163,8 +197,12 @@ fn an_idle_daemon_sends_logs_and_writes_nothing() {
     node.apply();
     let audit = node.audit();
     let traces = || {
-        let files = walkdir::WalkDir::new(node.state_dir()).into_iter().flatten();
-        let written: Option<SystemTime> = files.filter_map(|file| file.metadata().ok()?.modified().ok()).max();
+        let files = walkdir::WalkDir::new(node.state_dir())
+            .into_iter()
+            .flatten();
+        let written: Option<SystemTime> = files
+            .filter_map(|file| file.metadata().ok()?.modified().ok())
+            .max();
         (audit.requests().len(), daemon.log(), written)
     };
     // The events of its own writes may still bring a pass, so this looks for one quiet spell.
@@ -185,17 +223,25 @@ fn a_failure_that_repeats_is_logged_once() {
         eventually(name, || node.exists(&format!("cm/{name}")));
     }
     let log = daemon.stop();
-    assert_eq!(log.lines().filter(|line| line.contains("bad.yaml")).count(), 1, "{log}");
+    assert_eq!(
+        log.lines().filter(|line| line.contains("bad.yaml")).count(),
+        1,
+        "{log}"
+    );
 }
 
 #[test]
 fn the_shipped_settings_file_is_valid_with_and_without_its_comment_signs() {
     let shipped = fs::read_to_string(repository("packaging/config.yaml")).unwrap();
     let is_prose = |line: &&str| line.starts_with("# ") && !line.starts_with("#  ");
-    let settings = shipped.lines().filter(|line| !is_prose(line)).map(|line| line.trim_start_matches('#'));
+    let settings = shipped
+        .lines()
+        .filter(|line| !is_prose(line))
+        .map(|line| line.trim_start_matches('#'));
     let node = Node::offline();
     for text in [shipped.clone(), settings.collect::<Vec<_>>().join("\n")] {
         node.put(&node.config(), text);
-        node.run("check manifests --dir manifests --state-dir state --kubeconfig kubeconfig").ok();
+        node.run("check manifests --dir manifests --state-dir state --kubeconfig kubeconfig")
+            .ok();
     }
 }

@@ -23,25 +23,50 @@ impl Guest {
     pub(super) fn build(cluster: &Cluster, files: &[(&str, String)]) -> Self {
         let dir = scratch();
         for (path, content) in files {
-            let path = dir.path().join("overlay").join(path.trim_start_matches('/'));
+            let path = dir
+                .path()
+                .join("overlay")
+                .join(path.trim_start_matches('/'));
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, content).unwrap();
         }
-        fs::write(dir.path().join("kubeconfig"), Cluster::kubeconfig_text("https://10.43.0.1", TOKEN)).unwrap();
+        fs::write(
+            dir.path().join("kubeconfig"),
+            Cluster::kubeconfig_text("https://10.43.0.1", TOKEN),
+        )
+        .unwrap();
         let mut build = Command::new(repository("integration/service/build-guest"));
-        build.current_dir(dir.path()).arg(prepared("guest")).arg("kubeconfig").arg(assemble("deb", 1, dir.path()));
+        build
+            .current_dir(dir.path())
+            .arg(prepared("guest"))
+            .arg("kubeconfig")
+            .arg(assemble("deb", 1, dir.path()));
         run(build.arg(tool("kubelet")).arg(tool("coredns"))).ok();
-        Self { qemu: None, api_port: cluster.port(), lookup_port: free_port(), dir }
+        Self {
+            qemu: None,
+            api_port: cluster.port(),
+            lookup_port: free_port(),
+            dir,
+        }
     }
 
     pub(super) fn power_on(&mut self) {
-        let Self { api_port, lookup_port, .. } = self;
+        let Self {
+            api_port,
+            lookup_port,
+            ..
+        } = self;
         let usr = prepared("qemu-system/usr");
         let mut qemu = Command::new(usr.join("bin/qemu-system-x86_64"));
-        let libraries = ["lib/x86_64-linux-gnu", "../lib/x86_64-linux-gnu"].map(|dir| usr.join(dir));
-        qemu.current_dir(self.dir.path()).env("LD_LIBRARY_PATH", std::env::join_paths(libraries).unwrap());
+        let libraries =
+            ["lib/x86_64-linux-gnu", "../lib/x86_64-linux-gnu"].map(|dir| usr.join(dir));
+        qemu.current_dir(self.dir.path())
+            .env("LD_LIBRARY_PATH", std::env::join_paths(libraries).unwrap());
         qemu.env("QEMU_MODULE_DIR", usr.join("lib/x86_64-linux-gnu/qemu"));
-        qemu.arg("-L").arg(usr.join("share/qemu")).arg("-L").arg(usr.join("share/seabios"));
+        qemu.arg("-L")
+            .arg(usr.join("share/qemu"))
+            .arg("-L")
+            .arg(usr.join("share/seabios"));
         qemu.args(words(&format!(
             "-accel tcg -cpu max -m 2048 -nodefaults -display none -serial stdio -kernel kernel -initrd initrd \
              -append 'root=/dev/vda rw quiet console=ttyS0 net.ifnames=0 systemd.journald.forward_to_console=1' \
@@ -67,7 +92,9 @@ impl Guest {
     /// What the DNS server at `server` answers for `name`, asked from inside the guest.
     pub(super) fn lookup(&self, server: &str, name: &str) -> Option<String> {
         let mut stream = TcpStream::connect(("127.0.0.1", self.lookup_port)).ok()?;
-        stream.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
+        stream
+            .set_read_timeout(Some(Duration::from_secs(30)))
+            .unwrap();
         writeln!(stream, "{server} {name}").ok()?;
         let mut answer = String::new();
         stream.read_to_string(&mut answer).ok()?;

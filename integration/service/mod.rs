@@ -23,8 +23,14 @@ fn repository(relative: &str) -> PathBuf {
 
 /// A path among the things that `prepare` has fetched or built.
 fn prepared(relative: &str) -> PathBuf {
-    let path = std::env::var_os("TEST_CACHE").map_or(repository(".cache"), PathBuf::from).join(relative);
-    assert!(path.exists(), "{} is missing; run integration/service/prepare", path.display());
+    let path = std::env::var_os("TEST_CACHE")
+        .map_or(repository(".cache"), PathBuf::from)
+        .join(relative);
+    assert!(
+        path.exists(),
+        "{} is missing; run integration/service/prepare",
+        path.display()
+    );
     path
 }
 
@@ -32,7 +38,10 @@ fn prepared(relative: &str) -> PathBuf {
 fn assemble(format: &str, release: u32, out: &Path) -> PathBuf {
     let out = out.join(format!("{format}-{release}"));
     let mut assemble = Command::new(repository("packaging/assemble"));
-    assemble.args([env!("CARGO_BIN_EXE_manifestd"), std::env::consts::ARCH]).arg(&out).arg(format);
+    assemble
+        .args([env!("CARGO_BIN_EXE_manifestd"), std::env::consts::ARCH])
+        .arg(&out)
+        .arg(format);
     run(assemble.env("RELEASE", release.to_string())).ok();
     out.read_dir().unwrap().next().unwrap().unwrap().path()
 }
@@ -45,7 +54,10 @@ impl SilentServer {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let url = format!("https://{}", listener.local_addr().unwrap());
-        node.put(&node.path("kubeconfig"), Cluster::kubeconfig_text(&url, TOKEN));
+        node.put(
+            &node.path("kubeconfig"),
+            Cluster::kubeconfig_text(&url, TOKEN),
+        );
         Self(listener)
     }
 

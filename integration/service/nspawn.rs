@@ -18,16 +18,23 @@ struct Machine {
 
 impl Machine {
     fn new() -> Self {
-        Self { cluster: Cluster::lease(), os: Container::boot() }
+        Self {
+            cluster: Cluster::lease(),
+            os: Container::boot(),
+        }
     }
 
     /// Puts a package of the binary under test at `/root/package.FORMAT`.
     fn fetch(&self, format: &str, release: u32) {
-        self.os.copy(&assemble(format, release, scratch().path()), &format!("/root/package.{format}"));
+        self.os.copy(
+            &assemble(format, release, scratch().path()),
+            &format!("/root/package.{format}"),
+        );
     }
 
     fn give_kubeconfig(&self, path: &str) {
-        self.os.write(path, fs::read(self.cluster.kubeconfig()).unwrap());
+        self.os
+            .write(path, fs::read(self.cluster.kubeconfig()).unwrap());
         self.os.sh(&format!("chmod 600 {path}"));
     }
 
@@ -39,16 +46,25 @@ impl Machine {
     }
 
     fn declare(&self, name: &str, value: &str) {
-        self.os.write(&format!("/var/lib/manifests/{name}.yaml"), documents(&[config_map(name, json!({"a": value}))]));
+        self.os.write(
+            &format!("/var/lib/manifests/{name}.yaml"),
+            documents(&[config_map(name, json!({"a": value}))]),
+        );
     }
 
     #[track_caller]
     fn wait_for(&self, name: &str) {
-        eventually(&format!("{name} is applied"), || self.cluster.exists(&format!("cm/{name}")));
+        eventually(&format!("{name} is applied"), || {
+            self.cluster.exists(&format!("cm/{name}"))
+        });
     }
 
     fn corefile(&self) -> String {
-        self.cluster.field(COREDNS, "/data/Corefile").as_str().unwrap().to_owned()
+        self.cluster
+            .field(COREDNS, "/data/Corefile")
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     fn uids(&self) -> [String; 3] {
@@ -57,7 +73,10 @@ impl Machine {
 
     #[track_caller]
     fn addon(&self, name: &str) -> Value {
-        self.os.try_sh(&format!("manifestd status {name} -o json")).json()["addons"][0].clone()
+        self.os
+            .try_sh(&format!("manifestd status {name} -o json"))
+            .json()["addons"][0]
+            .clone()
     }
 }
 
@@ -67,12 +86,21 @@ fn the_deb_from_installation_to_purge() {
     let mut machine = Machine::new();
     installing_starts_it_before_there_is_a_cluster(&machine);
     it_applies_files_and_honours_a_skip(&machine);
-    machine.cluster.kubectl_edit("-n kube-system cm/coredns", "s/cache 30/cache 77/");
+    machine
+        .cluster
+        .kubectl_edit("-n kube-system cm/coredns", "s/cache 30/cache 77/");
     let uids = machine.uids();
     let undisturbed = |machine: &Machine, step: &str| {
         machine.drop_file(step);
-        assert!(machine.corefile().contains("cache 77"), "the edit is gone after the {step}");
-        assert_eq!(machine.cluster.field("cm/web", "/data/a"), "1", "the skip did not hold after the {step}");
+        assert!(
+            machine.corefile().contains("cache 77"),
+            "the edit is gone after the {step}"
+        );
+        assert_eq!(
+            machine.cluster.field("cm/web", "/data/a"),
+            "1",
+            "the skip did not hold after the {step}"
+        );
         assert_eq!(machine.uids(), uids);
     };
 
@@ -90,7 +118,12 @@ fn the_deb_from_installation_to_purge() {
 
     machine.os.sh("dpkg --purge manifestd");
     assert_eq!(machine.os.service("ActiveState"), "inactive");
-    assert_eq!(machine.os.sh("find /etc/systemd /usr /var/lib/manifestd* -name 'manifestd*' || true"), "");
+    assert_eq!(
+        machine
+            .os
+            .sh("find /etc/systemd /usr /var/lib/manifestd* -name 'manifestd*' || true"),
+        ""
+    );
     assert!(machine.os.path("/var/lib/manifests/web.yaml").exists());
     assert_eq!(machine.uids(), uids);
     assert!(machine.corefile().contains("cache 77"));
@@ -100,14 +133,32 @@ fn installing_starts_it_before_there_is_a_cluster(machine: &Machine) {
     machine.fetch("deb", 1);
     machine.os.sh("dpkg --install /root/package.deb");
     assert_eq!(machine.os.service("ActiveState"), "active");
-    assert_eq!(machine.os.sh("stat -c %a /var/lib/manifests /var/lib/manifestd"), "700\n700");
-    eventually("the status line says why", || machine.os.service("StatusText").starts_with("Waiting for the cluster"));
+    assert_eq!(
+        machine
+            .os
+            .sh("stat -c %a /var/lib/manifests /var/lib/manifestd"),
+        "700\n700"
+    );
+    eventually("the status line says why", || {
+        machine
+            .os
+            .service("StatusText")
+            .starts_with("Waiting for the cluster")
+    });
 
     machine.give_kubeconfig("/etc/kubernetes/admin.conf");
-    eventually("CoreDNS is applied", || machine.cluster.exists("deploy/kube-system/coredns"));
+    eventually("CoreDNS is applied", || {
+        machine.cluster.exists("deploy/kube-system/coredns")
+    });
     let journal = || machine.os.sh("journalctl ADDON=coredns --output cat");
-    eventually("the journal has lines by addon", || journal().contains("Deployment kube-system/coredns"));
-    machine.os.try_sh("setpriv --reuid nobody manifestd status").exits(2).says("sudo");
+    eventually("the journal has lines by addon", || {
+        journal().contains("Deployment kube-system/coredns")
+    });
+    machine
+        .os
+        .try_sh("setpriv --reuid nobody manifestd status")
+        .exits(2)
+        .says("sudo");
 }
 
 fn it_applies_files_and_honours_a_skip(machine: &Machine) {
@@ -121,36 +172,76 @@ fn it_applies_files_and_honours_a_skip(machine: &Machine) {
 
 fn upgrading_keeps_settings_and_state(machine: &Machine) {
     let pid = machine.os.service("MainPID");
-    machine.os.sh("echo 'pruneAfter: 1h' >>/etc/manifestd/config.yaml; systemctl reload manifestd");
-    eventually("the reload is logged", || machine.os.sh("journalctl --unit manifestd").contains("settings reloaded"));
+    machine
+        .os
+        .sh("echo 'pruneAfter: 1h' >>/etc/manifestd/config.yaml; systemctl reload manifestd");
+    eventually("the reload is logged", || {
+        machine
+            .os
+            .sh("journalctl --unit manifestd")
+            .contains("settings reloaded")
+    });
     assert_eq!(machine.os.service("MainPID"), pid);
     let history = machine.os.sh("manifestd history web.yaml -o json");
 
     machine.fetch("deb", 2);
-    machine.os.sh("dpkg --install /root/package.deb; grep -qx 'pruneAfter: 1h' /etc/manifestd/config.yaml");
+    machine.os.sh(
+        "dpkg --install /root/package.deb; grep -qx 'pruneAfter: 1h' /etc/manifestd/config.yaml",
+    );
     assert_ne!(machine.os.service("MainPID"), pid);
     assert_eq!(machine.os.sh("manifestd history web.yaml -o json"), history);
 }
 
 fn the_watchdog_restarts_a_frozen_daemon(machine: &Machine) {
     let sooner = "[Service]\nWatchdogSec=6\nTimeoutAbortSec=1\nRestartSec=0\n";
-    machine.os.write("/etc/systemd/system/manifestd.service.d/sooner.conf", sooner);
+    machine.os.write(
+        "/etc/systemd/system/manifestd.service.d/sooner.conf",
+        sooner,
+    );
     machine.os.sh("systemctl daemon-reload; systemctl restart manifestd; systemctl kill --signal STOP manifestd");
-    eventually("systemd has restarted it", || machine.os.service("NRestarts") != "0");
-    assert!(machine.os.sh("journalctl --unit manifestd").contains("Watchdog timeout"));
-    machine.os.sh("rm -r /etc/systemd/system/manifestd.service.d; systemctl daemon-reload");
+    eventually("systemd has restarted it", || {
+        machine.os.service("NRestarts") != "0"
+    });
+    assert!(
+        machine
+            .os
+            .sh("journalctl --unit manifestd")
+            .contains("Watchdog timeout")
+    );
+    machine
+        .os
+        .sh("rm -r /etc/systemd/system/manifestd.service.d; systemctl daemon-reload");
 }
 
 fn the_ready_unit_waits_for_healthy_addons(machine: &Machine) {
-    let state = || machine.os.sh("systemctl show manifestd-ready --value --property ActiveState");
-    machine.os.sh("systemctl enable manifestd-ready; systemctl start --no-block manifestd-ready");
+    let state = || {
+        machine
+            .os
+            .sh("systemctl show manifestd-ready --value --property ActiveState")
+    };
+    machine
+        .os
+        .sh("systemctl enable manifestd-ready; systemctl start --no-block manifestd-ready");
     eventually("it has started", || state() == "activating");
-    throughout(std::time::Duration::from_secs(2), "it waits for the pods", || state() == "activating");
+    throughout(
+        std::time::Duration::from_secs(2),
+        "it waits for the pods",
+        || state() == "activating",
+    );
     machine.cluster.set_all_ready();
-    for service in machine.cluster.list("apiservice").iter().filter(|it| it["spec"]["service"].is_object()) {
+    for service in machine
+        .cluster
+        .list("apiservice")
+        .iter()
+        .filter(|it| it["spec"]["service"].is_object())
+    {
         // No pod runs here, so the server will never find an aggregated API available.
-        let addon = service["metadata"]["annotations"]["manifestd.io/owner"].as_str().unwrap();
-        machine.os.sh(&format!("touch /var/lib/manifests/{addon}.skip"));
+        let addon = service["metadata"]["annotations"]["manifestd.io/owner"]
+            .as_str()
+            .unwrap();
+        machine
+            .os
+            .sh(&format!("touch /var/lib/manifests/{addon}.skip"));
     }
     eventually("it has finished", || state() == "active");
 }
@@ -160,7 +251,9 @@ fn the_ready_unit_waits_for_healthy_addons(machine: &Machine) {
 fn the_tarball_installs_and_its_sandbox_lets_through_what_it_must() {
     let machine = Machine::new();
     machine.fetch("tar", 1);
-    machine.os.sh("cd /root; tar -xf package.tar; manifestd-*/install");
+    machine
+        .os
+        .sh("cd /root; tar -xf package.tar; manifestd-*/install");
     assert_eq!(machine.os.service("UnitFileState"), "enabled");
 
     for (number, path) in [
@@ -176,13 +269,22 @@ fn the_tarball_installs_and_its_sandbox_lets_through_what_it_must() {
     {
         machine.os.sh("systemctl stop manifestd; rm -rf /etc/rancher /etc/kubernetes /var/lib/k0s /var/lib/microshift");
         machine.give_kubeconfig(path);
-        machine.os.sh(&format!("chown daemon {path}; systemctl start manifestd"));
+        machine
+            .os
+            .sh(&format!("chown daemon {path}; systemctl start manifestd"));
         machine.drop_file(&format!("distribution-{number}"));
     }
 
-    machine.os.write("/home/operator/linked.yaml", documents(&[config_map("linked", json!({}))]));
-    machine.os.sh("chown -R daemon /home/operator; chmod -R go= /home/operator");
-    machine.os.sh("ln -s /home/operator/linked.yaml /var/lib/manifests");
+    machine.os.write(
+        "/home/operator/linked.yaml",
+        documents(&[config_map("linked", json!({}))]),
+    );
+    machine
+        .os
+        .sh("chown -R daemon /home/operator; chmod -R go= /home/operator");
+    machine
+        .os
+        .sh("ln -s /home/operator/linked.yaml /var/lib/manifests");
     machine.wait_for("linked");
     kustomize_and_sops_run(&machine);
     the_sandbox_is_in_force(&machine);
@@ -190,7 +292,10 @@ fn the_tarball_installs_and_its_sandbox_lets_through_what_it_must() {
     let uid = machine.cluster.uid("cm/linked");
     machine.os.sh("/root/manifestd-*/install --uninstall");
     assert_eq!(machine.os.service("ActiveState"), "inactive");
-    assert_eq!(machine.os.sh("find /etc/systemd /usr -name '*manifestd*'"), "");
+    assert_eq!(
+        machine.os.sh("find /etc/systemd /usr -name '*manifestd*'"),
+        ""
+    );
     assert!(machine.os.path("/var/lib/manifests/shop/map.yaml").exists());
     assert_eq!(machine.cluster.uid("cm/linked"), uid);
 }
@@ -198,31 +303,58 @@ fn the_tarball_installs_and_its_sandbox_lets_through_what_it_must() {
 fn the_sandbox_is_in_force(machine: &Machine) {
     let process = format!("/proc/{}", machine.os.service("MainPID"));
     let status = machine.os.try_sh(&format!("cat {process}/status")).ok();
-    status.says("CapEff:\t0000000000000004").says("NoNewPrivs:\t1").says("Seccomp:\t2");
-    machine.os.try_sh(&format!("touch {process}/root/var/lib/manifests/new")).exits(1).says("Read-only");
+    status
+        .says("CapEff:\t0000000000000004")
+        .says("NoNewPrivs:\t1")
+        .says("Seccomp:\t2");
+    machine
+        .os
+        .try_sh(&format!("touch {process}/root/var/lib/manifests/new"))
+        .exits(1)
+        .says("Read-only");
 }
 
 fn kustomize_and_sops_run(machine: &Machine) {
     for name in ["kustomize", "sops"] {
-        machine.os.copy(&tool(name), &format!("/usr/local/bin/{name}"));
+        machine
+            .os
+            .copy(&tool(name), &format!("/usr/local/bin/{name}"));
     }
-    machine.os.write("/root/shop/map.yaml", documents(&[config_map("map", json!({}))]));
-    machine.os.write("/root/shop/kustomization.yaml", "namePrefix: shop-\nresources: [map.yaml]\n");
+    machine.os.write(
+        "/root/shop/map.yaml",
+        documents(&[config_map("map", json!({}))]),
+    );
+    machine.os.write(
+        "/root/shop/kustomization.yaml",
+        "namePrefix: shop-\nresources: [map.yaml]\n",
+    );
     machine.os.sh("mv /root/shop /var/lib/manifests");
     machine.wait_for("shop-map");
 
     let key = run(&mut Command::new(tool("age-keygen"))).ok().stdout;
-    let recipient = key.split_whitespace().find(|word| word.starts_with("age1")).unwrap();
+    let recipient = key
+        .split_whitespace()
+        .find(|word| word.starts_with("age1"))
+        .unwrap();
     machine.os.write("/etc/manifestd/age.key", &key);
-    machine.os.write("/etc/manifestd/config.yaml.d/sops.yaml", "sops: {ageKeyFile: /etc/manifestd/age.key}\n");
-    machine.os.write("/root/clear.yaml", documents(&[config_map("sealed", json!({"word": "swordfish"}))]));
+    machine.os.write(
+        "/etc/manifestd/config.yaml.d/sops.yaml",
+        "sops: {ageKeyFile: /etc/manifestd/age.key}\n",
+    );
+    machine.os.write(
+        "/root/clear.yaml",
+        documents(&[config_map("sealed", json!({"word": "swordfish"}))]),
+    );
     machine.os.sh(&format!(
         "chmod 600 /etc/manifestd/age.key; cd /root
          sops --encrypt --age {recipient} --encrypted-regex '^data$' clear.yaml >sealed.yaml
          mv sealed.yaml /var/lib/manifests"
     ));
     machine.wait_for("sealed");
-    assert_eq!(machine.cluster.field("cm/sealed", "/data/word"), "swordfish");
+    assert_eq!(
+        machine.cluster.field("cm/sealed", "/data/word"),
+        "swordfish"
+    );
 }
 
 #[test]
@@ -233,18 +365,27 @@ fn the_rpm_from_installation_to_removal() {
     // The container's rpm knows of no /bin/sh, which dpkg installed.
     let rpm = "rpm --force-debian --nodeps";
     machine.fetch("rpm", 1);
-    machine.os.sh(&format!("{rpm} --install /root/package.rpm; echo 'resync: 1h' >>/etc/manifestd/config.yaml"));
+    machine.os.sh(&format!(
+        "{rpm} --install /root/package.rpm; echo 'resync: 1h' >>/etc/manifestd/config.yaml"
+    ));
     machine.drop_file("web");
 
     let pid = machine.os.service("MainPID");
     machine.fetch("rpm", 2);
-    machine.os.sh(&format!("{rpm} --upgrade /root/package.rpm; grep -qx 'resync: 1h' /etc/manifestd/config.yaml"));
+    machine.os.sh(&format!(
+        "{rpm} --upgrade /root/package.rpm; grep -qx 'resync: 1h' /etc/manifestd/config.yaml"
+    ));
     assert_ne!(machine.os.service("MainPID"), pid);
     assert_eq!(machine.os.service("UnitFileState"), "enabled");
     machine.drop_file("upgrade");
 
     machine.os.sh(&format!("{rpm} --erase manifestd"));
     assert_eq!(machine.os.service("ActiveState"), "inactive");
-    assert_eq!(machine.os.sh("find /etc/systemd /usr -name '*manifestd*'"), "");
-    assert!(machine.os.path("/var/lib/manifests/web.yaml").exists() && machine.cluster.exists("cm/web"));
+    assert_eq!(
+        machine.os.sh("find /etc/systemd /usr -name '*manifestd*'"),
+        ""
+    );
+    assert!(
+        machine.os.path("/var/lib/manifests/web.yaml").exists() && machine.cluster.exists("cm/web")
+    );
 }

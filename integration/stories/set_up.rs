@@ -11,7 +11,11 @@ use tempfile::TempDir;
 
 use crate::support::{Output, run, scratch, tool, words};
 
-const ARCH: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+const ARCH: &str = if cfg!(target_arch = "aarch64") {
+    "arm64"
+} else {
+    "amd64"
+};
 
 /// A machine with only the basic programs, and a mirror.
 struct Machine {
@@ -23,28 +27,45 @@ impl Machine {
     fn new() -> Self {
         let root = scratch();
         fs::create_dir(root.path().join("path")).unwrap();
-        for name in words("awk bash chmod curl find gzip ln mkdir mktemp mv realpath rm sha256sum tar uname") {
+        for name in words(
+            "awk bash chmod curl find gzip ln mkdir mktemp mv realpath rm sha256sum tar uname",
+        ) {
             symlink(tool(&name), root.path().join("path").join(name)).unwrap();
         }
-        Self { mirror: serve(root.path().join("mirror")), root }
+        Self {
+            mirror: serve(root.path().join("mirror")),
+            root,
+        }
     }
 
     /// Runs a shell script in a new directory of the mirror.
     fn publish(&self, dir: &str, script: &str) {
         let dir = self.root.path().join("mirror").join(dir);
         fs::create_dir_all(&dir).unwrap();
-        run(Command::new("sh").args(["-ec", script]).current_dir(dir).env("ARCH", ARCH)).ok();
+        run(Command::new("sh")
+            .args(["-ec", script])
+            .current_dir(dir)
+            .env("ARCH", ARCH))
+        .ok();
     }
 
     fn publish_kubectl(&self, afterwards: &str) {
         let script = "echo 'the client' >kubectl; sha256sum kubectl | head -c 64 >kubectl.sha256";
-        self.publish(&format!("dl.k8s.io/release/v1.34.3/bin/linux/{ARCH}"), &format!("{script}; {afterwards}"));
+        self.publish(
+            &format!("dl.k8s.io/release/v1.34.3/bin/linux/{ARCH}"),
+            &format!("{script}; {afterwards}"),
+        );
     }
 
     fn fetch(&self, names: &str) -> Output {
         let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/fetch-tools"));
-        command.env_clear().env("PATH", self.root.path().join("path")).env("TOOLS_MIRROR", &self.mirror);
-        run(command.env("TOOLS_CACHE", self.root.path().join("cache")).args(words(names)))
+        command
+            .env_clear()
+            .env("PATH", self.root.path().join("path"))
+            .env("TOOLS_MIRROR", &self.mirror);
+        run(command
+            .env("TOOLS_CACHE", self.root.path().join("cache"))
+            .args(words(names)))
     }
 
     fn fetched(&self, name: &str) -> Option<String> {
@@ -57,11 +78,20 @@ fn serve(root: PathBuf) -> String {
     let url = format!("http://{}", listener.local_addr().unwrap());
     thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            let head: Vec<_> =
-                BufReader::new(&stream).lines().map(Result::unwrap).take_while(|it| !it.is_empty()).collect();
+            let head: Vec<_> = BufReader::new(&stream)
+                .lines()
+                .map(Result::unwrap)
+                .take_while(|it| !it.is_empty())
+                .collect();
             let file = fs::read(root.join(&words(&head[0])[1][1..]));
-            let (status, body) = file.map_or(("404 Not Found", Vec::new()), |body| ("200 OK", body));
-            write!(stream, "HTTP/1.0 {status}\r\nContent-Length: {}\r\n\r\n", body.len()).unwrap();
+            let (status, body) =
+                file.map_or(("404 Not Found", Vec::new()), |body| ("200 OK", body));
+            write!(
+                stream,
+                "HTTP/1.0 {status}\r\nContent-Length: {}\r\n\r\n",
+                body.len()
+            )
+            .unwrap();
             stream.write_all(&body).unwrap();
         }
     });
@@ -88,7 +118,10 @@ fn releases_are_downloaded_verified_and_unpacked_once() {
 fn a_download_that_fails_its_checksum_is_not_installed() {
     let machine = Machine::new();
     machine.publish_kubectl("echo damaged >>kubectl");
-    machine.fetch("kubectl").exits(1).says("does not match its checksum");
+    machine
+        .fetch("kubectl")
+        .exits(1)
+        .says("does not match its checksum");
     assert_eq!(machine.fetched("kubectl"), None);
 }
 
@@ -96,7 +129,11 @@ fn a_download_that_fails_its_checksum_is_not_installed() {
 fn a_download_without_a_checksum_is_not_installed() {
     let machine = Machine::new();
     machine.publish_kubectl("rm kubectl.sha256");
-    machine.fetch("kubectl").exits(1).says("cannot download").says("kubectl.sha256");
+    machine
+        .fetch("kubectl")
+        .exits(1)
+        .says("cannot download")
+        .says("kubectl.sha256");
     assert_eq!(machine.fetched("kubectl"), None);
 }
 

@@ -28,20 +28,44 @@ impl Api {
     }
 
     /// The status and the body, which is a string if it is no JSON. The status is 0 if there was no answer.
-    pub(super) fn send(&self, method: &str, path: &str, header: (&str, &str), body: &Value) -> (u16, Value) {
-        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
-        let request = http::Request::builder().method(method).uri(path).header("user-agent", "tests");
-        let request = request.header(header.0, header.1).body(body.into()).unwrap();
+    pub(super) fn send(
+        &self,
+        method: &str,
+        path: &str,
+        header: (&str, &str),
+        body: &Value,
+    ) -> (u16, Value) {
+        let body = if body.is_null() {
+            Vec::new()
+        } else {
+            body.to_string().into_bytes()
+        };
+        let request = http::Request::builder()
+            .method(method)
+            .uri(path)
+            .header("user-agent", "tests");
+        let request = request
+            .header(header.0, header.1)
+            .body(body.into())
+            .unwrap();
         let exchange = async {
             // Lets idle connections notice that their server has gone.
             tokio::task::yield_now().await;
             let response = self.client.send(request).await?;
-            Ok::<_, kube::Error>((response.status().as_u16(), response.into_body().collect_bytes().await?))
+            Ok::<_, kube::Error>((
+                response.status().as_u16(),
+                response.into_body().collect_bytes().await?,
+            ))
         };
-        match self.runtime.block_on(async { tokio::time::timeout(DEADLINE, exchange).await }) {
-            Ok(Ok((status, bytes))) => {
-                (status, serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into()))
-            }
+        match self
+            .runtime
+            .block_on(async { tokio::time::timeout(DEADLINE, exchange).await })
+        {
+            Ok(Ok((status, bytes))) => (
+                status,
+                serde_json::from_slice(&bytes)
+                    .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into()),
+            ),
             Ok(Err(error)) => (0, error.to_string().into()),
             Err(elapsed) => (0, elapsed.to_string().into()),
         }

@@ -31,7 +31,10 @@ pub(crate) struct Audit {
 
 impl Audit {
     pub(super) fn from_now(log: PathBuf) -> Self {
-        Self { start: log.metadata().unwrap().len(), log }
+        Self {
+            start: log.metadata().unwrap().len(),
+            log,
+        }
     }
 
     pub(crate) fn requests(&self) -> Vec<Request> {
@@ -40,7 +43,9 @@ impl Audit {
         file.read_to_end(&mut bytes).unwrap();
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         // The first and the last line may be partial.
-        let events = bytes.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Value>(line).ok());
+        let events = bytes
+            .split(|byte| *byte == b'\n')
+            .filter_map(|line| serde_json::from_slice::<Value>(line).ok());
         events
             .filter(|event| text(&event["userAgent"]).starts_with("manifestd"))
             .map(|event| Request {
@@ -53,13 +58,19 @@ impl Audit {
     }
 
     pub(crate) fn writes(&self) -> Vec<Request> {
-        self.requests().into_iter().filter(Request::is_write).collect()
+        self.requests()
+            .into_iter()
+            .filter(Request::is_write)
+            .collect()
     }
 
     /// The writes but for manifestd's own bookkeeping: `Addon` records, their CRD and Events.
     pub(crate) fn object_writes(&self) -> Vec<Request> {
         let bookkeeping = |it: &Request| it.resource == "events" || it.uri.contains("manifestd.io");
-        self.writes().into_iter().filter(|write| !bookkeeping(write)).collect()
+        self.writes()
+            .into_iter()
+            .filter(|write| !bookkeeping(write))
+            .collect()
     }
 
     #[track_caller]

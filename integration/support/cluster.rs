@@ -56,7 +56,10 @@ impl Cluster {
             return Self::of(plane, Some(pristine));
         }
         let plane = ControlPlane::new(Options::default());
-        let pristine = Pristine { keys: plane.keys(), groups: plane.groups() };
+        let pristine = Pristine {
+            keys: plane.keys(),
+            groups: plane.groups(),
+        };
         Self::of(Arc::new(plane), Some(pristine))
     }
 
@@ -66,9 +69,19 @@ impl Cluster {
     }
 
     fn of(plane: Arc<ControlPlane>, pristine: Option<Pristine>) -> Self {
-        let lease = Lease { plane, pristine, rewound: false.into(), resources: Mutex::default(), dir: scratch() };
+        let lease = Lease {
+            plane,
+            pristine,
+            rewound: false.into(),
+            resources: Mutex::default(),
+            dir: scratch(),
+        };
         let cluster = Self(Arc::new(lease));
-        fs::write(cluster.kubeconfig(), Self::kubeconfig_text(&cluster.url(), TOKEN)).unwrap();
+        fs::write(
+            cluster.kubeconfig(),
+            Self::kubeconfig_text(&cluster.url(), TOKEN),
+        )
+        .unwrap();
         cluster
     }
 
@@ -155,8 +168,13 @@ impl Cluster {
     /// kubectl, aimed at this cluster and at nothing of the user's.
     pub(crate) fn kubectl_command(&self) -> Command {
         let mut command = Command::new(tool("kubectl"));
-        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
-        command.env("HOME", self.0.dir.path()).env("KUBECONFIG", self.kubeconfig()).env("GOGC", "off");
+        command
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap_or_default());
+        command
+            .env("HOME", self.0.dir.path())
+            .env("KUBECONFIG", self.kubeconfig())
+            .env("GOGC", "off");
         command
     }
 
@@ -173,7 +191,9 @@ impl Cluster {
     /// As in `kubectl_with("apply -f -", yaml)`.
     #[track_caller]
     pub(crate) fn kubectl_with(&self, arguments: &str, input: impl AsRef<[u8]>) -> String {
-        run_with_input(self.kubectl_command().args(words(arguments)), input).ok().stdout
+        run_with_input(self.kubectl_command().args(words(arguments)), input)
+            .ok()
+            .stdout
     }
 
     /// `kubectl edit ARGUMENTS`, with a sed script for the person at the editor.
@@ -182,7 +202,11 @@ impl Cluster {
         let dir = scratch();
         fs::write(dir.path().join("script"), sed_script).unwrap();
         let mut command = self.kubectl_command();
-        command.current_dir(dir.path()).env("KUBE_EDITOR", "sed -i -f script").arg("edit").args(words(arguments));
+        command
+            .current_dir(dir.path())
+            .env("KUBE_EDITOR", "sed -i -f script")
+            .arg("edit")
+            .args(words(arguments));
         run(&mut command).ok().says(" edited");
     }
 }

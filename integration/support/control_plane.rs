@@ -40,7 +40,11 @@ pub(crate) struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { version: Version::default(), service_range: "10.43.0.0/16", flags: Vec::new() }
+        Self {
+            version: Version::default(),
+            service_range: "10.43.0.0/16",
+            flags: Vec::new(),
+        }
     }
 }
 
@@ -60,7 +64,14 @@ impl ControlPlane {
         fs::write(dir.path().join("tokens.csv"), tokens).unwrap();
         fs::write(dir.path().join("audit-policy.yaml"), AUDIT_POLICY).unwrap();
         let api = Api::new(&format!("https://127.0.0.1:{port}"));
-        let plane = Self { api, port, etcd_port: free_port(), options, running: Mutex::new(None), dir };
+        let plane = Self {
+            api,
+            port,
+            etcd_port: free_port(),
+            options,
+            running: Mutex::new(None),
+            dir,
+        };
         plane.start();
         plane
     }
@@ -74,7 +85,11 @@ impl ControlPlane {
         let etcd = Etcd::start(&self.path("etcd"), self.etcd_port);
         let mut server = Process::start(&mut self.server_command());
         eventually("kube-apiserver is ready", || {
-            assert!(server.is_running(), "kube-apiserver has ended:\n{}", server.log());
+            assert!(
+                server.is_running(),
+                "kube-apiserver has ended:\n{}",
+                server.log()
+            );
             self.api.get("/readyz").0 == 200
         });
         *self.running.lock().unwrap() = Some((server, etcd));
@@ -94,12 +109,24 @@ impl ControlPlane {
     }
 
     pub(super) fn put(&self, key: &str, value: &Value) {
-        self.running.lock().unwrap().as_ref().unwrap().1.put(key, value);
+        self.running
+            .lock()
+            .unwrap()
+            .as_ref()
+            .unwrap()
+            .1
+            .put(key, value);
     }
 
     /// Puts every key back, and waits until the server has forgotten the API groups that were added.
     pub(super) fn reset_to(&self, keys: &Keys, groups: &Value) {
-        self.running.lock().unwrap().as_ref().unwrap().1.reset_to(keys);
+        self.running
+            .lock()
+            .unwrap()
+            .as_ref()
+            .unwrap()
+            .1
+            .reset_to(keys);
         eventually("the added API groups are gone", || self.groups() == *groups);
     }
 
@@ -108,9 +135,17 @@ impl ControlPlane {
     }
 
     fn server_command(&self) -> Command {
-        let Options { version, service_range, flags } = &self.options;
+        let Options {
+            version,
+            service_range,
+            flags,
+        } = &self.options;
         // The server's own address must be of the first range's family.
-        let address = if service_range.split(',').next().unwrap().contains(':') { "::1" } else { "127.0.0.1" };
+        let address = if service_range.split(',').next().unwrap().contains(':') {
+            "::1"
+        } else {
+            "127.0.0.1"
+        };
         let own = format!(
             "--etcd-servers http://127.0.0.1:{} --secure-port {} --bind-address 127.0.0.1 \
              --advertise-address {address} --endpoint-reconciler-type none --enable-aggregator-routing=true \
@@ -124,23 +159,46 @@ impl ControlPlane {
             Version::V1_29 => "kube-apiserver-1.29",
         }));
         // Fewer garbage collections make it start in less time.
-        command.current_dir(self.dir.path()).env("GOGC", "300").args(words(&own));
-        command.arg("--tls-cert-file").arg(&pki().certificate).arg("--tls-private-key-file").arg(&pki().key);
-        command.arg("--service-account-key-file").arg(&pki().certificate);
-        command.arg("--service-account-signing-key-file").arg(&pki().key);
+        command
+            .current_dir(self.dir.path())
+            .env("GOGC", "300")
+            .args(words(&own));
+        command
+            .arg("--tls-cert-file")
+            .arg(&pki().certificate)
+            .arg("--tls-private-key-file")
+            .arg(&pki().key);
+        command
+            .arg("--service-account-key-file")
+            .arg(&pki().certificate);
+        command
+            .arg("--service-account-signing-key-file")
+            .arg(&pki().key);
         command.args(flags);
         command
     }
 
     /// Waits for what the server creates after it is ready, and adds the accounts that a controller would.
     fn settle(&self) {
-        for path in ["default/services/kubernetes", "kube-system", "kube-public", "kube-node-lease"] {
-            eventually(path, || self.api.get(&format!("/api/v1/namespaces/{path}")).0 == 200);
+        for path in [
+            "default/services/kubernetes",
+            "kube-system",
+            "kube-public",
+            "kube-node-lease",
+        ] {
+            eventually(path, || {
+                self.api.get(&format!("/api/v1/namespaces/{path}")).0 == 200
+            });
         }
         for namespace in ["default", "kube-system"] {
             let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts");
             let account = json!({"metadata": {"name": "default"}});
-            let (status, reply) = self.api.send("POST", &path, ("content-type", "application/json"), &account);
+            let (status, reply) = self.api.send(
+                "POST",
+                &path,
+                ("content-type", "application/json"),
+                &account,
+            );
             assert!(matches!(status, 201 | 409), "{reply}");
         }
     }

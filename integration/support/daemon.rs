@@ -24,14 +24,18 @@ impl Daemon {
         eventually("the daemon listens", || {
             assert!(self.is_running(), "the daemon has ended");
             let mut entries = state_dir.read_dir().into_iter().flatten().flatten();
-            entries
-                .any(|it| it.file_type().is_ok_and(|kind| kind.is_socket()) && UnixStream::connect(it.path()).is_ok())
+            entries.any(|it| {
+                it.file_type().is_ok_and(|kind| kind.is_socket())
+                    && UnixStream::connect(it.path()).is_ok()
+            })
         });
     }
 
     #[track_caller]
     pub(crate) fn wait_for_log(&self, text: &str) {
-        eventually(&format!("the daemon logs {text:?}"), || self.log().contains(text));
+        eventually(&format!("the daemon logs {text:?}"), || {
+            self.log().contains(text)
+        });
     }
 
     /// Sends SIGTERM, expects a clean exit and gives the log.

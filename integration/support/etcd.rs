@@ -20,36 +20,54 @@ pub(super) struct Etcd {
 
 impl Etcd {
     pub(super) fn start(data: &Path, port: u16) -> Self {
-        let (url, peer) = (format!("http://127.0.0.1:{port}"), format!("http://127.0.0.1:{}", free_port()));
+        let (url, peer) = (
+            format!("http://127.0.0.1:{port}"),
+            format!("http://127.0.0.1:{}", free_port()),
+        );
         let flags = format!(
             "--listen-client-urls {url} --advertise-client-urls {url} --listen-peer-urls {peer} \
              --unsafe-no-fsync --max-txn-ops 10000"
         );
-        let mut process = Process::start(Command::new(tool("etcd")).arg("--data-dir").arg(data).args(words(&flags)));
+        let mut process = Process::start(
+            Command::new(tool("etcd"))
+                .arg("--data-dir")
+                .arg(data)
+                .args(words(&flags)),
+        );
         let api = Api::new(&url);
         eventually("etcd answers", || {
             assert!(process.is_running(), "etcd has ended:\n{}", process.log());
             api.get("/health").0 == 200
         });
-        Self { api, _process: process }
+        Self {
+            api,
+            _process: process,
+        }
     }
 
     /// Everything that the API server has stored, but for the lease that it keeps renewing.
     pub(super) fn keys(&self) -> Keys {
-        let range =
-            json!({"key": BASE64_STANDARD.encode("/registry/"), "range_end": BASE64_STANDARD.encode("/registry0")});
+        let range = json!({"key": BASE64_STANDARD.encode("/registry/"), "range_end": BASE64_STANDARD.encode("/registry0")});
         let reply = self.call("/v3/kv/range", &range);
         let text = |value: &Value| value.as_str().unwrap().to_owned();
-        let pairs = reply["kvs"].as_array().unwrap().iter().map(|pair| (text(&pair["key"]), text(&pair["value"])));
+        let pairs = reply["kvs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|pair| (text(&pair["key"]), text(&pair["value"])));
         let own_lease = b"/registry/leases/kube-system/apiserver-";
-        pairs.filter(|(key, _)| !BASE64_STANDARD.decode(key).unwrap().starts_with(own_lease)).collect()
+        pairs
+            .filter(|(key, _)| !BASE64_STANDARD.decode(key).unwrap().starts_with(own_lease))
+            .collect()
     }
 
     /// Makes the keys equal `wanted`. The API server follows through its watches.
     pub(super) fn reset_to(&self, wanted: &Keys) {
         let present = self.keys();
         let extra = present.keys().filter(|key| !wanted.contains_key(*key));
-        let changed = wanted.iter().filter(|(key, value)| present.get(*key) != Some(value));
+        let changed = wanted
+            .iter()
+            .filter(|(key, value)| present.get(*key) != Some(value));
         let operations: Vec<_> = (extra.map(|key| json!({"requestDeleteRange": {"key": key}})))
             .chain(changed.map(|(key, value)| json!({"requestPut": {"key": key, "value": value}})))
             .collect();
@@ -59,12 +77,17 @@ impl Etcd {
     }
 
     pub(super) fn put(&self, key: &str, value: &Value) {
-        let (key, value) = (BASE64_STANDARD.encode(key), BASE64_STANDARD.encode(value.to_string()));
+        let (key, value) = (
+            BASE64_STANDARD.encode(key),
+            BASE64_STANDARD.encode(value.to_string()),
+        );
         self.call("/v3/kv/put", &json!({"key": key, "value": value}));
     }
 
     fn call(&self, path: &str, body: &Value) -> Value {
-        let (status, reply) = self.api.send("POST", path, ("content-type", "application/json"), body);
+        let (status, reply) =
+            self.api
+                .send("POST", path, ("content-type", "application/json"), body);
         assert_eq!(status, 200, "etcd {path}: {reply}");
         reply
     }

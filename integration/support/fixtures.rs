@@ -4,7 +4,10 @@ use serde_json::{Value, json};
 
 /// A YAML stream. Each document is JSON, which every reader takes the same way.
 pub(crate) fn documents(objects: &[Value]) -> String {
-    objects.iter().map(|object| format!("---\n{object:#}\n")).collect()
+    objects
+        .iter()
+        .map(|object| format!("---\n{object:#}\n"))
+        .collect()
 }
 
 pub(crate) fn yaml(text: &str) -> Value {
@@ -31,7 +34,8 @@ pub(crate) fn namespace(name: &str) -> Value {
 
 /// One replica of one container, which has the Deployment's name and a memory limit of 100Mi.
 pub(crate) fn deployment(name: &str, image: &str) -> Value {
-    let container = json!({"name": name, "image": image, "resources": {"limits": {"memory": "100Mi"}}});
+    let container =
+        json!({"name": name, "image": image, "resources": {"limits": {"memory": "100Mi"}}});
     json!({
         "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name},
         "spec": {
@@ -68,5 +72,11 @@ pub(crate) fn demo(release: u32) -> Vec<Value> {
     let mut workload = deployment("demo", &format!("demo:{release}"));
     workload["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"]["memory"] =
         format!("{}Mi", 90 + 10 * release).into();
-    vec![workload, config_map("demo", json!({"release": release.to_string(), "greeting": "hello"}))]
+    vec![
+        workload,
+        config_map(
+            "demo",
+            json!({"release": release.to_string(), "greeting": "hello"}),
+        ),
+    ]
 }

@@ -23,5 +23,7 @@ pub(crate) use control_plane::{Options, TOKEN, Version};
 pub(crate) use daemon::Daemon;
 pub(crate) use node::Node;
 pub(crate) use pki::{Pki, pki};
-pub(crate) use process::{Output, Process, corpus, free_port, run, run_with_input, scratch, tool, words};
+pub(crate) use process::{
+    Output, Process, corpus, free_port, run, run_with_input, scratch, tool, words,
+};
 pub(crate) use wait::{eventually, eventually_some, throughout};

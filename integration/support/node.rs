@@ -34,14 +34,21 @@ impl Node {
     }
 
     pub(crate) fn on(cluster: &Cluster, name: &str) -> Self {
-        let node = Self { cluster: Some(cluster.clone()), ..Self::offline() };
-        node.set("kubeconfig", cluster.kubeconfig()).set("nodeName", name);
+        let node = Self {
+            cluster: Some(cluster.clone()),
+            ..Self::offline()
+        };
+        node.set("kubeconfig", cluster.kubeconfig())
+            .set("nodeName", name);
         node
     }
 
     /// A node whose kubeconfig, `path("kubeconfig")`, does not exist.
     pub(crate) fn offline() -> Self {
-        let node = Self { cluster: None, root: scratch() };
+        let node = Self {
+            cluster: None,
+            root: scratch(),
+        };
         for dir in [node.dir(), node.bundle_dir(), node.path("etc")] {
             fs::create_dir(dir).unwrap();
         }
@@ -99,9 +106,14 @@ impl Node {
 
     /// Changes a setting, as in `set("dns.provider", "kube-dns")` or `set("disable", ["coredns"])`.
     pub(crate) fn set(&self, key: &str, value: impl Serialize) -> &Self {
-        let mut settings: Value = serde_yaml::from_slice(&fs::read(self.config()).unwrap()).unwrap();
-        let patch = key.rsplit('.').fold(json!(value), |inner, part| json!({part: inner}));
-        let removal = key.rsplit('.').fold(Value::Null, |inner, part| json!({part: inner}));
+        let mut settings: Value =
+            serde_yaml::from_slice(&fs::read(self.config()).unwrap()).unwrap();
+        let patch = key
+            .rsplit('.')
+            .fold(json!(value), |inner, part| json!({part: inner}));
+        let removal = key
+            .rsplit('.')
+            .fold(Value::Null, |inner, part| json!({part: inner}));
         json_patch::merge(&mut settings, &removal);
         json_patch::merge(&mut settings, &patch);
         self.put(&self.config(), serde_yaml::to_string(&settings).unwrap())
@@ -123,7 +135,9 @@ impl Node {
 
     /// Puts a whole file anywhere in one step, making its directories.
     pub(crate) fn put(&self, path: &Path, content: impl AsRef<[u8]>) -> &Self {
-        let staged = tempfile::NamedTempFile::new_in(self.root.path()).unwrap().into_temp_path();
+        let staged = tempfile::NamedTempFile::new_in(self.root.path())
+            .unwrap()
+            .into_temp_path();
         fs::write(&staged, content).unwrap();
         fs::set_permissions(&staged, fs::Permissions::from_mode(0o644)).unwrap();
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -134,7 +148,12 @@ impl Node {
     /// Removes a file or a subdirectory of the manifest directory.
     pub(crate) fn remove(&self, relative: &str) -> &Self {
         let path = self.dir().join(relative);
-        if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }.unwrap();
+        if path.is_dir() {
+            fs::remove_dir_all(path)
+        } else {
+            fs::remove_file(path)
+        }
+        .unwrap();
         self
     }
 
@@ -149,13 +168,20 @@ impl Node {
     pub(crate) fn bundle(&self, name: &str, version: &str, template: impl AsRef<[u8]>) -> &Self {
         let dir = self.bundle_dir().join(name);
         self.put(&dir.join("objects.yaml"), template);
-        self.put(&dir.join("addon.yaml"), format!("version: {version}\ndescription: For tests\nenabled: true\n"))
+        self.put(
+            &dir.join("addon.yaml"),
+            format!("version: {version}\ndescription: For tests\nenabled: true\n"),
+        )
     }
 
     /// Bundles the addon `demo` at `v1`, `v2`, …, which is [`fixtures::demo`] at version 1.0.0, 2.0.0, ….
     pub(crate) fn switch_bundle(&self, release: &str) -> &Self {
         let number: u32 = release.trim_start_matches('v').parse().unwrap();
-        self.bundle("demo", &format!("{number}.0.0"), fixtures::documents(&fixtures::demo(number)))
+        self.bundle(
+            "demo",
+            &format!("{number}.0.0"),
+            fixtures::documents(&fixtures::demo(number)),
+        )
     }
 
     pub(crate) fn lose_store(&self) -> &Self {
@@ -168,7 +194,10 @@ impl Node {
     /// `manifestd ARGUMENTS` with this node's settings and none of the machine's. Single quotes group words.
     pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_manifestd"));
-        command.env_clear().env("PATH", std::env::join_paths(search_path()).unwrap()).current_dir(self.root.path());
+        command
+            .env_clear()
+            .env("PATH", std::env::join_paths(search_path()).unwrap())
+            .current_dir(self.root.path());
         if !arguments.contains("--config") {
             command.arg("--config").arg(self.config());
         }
@@ -210,22 +239,40 @@ impl Node {
     #[track_caller]
     pub(crate) fn addon(&self, name: &str) -> Value {
         let status = self.status();
-        status["addons"].as_array().unwrap().iter().find(|addon| addon["name"] == name).cloned().unwrap_or_default()
+        status["addons"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|addon| addon["name"] == name)
+            .cloned()
+            .unwrap_or_default()
     }
 
     /// The paths of an addon's live edits.
     #[track_caller]
     pub(crate) fn edits(&self, addon: &str) -> Vec<String> {
         let addon = self.addon(addon);
-        let edits = addon["objects"].as_array().unwrap().iter().flat_map(|it| it["edits"].as_array().unwrap());
-        edits.map(|edit| edit["path"].as_str().unwrap().to_owned()).collect()
+        let edits = addon["objects"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .flat_map(|it| it["edits"].as_array().unwrap());
+        edits
+            .map(|edit| edit["path"].as_str().unwrap().to_owned())
+            .collect()
     }
 
     /// An addon's warnings, a line each.
     #[track_caller]
     pub(crate) fn warnings(&self, addon: &str) -> String {
         let addon = self.addon(addon);
-        addon["warnings"].as_array().unwrap().iter().map(|it| it.as_str().unwrap()).collect::<Vec<_>>().join("\n")
+        addon["warnings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it.as_str().unwrap())
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     /// Starts the daemon, and waits until it takes commands. Its first pass may still be to come.

@@ -19,8 +19,15 @@ pub(super) struct Resource {
 impl Resource {
     /// Without a namespace, of all namespaces.
     fn path(&self, namespace: Option<&str>) -> String {
-        let root = if self.api_version.contains('/') { "apis" } else { "api" };
-        let scope = namespace.filter(|_| self.namespaced).map(|it| format!("/namespaces/{it}")).unwrap_or_default();
+        let root = if self.api_version.contains('/') {
+            "apis"
+        } else {
+            "api"
+        };
+        let scope = namespace
+            .filter(|_| self.namespaced)
+            .map(|it| format!("/namespaces/{it}"))
+            .unwrap_or_default();
         format!("/{root}/{}{scope}/{}", self.api_version, self.plural)
     }
 }
@@ -32,14 +39,19 @@ fn items(list: &Value) -> &[Value] {
 impl Cluster {
     #[track_caller]
     pub(crate) fn get(&self, object: &str) -> Value {
-        let Some(found) = self.try_get(object) else { panic!("{object} does not exist") };
+        let Some(found) = self.try_get(object) else {
+            panic!("{object} does not exist")
+        };
         found
     }
 
     #[track_caller]
     pub(crate) fn try_get(&self, object: &str) -> Option<Value> {
         let (status, body) = self.plane().api.get(&self.path_of(object)?);
-        assert!(matches!(status, 200 | 404), "reading {object}: {status} {body}");
+        assert!(
+            matches!(status, 200 | 404),
+            "reading {object}: {status} {body}"
+        );
         (status == 200).then_some(body)
     }
 
@@ -52,37 +64,63 @@ impl Cluster {
     /// The value at a JSON pointer; null if it, or the object, is absent.
     #[track_caller]
     pub(crate) fn field(&self, object: &str, pointer: &str) -> Value {
-        self.try_get(object).and_then(|found| found.pointer(pointer).cloned()).unwrap_or_default()
+        self.try_get(object)
+            .and_then(|found| found.pointer(pointer).cloned())
+            .unwrap_or_default()
     }
 
     #[track_caller]
     pub(crate) fn uid(&self, object: &str) -> String {
-        self.get(object)["metadata"]["uid"].as_str().unwrap().to_owned()
+        self.get(object)["metadata"]["uid"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// A workload's container of that name; null if there is none.
     #[track_caller]
     pub(crate) fn container(&self, workload: &str, name: &str) -> Value {
         let containers = &self.get(workload)["spec"]["template"]["spec"]["containers"];
-        items(containers).iter().find(|container| container["name"] == name).cloned().unwrap_or_default()
+        items(containers)
+            .iter()
+            .find(|container| container["name"] == name)
+            .cloned()
+            .unwrap_or_default()
     }
 
     /// All of a kind, in every namespace.
     #[track_caller]
     pub(crate) fn list(&self, kind: &str) -> Vec<Value> {
-        let Some(resource) = self.resource(kind, None) else { return Vec::new() };
-        items(&self.must("GET", &resource.path(None), "application/json", &Value::Null)["items"]).to_vec()
+        let Some(resource) = self.resource(kind, None) else {
+            return Vec::new();
+        };
+        items(
+            &self.must(
+                "GET",
+                &resource.path(None),
+                "application/json",
+                &Value::Null,
+            )["items"],
+        )
+        .to_vec()
     }
 
     /// The `Addon` record of an addon.
     pub(crate) fn record(&self, addon: &str) -> Option<Value> {
-        self.list("addons").into_iter().find(|record| record["spec"]["addon"] == addon)
+        self.list("addons")
+            .into_iter()
+            .find(|record| record["spec"]["addon"] == addon)
     }
 
     /// The messages of the Events with this reason.
     pub(crate) fn events(&self, reason: &str) -> Vec<String> {
-        let events = self.list("events").into_iter().filter(|event| event["reason"] == reason);
-        events.map(|event| event["message"].as_str().unwrap_or_default().to_owned()).collect()
+        let events = self
+            .list("events")
+            .into_iter()
+            .filter(|event| event["reason"] == reason);
+        events
+            .map(|event| event["message"].as_str().unwrap_or_default().to_owned())
+            .collect()
     }
 
     /// As `kubectl create` does.
@@ -96,7 +134,10 @@ impl Cluster {
     #[track_caller]
     pub(crate) fn apply_as(&self, manager: &str, object: &Value) -> Value {
         let name = object["metadata"]["name"].as_str().unwrap();
-        let path = format!("{}/{name}?fieldManager={manager}&force=true", self.collection_of(object));
+        let path = format!(
+            "{}/{name}?fieldManager={manager}&force=true",
+            self.collection_of(object)
+        );
         self.must("PATCH", &path, "application/apply-patch+yaml", object)
     }
 
@@ -108,21 +149,43 @@ impl Cluster {
 
     #[track_caller]
     pub(crate) fn patch_as(&self, manager: &str, object: &str, patch: Value) -> Value {
-        let format = if patch.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };
-        self.must("PATCH", &format!("{}?fieldManager={manager}", self.path_of(object).unwrap()), format, &patch)
+        let format = if patch.is_array() {
+            "application/json-patch+json"
+        } else {
+            "application/merge-patch+json"
+        };
+        self.must(
+            "PATCH",
+            &format!("{}?fieldManager={manager}", self.path_of(object).unwrap()),
+            format,
+            &patch,
+        )
     }
 
     #[track_caller]
     pub(crate) fn delete(&self, object: &str) {
         let options = json!({"propagationPolicy": "Background"});
-        self.must("DELETE", &self.path_of(object).unwrap(), "application/json", &options);
+        self.must(
+            "DELETE",
+            &self.path_of(object).unwrap(),
+            "application/json",
+            &options,
+        );
     }
 
     /// Merges `status` into the object's, as its controller would.
     #[track_caller]
     pub(crate) fn set_status(&self, object: &str, status: Value) {
-        let path = format!("{}/status?fieldManager=kube-controller-manager", self.path_of(object).unwrap());
-        self.must("PATCH", &path, "application/merge-patch+json", &json!({"status": status}));
+        let path = format!(
+            "{}/status?fieldManager=kube-controller-manager",
+            self.path_of(object).unwrap()
+        );
+        self.must(
+            "PATCH",
+            &path,
+            "application/merge-patch+json",
+            &json!({"status": status}),
+        );
     }
 
     /// Reports a Deployment, DaemonSet or StatefulSet as rolled out and ready, until its spec next changes.
@@ -163,34 +226,61 @@ impl Cluster {
     }
 
     /// Any request as the administrator; a null body is none. The status is 0 if there was no answer.
-    pub(crate) fn request(&self, method: &str, path: &str, content_type: &str, body: &Value) -> (u16, Value) {
-        self.plane().api.send(method, path, ("content-type", content_type), body)
+    pub(crate) fn request(
+        &self,
+        method: &str,
+        path: &str,
+        content_type: &str,
+        body: &Value,
+    ) -> (u16, Value) {
+        self.plane()
+            .api
+            .send(method, path, ("content-type", content_type), body)
     }
 
     #[track_caller]
     fn must(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Value {
         let (status, reply) = self.request(method, path, content_type, body);
-        assert!((200..300).contains(&status), "{method} {path}: {status} {reply}");
+        assert!(
+            (200..300).contains(&status),
+            "{method} {path}: {status} {reply}"
+        );
         reply
     }
 
     /// `None` if the server has no such kind.
     fn path_of(&self, object: &str) -> Option<String> {
-        let (kind, rest) = object.split_once('/').expect("an object is KIND/NAME or KIND/NAMESPACE/NAME");
+        let (kind, rest) = object
+            .split_once('/')
+            .expect("an object is KIND/NAME or KIND/NAMESPACE/NAME");
         let (namespace, name) = rest.split_once('/').unwrap_or(("default", rest));
-        Some(format!("{}/{name}", self.resource(kind, None)?.path(Some(namespace))))
+        Some(format!(
+            "{}/{name}",
+            self.resource(kind, None)?.path(Some(namespace))
+        ))
     }
 
     #[track_caller]
     fn collection_of(&self, object: &Value) -> String {
-        let (kind, version) = (object["kind"].as_str().unwrap(), object["apiVersion"].as_str());
-        let resource = super::eventually_some(&format!("{kind} is served"), || self.resource(kind, version));
-        resource.path(Some(object["metadata"]["namespace"].as_str().unwrap_or("default")))
+        let (kind, version) = (
+            object["kind"].as_str().unwrap(),
+            object["apiVersion"].as_str(),
+        );
+        let resource = super::eventually_some(&format!("{kind} is served"), || {
+            self.resource(kind, version)
+        });
+        resource.path(Some(
+            object["metadata"]["namespace"]
+                .as_str()
+                .unwrap_or("default"),
+        ))
     }
 
     fn resource(&self, kind: &str, api_version: Option<&str>) -> Option<Resource> {
         let kind = kind.to_lowercase();
-        let fits = |it: &&Resource| it.names.contains(&kind) && api_version.is_none_or(|v| v == it.api_version);
+        let fits = |it: &&Resource| {
+            it.names.contains(&kind) && api_version.is_none_or(|v| v == it.api_version)
+        };
         let known = self.resources().lock().unwrap().iter().find(fits).cloned();
         known.or_else(|| {
             let all = self.discover();
@@ -207,7 +297,10 @@ impl Cluster {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_lowercase();
         let mut all = Vec::new();
         for root in ["/api", "/apis"] {
-            let (status, groups) = self.plane().api.send("GET", root, ("accept", accept), &Value::Null);
+            let (status, groups) =
+                self.plane()
+                    .api
+                    .send("GET", root, ("accept", accept), &Value::Null);
             assert_eq!(status, 200, "discovery: {groups}");
             for group in items(&groups["items"]) {
                 let group_name = text(&group["metadata"]["name"]);
@@ -215,10 +308,23 @@ impl Cluster {
                     let api_version = format!("{group_name}/{}", text(&version["version"]));
                     all.extend(items(&version["resources"]).iter().map(|it| {
                         let plural = text(&it["resource"]);
-                        let mut names = vec![text(&it["responseKind"]["kind"]), format!("{plural}.{group_name}")];
-                        names.extend(items(&it["shortNames"]).iter().map(text).chain([plural.clone()]));
+                        let mut names = vec![
+                            text(&it["responseKind"]["kind"]),
+                            format!("{plural}.{group_name}"),
+                        ];
+                        names.extend(
+                            items(&it["shortNames"])
+                                .iter()
+                                .map(text)
+                                .chain([plural.clone()]),
+                        );
                         let api_version = api_version.trim_start_matches('/').to_owned();
-                        Resource { api_version, plural, names, namespaced: it["scope"] == "Namespaced" }
+                        Resource {
+                            api_version,
+                            plural,
+                            names,
+                            namespaced: it["scope"] == "Namespaced",
+                        }
                     }));
                 }
             }

@@ -27,7 +27,11 @@ pub(crate) fn pki() -> &'static Pki {
         let dir = scratch().keep();
         let issue = |arguments: &str| {
             let common = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 30";
-            run(Command::new(tool("openssl")).current_dir(&dir).args(words(common)).args(words(arguments))).ok();
+            run(Command::new(tool("openssl"))
+                .current_dir(&dir)
+                .args(words(common))
+                .args(words(arguments)))
+            .ok();
         };
         issue("-subj /CN=test-ca -keyout ca.key -out ca.crt");
         issue(
@@ -35,7 +39,11 @@ pub(crate) fn pki() -> &'static Pki {
              -addext basicConstraints=critical,CA:FALSE \
              -addext subjectAltName=IP:127.0.0.1,IP:::1,IP:10.43.0.1,DNS:localhost,DNS:kubernetes.default.svc",
         );
-        Pki { ca: dir.join("ca.crt"), certificate: dir.join("server.crt"), key: dir.join("server.key") }
+        Pki {
+            ca: dir.join("ca.crt"),
+            certificate: dir.join("server.crt"),
+            key: dir.join("server.key"),
+        }
     });
     &PKI
 }

@@ -27,45 +27,77 @@ struct Keepers {
 }
 
 static KEEPERS: LazyLock<Keepers> = LazyLock::new(|| {
-    let root = tempfile::Builder::new().prefix("manifestd-").tempdir().unwrap().keep();
+    let root = tempfile::Builder::new()
+        .prefix("manifestd-")
+        .tempdir()
+        .unwrap()
+        .keep();
     let keeper = |script: &str| {
         let mut shell = Command::new("sh");
-        shell.args(["-c", script, "keeper"]).arg(&root).process_group(0);
-        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+        shell
+            .args(["-c", script, "keeper"])
+            .arg(&root)
+            .process_group(0);
+        shell
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap()
     };
     // A stopped process in an orphaned group brings SIGHUP on the whole group.
     let killer = keeper("trap '' HUP; read -r _; kill -s KILL 0");
-    Keepers { killer, sweeper: keeper("read -r _; sleep 1; rm -rf \"$1\""), root }
+    Keepers {
+        killer,
+        sweeper: keeper("read -r _; sleep 1; rm -rf \"$1\""),
+        root,
+    }
 });
 
 fn spawn(command: &mut Command) -> Child {
-    let spawned = command.process_group(KEEPERS.killer.id().cast_signed()).spawn();
+    let spawned = command
+        .process_group(KEEPERS.killer.id().cast_signed())
+        .spawn();
     spawned.unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()))
 }
 
 /// A new empty directory.
 pub(crate) fn scratch() -> TempDir {
     // manifestd and kustomize pass over directories whose names start with a dot, as the default prefix does.
-    tempfile::Builder::new().prefix("t").tempdir_in(&KEEPERS.root).unwrap()
+    tempfile::Builder::new()
+        .prefix("t")
+        .tempdir_in(&KEEPERS.root)
+        .unwrap()
 }
 
 /// A loopback port below the ephemeral range, so that no connection takes it while its server restarts.
 pub(crate) fn free_port() -> u16 {
     static TAKEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
-    let free = |port: &u16| TAKEN.lock().unwrap().insert(*port) && TcpListener::bind(("127.0.0.1", *port)).is_ok();
-    std::iter::repeat_with(|| fastrand::u16(11_000..32_000)).find(free).unwrap()
+    let free = |port: &u16| {
+        TAKEN.lock().unwrap().insert(*port) && TcpListener::bind(("127.0.0.1", *port)).is_ok()
+    };
+    std::iter::repeat_with(|| fastrand::u16(11_000..32_000))
+        .find(free)
+        .unwrap()
 }
 
 /// Where programs are looked for: `KUBEBUILDER_ASSETS`, what `scripts/fetch-tools` fetched, then `PATH`.
 pub(super) fn search_path() -> Vec<PathBuf> {
     let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
     let fetched = Path::new(env!("CARGO_MANIFEST_DIR")).join(".cache/bin");
-    assets.into_iter().chain([fetched]).chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())).collect()
+    assets
+        .into_iter()
+        .chain([fetched])
+        .chain(env::split_paths(&env::var_os("PATH").unwrap_or_default()))
+        .collect()
 }
 
 /// The path of a program that the test cannot do without.
 pub(crate) fn tool(name: &str) -> PathBuf {
-    let found = search_path().into_iter().map(|dir| dir.join(name)).find(|path| path.is_file());
+    let found = search_path()
+        .into_iter()
+        .map(|dir| dir.join(name))
+        .find(|path| path.is_file());
     found.unwrap_or_else(|| panic!("{name} is missing; `make tools` fetches what the tests need"))
 }
 
@@ -73,7 +105,8 @@ pub(crate) fn tool(name: &str) -> PathBuf {
 pub(crate) fn corpus(relative: &str) -> PathBuf {
     let root = env::var_os("TEST_CORPUS").expect("TEST_CORPUS is not set; run `make test-corpus`");
     let path = Path::new(&root).join(relative);
-    path.canonicalize().unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+    path.canonicalize()
+        .unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
 
 /// Splits at white space, except inside single quotes.
@@ -83,7 +116,10 @@ pub(crate) fn words(line: &str) -> Vec<String> {
         quoted ^= c == '\'';
         c.is_whitespace() && !quoted
     });
-    parts.filter(|word| !word.is_empty()).map(|word| word.replace('\'', "")).collect()
+    parts
+        .filter(|word| !word.is_empty())
+        .map(|word| word.replace('\'', ""))
+        .collect()
 }
 
 /// What a finished command left.
@@ -104,14 +140,25 @@ impl Output {
 
     #[track_caller]
     pub(crate) fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "exit status of {}\n{}", self.command, self.text());
+        assert_eq!(
+            self.code,
+            code,
+            "exit status of {}\n{}",
+            self.command,
+            self.text()
+        );
         self
     }
 
     /// Fails unless either stream contains `text`.
     #[track_caller]
     pub(crate) fn says(self, text: &str) -> Self {
-        assert!(self.text().contains(text), "{} did not say {text:?}:\n{}", self.command, self.text());
+        assert!(
+            self.text().contains(text),
+            "{} did not say {text:?}:\n{}",
+            self.command,
+            self.text()
+        );
         self
     }
 
@@ -124,7 +171,11 @@ impl Output {
     pub(crate) fn json(&self) -> Value {
         match serde_json::from_str(&self.stdout) {
             Ok(value) => value,
-            Err(error) => panic!("{} printed no JSON ({error}):\n{}", self.command, self.text()),
+            Err(error) => panic!(
+                "{} printed no JSON ({error}):\n{}",
+                self.command,
+                self.text()
+            ),
         }
     }
 }
@@ -135,10 +186,22 @@ pub(crate) fn run(command: &mut Command) -> Output {
 }
 
 pub(crate) fn run_with_input(command: &mut Command, input: impl AsRef<[u8]>) -> Output {
-    let line: Vec<_> = [command.get_program()].into_iter().chain(command.get_args()).collect();
+    let line: Vec<_> = [command.get_program()]
+        .into_iter()
+        .chain(command.get_args())
+        .collect();
     let line = line.join(" ".as_ref()).to_string_lossy().into_owned();
-    let mut child = spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
-    let (pid, mut stdin, input) = (child.id(), child.stdin.take().unwrap(), input.as_ref().to_vec());
+    let mut child = spawn(
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped()),
+    );
+    let (pid, mut stdin, input) = (
+        child.id(),
+        child.stdin.take().unwrap(),
+        input.as_ref().to_vec(),
+    );
     let (sender, finished) = mpsc::channel();
     thread::spawn(move || stdin.write_all(&input));
     thread::spawn(move || sender.send(child.wait_with_output().unwrap()));
@@ -148,7 +211,12 @@ pub(crate) fn run_with_input(command: &mut Command, input: impl AsRef<[u8]>) -> 
     };
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let code = output.status.code().unwrap_or(-1);
-    Output { command: line, code, stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    Output {
+        command: line,
+        code,
+        stdout: text(&output.stdout),
+        stderr: text(&output.stderr),
+    }
 }
 
 /// A program in the background, killed when dropped.
@@ -161,7 +229,15 @@ impl Process {
     pub(crate) fn start(command: &mut Command) -> Self {
         let logs = scratch();
         let log = File::create(logs.path().join("log")).unwrap();
-        Self { child: spawn(command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log)), logs }
+        Self {
+            child: spawn(
+                command
+                    .stdin(Stdio::null())
+                    .stdout(log.try_clone().unwrap())
+                    .stderr(log),
+            ),
+            logs,
+        }
     }
 
     pub(crate) fn pid(&self) -> u32 {

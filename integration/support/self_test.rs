@@ -11,13 +11,20 @@ fn a_leased_cluster_holds_nothing_of_its_last_user() {
         let cluster = Cluster::lease();
         assert!(cluster.list("deploy").is_empty());
         assert!(!cluster.exists("crd/widgets.example.com"));
-        assert!(cluster.field("ns/default", "/metadata/labels/used").is_null());
+        assert!(
+            cluster
+                .field("ns/default", "/metadata/labels/used")
+                .is_null()
+        );
 
         cluster.create(&deployment("web", "web:1"));
         cluster.set_all_ready();
         cluster.create(&crd("Widget"));
         cluster.apply_as("someone", &custom("Widget", "one", json!({})));
-        cluster.patch("ns/default", json!({"metadata": {"labels": {"used": "yes"}}}));
+        cluster.patch(
+            "ns/default",
+            json!({"metadata": {"labels": {"used": "yes"}}}),
+        );
         let spec = json!({"type": "NodePort", "clusterIP": "10.43.0.10", "ports": [{"port": 53, "nodePort": 30053}]});
         cluster.create(&json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "dns"}, "spec": spec}));
     }

@@ -14,13 +14,17 @@ pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 /// Waits until `probe` gives a value. `TEST_PATIENCE` is another deadline, in seconds.
 #[track_caller]
 pub(crate) fn eventually_some<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let patience = std::env::var("TEST_PATIENCE").map_or(DEADLINE, |it| Duration::from_secs(it.parse().unwrap()));
+    let patience = std::env::var("TEST_PATIENCE")
+        .map_or(DEADLINE, |it| Duration::from_secs(it.parse().unwrap()));
     let start = Instant::now();
     loop {
         if let Some(value) = probe() {
             return value;
         }
-        assert!(start.elapsed() < patience, "waited {patience:?} in vain until {what}");
+        assert!(
+            start.elapsed() < patience,
+            "waited {patience:?} in vain until {what}"
+        );
         sleep((start.elapsed() / 4).clamp(Duration::from_millis(20), Duration::from_millis(500)));
     }
 }
@@ -31,7 +35,11 @@ pub(crate) fn throughout(period: Duration, what: &str, mut holds: impl FnMut() -
     let start = Instant::now();
     loop {
         let last = start.elapsed() >= period;
-        assert!(holds(), "after {:?} it was no longer true that {what}", start.elapsed());
+        assert!(
+            holds(),
+            "after {:?} it was no longer true that {what}",
+            start.elapsed()
+        );
         if last {
             return;
         }

@@ -24,6 +24,11 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
-        context.change(Operation::Adopt { addons: context.addons(&self.addons) }, self.yes)
+        context.change(
+            Operation::Adopt {
+                addons: context.addons(&self.addons),
+            },
+            self.yes,
+        )
     }
 }

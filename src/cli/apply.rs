@@ -25,6 +25,13 @@ pub(super) struct Args {
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
         let addons = context.addons(&self.addons);
-        context.change(Operation::Apply { addons, insist: self.yes, kubernetes_version: None }, true)
+        context.change(
+            Operation::Apply {
+                addons,
+                insist: self.yes,
+                kubernetes_version: None,
+            },
+            true,
+        )
     }
 }

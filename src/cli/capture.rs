@@ -50,28 +50,47 @@ struct DropInFile {
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
         let mut addon = context.addon(&self.addon);
-        let Reply::Captured(captured) = context.call(Request::Capture { addon: addon.clone() })? else {
+        let Reply::Captured(captured) = context.call(Request::Capture {
+            addon: addon.clone(),
+        })?
+        else {
             return Err(protocol::Error::wrong_reply().into());
         };
         if captured.source == SourceKind::Bundle {
             addon = addon.trim_end_matches(".yaml").into();
         }
         warn_of_displaced_edits(context, &addon)?;
-        let files = if captured.objects.is_empty() { Vec::new() } else { drop_ins(context, &addon, &captured)? };
+        let files = if captured.objects.is_empty() {
+            Vec::new()
+        } else {
+            drop_ins(context, &addon, &captured)?
+        };
         if !self.stdout {
             // A drop-in may repeat values of its file, so it is no more readable than that.
-            let file = context.settings.roots().rev().find_map(|root| root.join(&addon).metadata().ok());
+            let file = context
+                .settings
+                .roots()
+                .rev()
+                .find_map(|root| root.join(&addon).metadata().ok());
             let mode = file.map_or(0o644, |file| file.permissions().mode());
             files.iter().try_for_each(|file| file.write(mode & 0o644))?;
         }
-        let report = Report { written: !self.stdout && !files.is_empty(), files, secrets: captured.secrets };
+        let report = Report {
+            written: !self.stdout && !files.is_empty(),
+            files,
+            secrets: captured.secrets,
+        };
         for secret in &report.secrets {
-            print::warning(&format!("the edits of {secret} are not captured: its values must not go into a file"));
+            print::warning(&format!(
+                "the edits of {secret} are not captured: its values must not go into a file"
+            ));
         }
         if self.stdout && context.format == Format::Text {
             print::data(&report.contents())?;
         } else {
-            context.print(&report, || report.text(&addon, control::daemon_listens(&context.settings.state_dir)))?;
+            context.print(&report, || {
+                report.text(&addon, control::daemon_listens(&context.settings.state_dir))
+            })?;
         }
         Ok(Exit::Fine)
     }
@@ -79,11 +98,17 @@ impl Args {
 
 /// An edit that a newer change of the files overrules is not captured, though `diff` still lists it.
 fn warn_of_displaced_edits(context: &Context, addon: &str) -> Result<(), Error> {
-    let operation = Operation::Apply { addons: vec![addon.into()], insist: false, kubernetes_version: None };
+    let operation = Operation::Apply {
+        addons: vec![addon.into()],
+        insist: false,
+        kubernetes_version: None,
+    };
     for change in context.plan(operation, false)?.changes {
         for edit in &change.displaced {
             let (object, path) = (&change.object, &edit.summary.path);
-            print::warning(&format!("{object}: the edit of {path} is not captured: the next apply displaces it"));
+            print::warning(&format!(
+                "{object}: the edit of {path} is not captured: the next apply displaces it"
+            ));
         }
     }
     Ok(())
@@ -94,14 +119,27 @@ fn drop_ins(context: &Context, addon: &str, captured: &Captured) -> Result<Vec<D
     if let Some(problem) = desired.problems.first() {
         return Err(Error::Refused(format!("{problem}; mend that first")));
     }
-    let capture = overlay::capture(&captured.objects, &Vec::from_iter(desired.objects().cloned()));
+    let capture = overlay::capture(
+        &captured.objects,
+        &Vec::from_iter(desired.objects().cloned()),
+    );
     let folder = source::drop_in_directory(addon);
     let stem = stem_after(&last_name_in(&context.settings, &folder));
     let documents: Vec<_> = capture.documents.iter().map(yaml::write).collect();
-    let contents = [("yaml", Some(documents.join("---\n"))), ("corefile", capture.fragment)];
+    let contents = [
+        ("yaml", Some(documents.join("---\n"))),
+        ("corefile", capture.fragment),
+    ];
     let file = |(extension, content): (&str, Option<String>)| {
-        let path = context.settings.dir.join(&folder).join(format!("{stem}.{extension}"));
-        Some(DropInFile { path, content: content.filter(|content| !content.is_empty())? })
+        let path = context
+            .settings
+            .dir
+            .join(&folder)
+            .join(format!("{stem}.{extension}"));
+        Some(DropInFile {
+            path,
+            content: content.filter(|content| !content.is_empty())?,
+        })
     };
     Ok(contents.into_iter().filter_map(file).collect())
 }
@@ -109,24 +147,41 @@ fn drop_ins(context: &Context, addon: &str, captured: &Captured) -> Result<Vec<D
 /// Of the drop-ins in `folder`, in any of the directories.
 fn last_name_in(settings: &Settings, folder: &str) -> String {
     let roots = settings.roots();
-    let entries = roots.filter_map(|root| root.join(folder).read_dir().ok()).flatten().flatten();
+    let entries = roots
+        .filter_map(|root| root.join(folder).read_dir().ok())
+        .flatten()
+        .flatten();
     let names = entries.map(|entry| entry.file_name().to_string_lossy().to_string());
-    names.filter(|name| source::is_input(name)).max().unwrap_or_default()
+    names
+        .filter(|name| source::is_input(name))
+        .max()
+        .unwrap_or_default()
 }
 
 /// A name that sorts after `last`, whatever its extension, so that the new drop-in applies last.
 fn stem_after(last: &str) -> String {
     let numbered = (90..100).map(|number| format!("{number}-captured"));
     let lettered = (1..1000).map(|number| format!("zz-captured-{number:03}"));
-    numbered.chain(lettered).find(|stem| stem.as_str() > last).unwrap_or_else(|| format!("{last}-captured"))
+    numbered
+        .chain(lettered)
+        .find(|stem| stem.as_str() > last)
+        .unwrap_or_else(|| format!("{last}-captured"))
 }
 
 impl DropInFile {
     fn write(&self, mode: u32) -> Result<(), Error> {
         let folder = self.path.parent().unwrap_or(Path::new("."));
-        durable::create(&self.path, self.content.as_bytes(), mode).map_err(|error| match error.kind() {
-            ErrorKind::PermissionDenied => protocol::Error::Permission { path: folder.display().to_string() }.into(),
-            _ => Error::Refused(format!("cannot write {}: {error}; --stdout prints it", self.path.display())),
+        durable::create(&self.path, self.content.as_bytes(), mode).map_err(|error| {
+            match error.kind() {
+                ErrorKind::PermissionDenied => protocol::Error::Permission {
+                    path: folder.display().to_string(),
+                }
+                .into(),
+                _ => Error::Refused(format!(
+                    "cannot write {}: {error}; --stdout prints it",
+                    self.path.display()
+                )),
+            }
         })
     }
 }
@@ -134,8 +189,13 @@ impl DropInFile {
 impl Report {
     /// One file as it is; several, each under its name.
     fn contents(&self) -> String {
-        let titled =
-            |file: &DropInFile| format!("# {}\n{}", print::visible(&file.path.to_string_lossy()), file.content);
+        let titled = |file: &DropInFile| {
+            format!(
+                "# {}\n{}",
+                print::visible(&file.path.to_string_lossy()),
+                file.content
+            )
+        };
         match self.files.as_slice() {
             [file] => file.content.clone(),
             files => files.iter().map(titled).collect::<Vec<_>>().join("\n"),
@@ -146,14 +206,26 @@ impl Report {
         let mut text = Text::default();
         for file in &self.files {
             text.gap();
-            text.line(0, &[(GOOD, "Wrote "), (PLAIN, &file.path.to_string_lossy())]);
+            text.line(
+                0,
+                &[(GOOD, "Wrote "), (PLAIN, &file.path.to_string_lossy())],
+            );
             text.block(2, PLAIN, &file.content);
         }
         if self.files.is_empty() {
             text.line(0, &[(PLAIN, &format!("{addon} has no edits to capture."))]);
         } else if !daemon_runs {
             text.gap();
-            text.line(0, &[(PLAIN, &format!("Run `{}` to take it in.", print::command_line("apply", &[addon])))]);
+            text.line(
+                0,
+                &[(
+                    PLAIN,
+                    &format!(
+                        "Run `{}` to take it in.",
+                        print::command_line("apply", &[addon])
+                    ),
+                )],
+            );
         }
         text
     }

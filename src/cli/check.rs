@@ -29,7 +29,9 @@ impl Args {
         let problems = source::check(&self.paths, &context.settings);
         context.print(&json!({"problems": problems}), || {
             let mut text = Text::default();
-            problems.iter().for_each(|problem| text.message(0, (BAD, ""), &problem.to_string()));
+            problems
+                .iter()
+                .for_each(|problem| text.message(0, (BAD, ""), &problem.to_string()));
             match problems.len() {
                 0 => text.line(0, &[(GOOD, "No problems.")]),
                 number => text.line(0, &[(BAD, &count(number, "problem")), (BAD, ".")]),

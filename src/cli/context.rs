@@ -29,7 +29,11 @@ impl Exit {
 
     /// As `kubectl diff` has it.
     pub(super) fn of_comparison(differs: bool, failed: bool) -> Self {
-        if failed { Self::CouldNotRun } else { Self::attention_if(differs) }
+        if failed {
+            Self::CouldNotRun
+        } else {
+            Self::attention_if(differs)
+        }
     }
 }
 
@@ -48,9 +52,14 @@ pub(super) enum Error {
 }
 
 fn hint(error: &protocol::Error) -> String {
-    let protocol::Error::UnknownAddon { name, known } = error else { return String::new() };
+    let protocol::Error::UnknownAddon { name, known } = error else {
+        return String::new();
+    };
     let same_stem = |other: &&String| Path::new(other).file_stem() == Path::new(name).file_stem();
-    match (known.iter().find(same_stem), did_you_mean(name, known.iter().map(String::as_str))) {
+    match (
+        known.iter().find(same_stem),
+        did_you_mean(name, known.iter().map(String::as_str)),
+    ) {
         (Some(meant), _) => format!(" (did you mean {meant:?}?)"),
         (None, hint) if hint.is_empty() => "; `manifestd status` lists them".into(),
         (None, hint) => hint,
@@ -66,9 +75,17 @@ impl Context {
     /// An addon's name, also where a shell completed it as a path: `./web.yaml`, `shop/`, `/var/lib/manifests/web.yaml`.
     pub(super) fn addon(&self, typed: &str) -> String {
         let mut roots = self.settings.roots().rev();
-        let path = roots.find_map(|root| Path::new(typed).strip_prefix(root).ok()).unwrap_or(Path::new(typed));
-        let name: std::path::PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
-        name.to_str().filter(|name| !name.is_empty()).unwrap_or(typed).to_owned()
+        let path = roots
+            .find_map(|root| Path::new(typed).strip_prefix(root).ok())
+            .unwrap_or(Path::new(typed));
+        let name: std::path::PathBuf = path
+            .components()
+            .filter(|part| *part != Component::CurDir)
+            .collect();
+        name.to_str()
+            .filter(|name| !name.is_empty())
+            .unwrap_or(typed)
+            .to_owned()
     }
 
     pub(super) fn addons(&self, typed: &[String]) -> Vec<String> {
@@ -77,7 +94,9 @@ impl Context {
 
     pub(super) fn call(&self, request: Request) -> Result<Reply, protocol::Error> {
         let bar = ProgressBar::new("objects");
-        control::call(&self.settings, request, &mut |progress| bar.show(progress, ""))
+        control::call(&self.settings, request, &mut |progress| {
+            bar.show(progress, "")
+        })
     }
 
     pub(super) fn status(&self, addons: Vec<String>) -> Result<Status, Error> {
@@ -102,7 +121,11 @@ impl Context {
     }
 
     /// Prints `report` in the format that was asked for.
-    pub(super) fn print(&self, report: &impl Serialize, text: impl FnOnce() -> Text) -> io::Result<()> {
+    pub(super) fn print(
+        &self,
+        report: &impl Serialize,
+        text: impl FnOnce() -> Text,
+    ) -> io::Result<()> {
         match self.format {
             Format::Text => text().print(),
             Format::Json => print::json(report),

@@ -28,24 +28,36 @@ pub(super) struct Desired {
 
 impl Desired {
     /// Of the addons `names`, or without any, of those that `unnamed` says.
-    pub(super) fn read(context: &Context, names: &[String], unnamed: Unnamed) -> Result<Self, Error> {
+    pub(super) fn read(
+        context: &Context,
+        names: &[String],
+        unnamed: Unnamed,
+    ) -> Result<Self, Error> {
         let settings = &context.settings;
         let inputs = Source::scan(settings);
         let mut desired = Self::default();
         // A bundled addon may be called by its file name, as its drop-ins and its marker do.
         let resolve = |name: &String| match name.strip_suffix(".yaml") {
-            Some(stem) if !inputs.addons.contains_key(name) && inputs.addons.contains_key(stem) => stem.to_owned(),
+            Some(stem) if !inputs.addons.contains_key(name) && inputs.addons.contains_key(stem) => {
+                stem.to_owned()
+            }
             _ => name.clone(),
         };
         let names: Vec<_> = names.iter().map(resolve).collect();
         let unknown = names.iter().find(|name| !inputs.addons.contains_key(*name));
         if names.is_empty() || unknown.is_some() {
             let unlisted = inputs.unlisted.iter().map(|(_, problem)| problem);
-            desired.problems.extend(unlisted.chain(&inputs.catalogue_problem).cloned());
+            desired
+                .problems
+                .extend(unlisted.chain(&inputs.catalogue_problem).cloned());
         }
         if let Some(name) = unknown.filter(|_| desired.problems.is_empty()) {
             let known = inputs.addons.keys().cloned().collect();
-            return Err(protocol::Error::UnknownAddon { name: name.clone(), known }.into());
+            return Err(protocol::Error::UnknownAddon {
+                name: name.clone(),
+                known,
+            }
+            .into());
         }
         let scopes = Scopes::declared_in(&inputs);
         let mut owners = BTreeMap::new();
@@ -53,12 +65,22 @@ impl Desired {
             owners.entry(scopes.identify(object)).or_insert(name);
         }
         let facts = std::cell::LazyCell::new(|| cluster_facts(context));
-        for (name, input) in inputs.addons.iter().filter(|(name, _)| names.is_empty() || names.contains(name)) {
+        for (name, input) in inputs
+            .addons
+            .iter()
+            .filter(|(name, _)| names.is_empty() || names.contains(name))
+        {
             let only_in_use = names.is_empty() && unnamed == Unnamed::InUse;
             let rendered = match input {
                 _ if only_in_use && inputs.skips.marker(name).is_some() => continue,
-                Input::Bundle { bundle, .. } if only_in_use && bundle.enabled(settings, &facts).is_err() => continue,
-                Input::Bundle { bundle, .. } if names.is_empty() && !bundle.suits(&facts) => continue,
+                Input::Bundle { bundle, .. }
+                    if only_in_use && bundle.enabled(settings, &facts).is_err() =>
+                {
+                    continue;
+                }
+                Input::Bundle { bundle, .. } if names.is_empty() && !bundle.suits(&facts) => {
+                    continue;
+                }
                 Input::Bundle { bundle, drop_ins } => {
                     source::render_bundle(bundle, drop_ins, settings, &facts).map(Arc::new)
                 }
@@ -74,12 +96,24 @@ impl Desired {
     }
 
     /// A file takes an object from a bundle, and the first file from a later one.
-    fn add(&mut self, name: &str, rendered: &Rendered, scopes: &Scopes, owners: &BTreeMap<ObjectId, &str>) {
+    fn add(
+        &mut self,
+        name: &str,
+        rendered: &Rendered,
+        scopes: &Scopes,
+        owners: &BTreeMap<ObjectId, &str>,
+    ) {
         let own = |object: &Manifest| {
             let id = scopes.identify(object);
-            owners.get(&id).is_none_or(|owner| *owner == name).then(|| with_namespace(object.value(), id.namespace()))
+            owners
+                .get(&id)
+                .is_none_or(|owner| *owner == name)
+                .then(|| with_namespace(object.value(), id.namespace()))
         };
-        self.addons.insert(name.into(), rendered.objects.iter().filter_map(own).collect());
+        self.addons.insert(
+            name.into(),
+            rendered.objects.iter().filter_map(own).collect(),
+        );
     }
 
     pub(super) fn objects(&self) -> impl Iterator<Item = &Value> {
@@ -88,7 +122,9 @@ impl Desired {
 
     /// Tells of the addons that are missing from the output.
     pub(super) fn report_problems(&self) -> Exit {
-        self.problems.iter().for_each(|problem| print::error(&problem.to_string()));
+        self.problems
+            .iter()
+            .for_each(|problem| print::error(&problem.to_string()));
         Exit::attention_if(!self.problems.is_empty())
     }
 }
@@ -102,7 +138,11 @@ fn cluster_facts(context: &Context) -> Facts {
 
 fn file_objects(inputs: &Inputs) -> impl Iterator<Item = (&str, &Manifest)> {
     inputs.addons.iter().flat_map(|(name, input)| {
-        let objects = if let Input::File(rendered) = input { rendered.objects.as_slice() } else { &[] };
+        let objects = if let Input::File(rendered) = input {
+            rendered.objects.as_slice()
+        } else {
+            &[]
+        };
         objects.iter().map(move |object| (name.as_str(), object))
     })
 }
@@ -126,7 +166,11 @@ impl Scopes {
         let scope = |(_, definition): (_, &Manifest)| {
             let spec = &definition.value()["spec"];
             Some((
-                format!("{}/{}", spec["group"].as_str()?, spec["names"]["kind"].as_str()?),
+                format!(
+                    "{}/{}",
+                    spec["group"].as_str()?,
+                    spec["names"]["kind"].as_str()?
+                ),
                 spec["scope"] != "Cluster",
             ))
         };

@@ -21,10 +21,16 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
-        let Reply::Diff(diff) = context.call(Request::Diff { addons: context.addons(&self.addons) })? else {
+        let Reply::Diff(diff) = context.call(Request::Diff {
+            addons: context.addons(&self.addons),
+        })?
+        else {
             return Err(protocol::Error::wrong_reply().into());
         };
         context.print(&diff, || print::diff(&diff))?;
-        Ok(Exit::of_comparison(!diff.objects.is_empty(), !diff.failures.is_empty()))
+        Ok(Exit::of_comparison(
+            !diff.objects.is_empty(),
+            !diff.failures.is_empty(),
+        ))
     }
 }

@@ -24,7 +24,11 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
-        let verdict = if self.yes { format!("Node {} is forgotten.", self.node) } else { NEEDS_YES.into() };
+        let verdict = if self.yes {
+            format!("Node {} is forgotten.", self.node)
+        } else {
+            NEEDS_YES.into()
+        };
         let plan = context.plan(Operation::Forget { node: self.node }, self.yes)?;
         context.print(&plan, || print::plan_with_verdict(&plan, &verdict))?;
         Ok(Exit::attention_if(!plan.failures.is_empty()))

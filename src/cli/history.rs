@@ -24,9 +24,19 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
-        let Self { addon, revision, show_secrets } = self;
-        let request = Request::History { addon: context.addon(&addon), revision, show_secrets };
-        let Reply::History(history) = context.call(request)? else { return Err(protocol::Error::wrong_reply().into()) };
+        let Self {
+            addon,
+            revision,
+            show_secrets,
+        } = self;
+        let request = Request::History {
+            addon: context.addon(&addon),
+            revision,
+            show_secrets,
+        };
+        let Reply::History(history) = context.call(request)? else {
+            return Err(protocol::Error::wrong_reply().into());
+        };
         context.print(&history, || print::history(&history, revision.is_some()))?;
         Ok(Exit::Fine)
     }

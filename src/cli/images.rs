@@ -30,12 +30,18 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
-        let unnamed = if self.all { Unnamed::All } else { Unnamed::InUse };
+        let unnamed = if self.all {
+            Unnamed::All
+        } else {
+            Unnamed::InUse
+        };
         let desired = Desired::read(context, &context.addons(&self.addons), unnamed)?;
         let images: BTreeSet<_> = desired.objects().flat_map(images_of).collect();
         context.print(&json!({"images": images}), || {
             let mut text = Text::default();
-            images.iter().for_each(|image| text.line(0, &[(PLAIN, image)]));
+            images
+                .iter()
+                .for_each(|image| text.line(0, &[(PLAIN, image)]));
             text
         })?;
         Ok(desired.report_problems())
@@ -48,9 +54,14 @@ fn images_of(object: &Value) -> Vec<String> {
         Some("Secret" | "CustomResourceDefinition") => {}
         // A provisioner keeps the manifest of its helper pod in one.
         Some("ConfigMap") => {
-            let texts = object["data"].as_object().into_iter().flat_map(|data| data.values().filter_map(Value::as_str));
+            let texts = object["data"]
+                .as_object()
+                .into_iter()
+                .flat_map(|data| data.values().filter_map(Value::as_str));
             let manifests = texts.filter(|text| text.contains("containers"));
-            for document in manifests.flat_map(|text| yaml::read(text.as_bytes()).unwrap_or_default()) {
+            for document in
+                manifests.flat_map(|text| yaml::read(text.as_bytes()).unwrap_or_default())
+            {
                 collect(&document.value, &mut images);
             }
         }
@@ -78,7 +89,9 @@ fn collect(value: &Value, images: &mut Vec<String>) {
                     }
                 };
                 let items = field.as_array().into_iter().flatten();
-                images.extend(items.filter_map(|item| Some(item.pointer(pointer)?.as_str()?.to_owned())));
+                images.extend(
+                    items.filter_map(|item| Some(item.pointer(pointer)?.as_str()?.to_owned())),
+                );
             }
         }
         _ => {}

@@ -30,13 +30,24 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
-        let from = self.from.as_deref().unwrap_or(self.distribution.directory());
+        let from = self
+            .from
+            .as_deref()
+            .unwrap_or(self.distribution.directory());
         let bar = ProgressBar::new("objects");
-        let report = import::import(&context.settings, self.distribution, from, self.yes, &mut |it| bar.show(it, ""));
+        let report = import::import(
+            &context.settings,
+            self.distribution,
+            from,
+            self.yes,
+            &mut |it| bar.show(it, ""),
+        );
         drop(bar);
         let report = report?;
         context.print(&report, || text(&report))?;
-        Ok(Exit::attention_if(!report.blocked.is_empty() || !report.failures.is_empty()))
+        Ok(Exit::attention_if(
+            !report.blocked.is_empty() || !report.failures.is_empty(),
+        ))
     }
 }
 
@@ -44,31 +55,60 @@ fn text(report: &Report) -> Text {
     let mut text = Text::default();
     let distribution = report.distribution;
     if !report.steps.is_empty() {
-        text.heading(&format!("From {} to {}:", report.from.display(), report.dir.display()));
+        text.heading(&format!(
+            "From {} to {}:",
+            report.from.display(),
+            report.dir.display()
+        ));
     }
     for step in &report.steps {
         let mut line = |verb, rest: &str| text.line(2, &[(GOOD, verb), (PLAIN, rest)]);
         match step {
-            Step::Label { object, .. } => line("label  ", &format!("{object}, to guard its edits until it is adopted")),
+            Step::Label { object, .. } => line(
+                "label  ",
+                &format!("{object}, to guard its edits until it is adopted"),
+            ),
             Step::Copy { file } => line("copy   ", file),
-            Step::Skip { file } => line("skip   ", &format!("{file}, by a marker beside the original")),
+            Step::Skip { file } => line(
+                "skip   ",
+                &format!("{file}, by a marker beside the original"),
+            ),
             Step::Adopt(adoption) => adopt(&mut text, adoption, distribution),
         }
     }
     files(&mut text, &format!("Left to {distribution}:"), &report.left);
-    files(&mut text, &format!("Left to {distribution} until this is mended:"), &report.blocked);
+    files(
+        &mut text,
+        &format!("Left to {distribution} until this is mended:"),
+        &report.blocked,
+    );
     if !report.next.is_empty() {
-        text.heading(if report.written { "Now:" } else { "Afterwards:" });
-        report.next.iter().for_each(|step| text.message(2, (PLAIN, "- "), step));
+        text.heading(if report.written {
+            "Now:"
+        } else {
+            "Afterwards:"
+        });
+        report
+            .next
+            .iter()
+            .for_each(|step| text.message(2, (PLAIN, "- "), step));
     }
     text.gap();
     for failure in &report.failures {
-        text.message(0, (BAD, "error: "), &format!("{}: {}", failure.addon, failure.message));
+        text.message(
+            0,
+            (BAD, "error: "),
+            &format!("{}: {}", failure.addon, failure.message),
+        );
     }
     let steps = count(report.steps.len(), "step");
     let summary = match report.written {
-        _ if !report.failures.is_empty() => "The import is not finished; mend that, and run it again.".into(),
-        _ if report.steps.is_empty() && report.blocked.is_empty() => "There is nothing more to import.".into(),
+        _ if !report.failures.is_empty() => {
+            "The import is not finished; mend that, and run it again.".into()
+        }
+        _ if report.steps.is_empty() && report.blocked.is_empty() => {
+            "There is nothing more to import.".into()
+        }
         _ if report.steps.is_empty() => "Nothing was changed.".into(),
         true => format!("{steps} taken."),
         false => format!("{steps} to take. Nothing was changed; add --yes to go ahead."),
@@ -79,19 +119,41 @@ fn text(report: &Report) -> Text {
 
 fn adopt(text: &mut Text, adoption: &Adoption, distribution: Distribution) {
     let objects = count(adoption.objects.len(), "object");
-    text.line(2, &[(GOOD, "adopt  "), (PLAIN, &format!("{}, with {objects}", adoption.addon))]);
+    text.line(
+        2,
+        &[
+            (GOOD, "adopt  "),
+            (PLAIN, &format!("{}, with {objects}", adoption.addon)),
+        ],
+    );
     let mut detail = |line: String| text.line(11, &[(PLAIN, &line)]);
-    adoption.creates.iter().for_each(|object| detail(format!("creates {object}")));
-    adoption.edits.iter().for_each(|kept| detail(format!("keeps your edit of {}: {}", kept.object, kept.edit.path)));
+    adoption
+        .creates
+        .iter()
+        .for_each(|object| detail(format!("creates {object}")));
+    adoption.edits.iter().for_each(|kept| {
+        detail(format!(
+            "keeps your edit of {}: {}",
+            kept.object, kept.edit.path
+        ))
+    });
     if adoption.defaults > 0 {
-        detail(format!("keeps {} of {distribution}, as edits", count(adoption.defaults, "default")));
+        detail(format!(
+            "keeps {} of {distribution}, as edits",
+            count(adoption.defaults, "default")
+        ));
     }
 }
 
 /// The files of each reason, then the reason.
 fn files(text: &mut Text, heading: &str, files: &[Left]) {
     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
-    files.iter().for_each(|left| by_reason.entry(&left.reason).or_default().push(left.file.as_str()));
+    files.iter().for_each(|left| {
+        by_reason
+            .entry(&left.reason)
+            .or_default()
+            .push(left.file.as_str())
+    });
     if !files.is_empty() {
         text.heading(heading);
     }

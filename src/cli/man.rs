@@ -23,13 +23,27 @@ impl Args {
     /// One page for all commands, where clap_mangen would refer to a page for each.
     pub(super) fn execute(self) -> Outcome {
         let top = Cli::command();
-        let mut page = sections(&top, &[Man::render_title, Man::render_name_section, Man::render_synopsis_section])?;
+        let mut page = sections(
+            &top,
+            &[
+                Man::render_title,
+                Man::render_name_section,
+                Man::render_synopsis_section,
+            ],
+        )?;
         page += &sections(&top, &[Man::render_options_section])?;
         page += ".SH COMMANDS\n";
         for command in top.get_subcommands() {
             let name = command.get_name();
-            let command = command.clone().bin_name(format!("manifestd {name}")).disable_help_flag(true);
-            let parts = [Man::render_synopsis_section, Man::render_description_section, Man::render_options_section];
+            let command = command
+                .clone()
+                .bin_name(format!("manifestd {name}"))
+                .disable_help_flag(true);
+            let parts = [
+                Man::render_synopsis_section,
+                Man::render_description_section,
+                Man::render_options_section,
+            ];
             page += &format!(".SS {name}\n");
             for line in sections(&command, &parts)?.lines() {
                 page.extend([if line.starts_with(".SH") { ".PP" } else { line }, "\n"]);
@@ -45,16 +59,26 @@ impl Args {
 
 fn sections(command: &Command, sections: &[Section]) -> io::Result<String> {
     let (man, mut roff) = (Man::new(command.clone()), Vec::new());
-    sections.iter().try_for_each(|section| section(&man, &mut roff))?;
+    sections
+        .iter()
+        .try_for_each(|section| section(&man, &mut roff))?;
     Ok(String::from_utf8_lossy(&roff).into_owned())
 }
 
 fn examples(command: &Command) -> String {
     let mut roff = Roff::new();
-    for paragraph in command.get_after_help().map(ToString::to_string).unwrap_or_default().split("\n\n") {
+    for paragraph in command
+        .get_after_help()
+        .map(ToString::to_string)
+        .unwrap_or_default()
+        .split("\n\n")
+    {
         roff.control("PP", []);
         match paragraph.strip_prefix("Examples:\n") {
-            Some(lines) => roff.control("nf", []).text([roman(lines)]).control("fi", []),
+            Some(lines) => roff
+                .control("nf", [])
+                .text([roman(lines)])
+                .control("fi", []),
             None => roff.text([roman(paragraph)]),
         };
     }

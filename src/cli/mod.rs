@@ -48,7 +48,15 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     /// How to print the result
-    #[arg(short, long, global = true, value_enum, value_name = "FORMAT", default_value_t, display_order = 100)]
+    #[arg(
+        short,
+        long,
+        global = true,
+        value_enum,
+        value_name = "FORMAT",
+        default_value_t,
+        display_order = 100
+    )]
     output: Format,
     #[command(flatten)]
     flags: Flags,
@@ -79,10 +87,12 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let exit = Cli::parse_from(command_first(std::env::args_os().collect())).execute().unwrap_or_else(|error| {
-        print::error(&error.to_string());
-        Exit::CouldNotRun
-    });
+    let exit = Cli::parse_from(command_first(std::env::args_os().collect()))
+        .execute()
+        .unwrap_or_else(|error| {
+            print::error(&error.to_string());
+            Exit::CouldNotRun
+        });
     ExitCode::from(exit as u8)
 }
 
@@ -90,11 +100,18 @@ pub fn main() -> ExitCode {
 /// replace one before it.
 fn command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
     let mut at = 1;
-    while let Some(flag) = arguments.get(at).map(|word| word.to_string_lossy()).filter(|word| word.starts_with('-')) {
+    while let Some(flag) = arguments
+        .get(at)
+        .map(|word| word.to_string_lossy())
+        .filter(|word| word.starts_with('-'))
+    {
         let has_its_value = flag.contains('=') || (!flag.starts_with("--") && flag.len() > 2);
         at += if has_its_value { 1 } else { 2 };
     }
-    if let Some(words) = arguments.get_mut(1..=at).filter(|words| !words.ends_with(&["help".into()])) {
+    if let Some(words) = arguments
+        .get_mut(1..=at)
+        .filter(|words| !words.ends_with(&["help".into()]))
+    {
         words.rotate_right(1);
     }
     arguments
@@ -102,11 +119,17 @@ fn command_first(mut arguments: Vec<OsString>) -> Vec<OsString> {
 
 impl Cli {
     fn execute(self) -> Outcome {
-        let environment =
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let environment = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
         let staged = self.flags.dir.is_some();
         let loader = Loader::new(self.flags, environment);
-        let context = || Ok::<_, Error>(Context { settings: loader.load()?, format: self.output });
+        let context = || {
+            Ok::<_, Error>(Context {
+                settings: loader.load()?,
+                format: self.output,
+            })
+        };
         match self.command {
             Command::Run(args) => args.execute(loader),
             Command::Status(args) => args.execute(&context()?),
@@ -140,10 +163,15 @@ mod tests {
 
     #[test]
     fn flags_add_up_from_both_sides_of_the_command() {
-        let line = "manifestd --disable a -ojson --dir=x --disable plan plan web.yaml --disable b --dir y";
-        let cli = Cli::try_parse_from(command_first(line.split(' ').map(Into::into).collect())).unwrap();
+        let line =
+            "manifestd --disable a -ojson --dir=x --disable plan plan web.yaml --disable b --dir y";
+        let cli =
+            Cli::try_parse_from(command_first(line.split(' ').map(Into::into).collect())).unwrap();
         assert_eq!(cli.flags.disable, ["a", "plan", "b"]);
-        assert_eq!((cli.flags.dir.as_deref(), cli.output), (Some("y"), Format::Json));
+        assert_eq!(
+            (cli.flags.dir.as_deref(), cli.output),
+            (Some("y"), Format::Json)
+        );
     }
 
     #[test]
@@ -151,12 +179,24 @@ mod tests {
         let top = Cli::command();
         top.clone().debug_assert();
         for command in top.get_subcommands().chain([&top]) {
-            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-            let examples: Vec<_> = help.lines().filter(|line| line.starts_with("  manifestd ")).collect();
-            assert!(!examples.is_empty(), "{} has no example", command.get_name());
+            let help = command
+                .get_after_help()
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            let examples: Vec<_> = help
+                .lines()
+                .filter(|line| line.starts_with("  manifestd "))
+                .collect();
+            assert!(
+                !examples.is_empty(),
+                "{} has no example",
+                command.get_name()
+            );
             for example in examples {
                 let line = example.trim().split("  ").next().unwrap();
-                let words = line.split(' ').take_while(|word| !["|", ">"].contains(word));
+                let words = line
+                    .split(' ')
+                    .take_while(|word| !["|", ">"].contains(word));
                 assert!(Cli::try_parse_from(words).is_ok(), "{example}");
             }
         }

@@ -32,25 +32,47 @@ impl Args {
     pub(super) fn execute(self, context: &Context, staged: bool) -> Outcome {
         let dir = &context.settings.dir;
         if staged && !dir.is_dir() {
-            return Err(Error::Refused(format!("--dir: {} is not a directory", dir.display())));
+            return Err(Error::Refused(format!(
+                "--dir: {} is not a directory",
+                dir.display()
+            )));
         }
         let next_step = match &self.kubernetes_version {
             Some(version) => format!("This is a preview for Kubernetes {version}."),
             None if staged => format!("This is a preview of {}.", dir.display()),
-            None => format!("Run `{}` to apply.", print::command_line("apply", &self.addons)),
+            None => format!(
+                "Run `{}` to apply.",
+                print::command_line("apply", &self.addons)
+            ),
         };
         let addons = context.addons(&self.addons);
-        let operation = Operation::Apply { addons, insist: false, kubernetes_version: self.kubernetes_version };
+        let operation = Operation::Apply {
+            addons,
+            insist: false,
+            kubernetes_version: self.kubernetes_version,
+        };
         let plan = context.plan(operation, false)?;
         context.print(&plan, || print::plan(&plan, &next_step))?;
-        Ok(Exit::of_comparison(!plan.changes.is_empty() || !plan.moves.is_empty(), !plan.failures.is_empty()))
+        Ok(Exit::of_comparison(
+            !plan.changes.is_empty() || !plan.moves.is_empty(),
+            !plan.failures.is_empty(),
+        ))
     }
 }
 
 /// Takes `1.35`, `v1.35.2` and `v1.35.2+k3s1`.
 fn kubernetes_version(typed: &str) -> Result<Version, &'static str> {
-    let release = typed.trim_start_matches('v').split(['-', '+']).next().unwrap_or_default();
-    match release.split('.').map(str::parse).collect::<Result<Vec<u64>, _>>().as_deref() {
+    let release = typed
+        .trim_start_matches('v')
+        .split(['-', '+'])
+        .next()
+        .unwrap_or_default();
+    match release
+        .split('.')
+        .map(str::parse)
+        .collect::<Result<Vec<u64>, _>>()
+        .as_deref()
+    {
         Ok(&[major, minor]) => Ok(Version::new(major, minor, 0)),
         Ok(&[major, minor, patch]) => Ok(Version::new(major, minor, patch)),
         _ => Err("expected a version such as 1.35 or v1.35.2"),

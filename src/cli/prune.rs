@@ -25,6 +25,11 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
-        context.change(Operation::Prune { addons: context.addons(&self.addons) }, self.yes)
+        context.change(
+            Operation::Prune {
+                addons: context.addons(&self.addons),
+            },
+            self.yes,
+        )
     }
 }

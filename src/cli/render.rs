@@ -27,10 +27,14 @@ impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
         let desired = Desired::read(context, &context.addons(&self.addons), Unnamed::InUse)?;
         if context.format == Format::Json {
-            print::json(&json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(desired.objects())}))?;
+            print::json(
+                &json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(desired.objects())}),
+            )?;
         } else {
             let documents = desired.addons.iter().flat_map(|(name, objects)| {
-                objects.iter().map(|object| format!("---\n# {}\n{}", print::visible(name), yaml::write(object)))
+                objects.iter().map(|object| {
+                    format!("---\n# {}\n{}", print::visible(name), yaml::write(object))
+                })
             });
             print::data(&documents.collect::<String>())?;
         }

@@ -26,6 +26,12 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
-        context.change(Operation::Reset { addon: context.addon(&self.addon), object: self.object }, self.yes)
+        context.change(
+            Operation::Reset {
+                addon: context.addon(&self.addon),
+                object: self.object,
+            },
+            self.yes,
+        )
     }
 }

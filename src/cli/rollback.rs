@@ -26,6 +26,12 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
-        context.change(Operation::Rollback { addon: context.addon(&self.addon), revision: self.revision }, self.yes)
+        context.change(
+            Operation::Rollback {
+                addon: context.addon(&self.addon),
+                revision: self.revision,
+            },
+            self.yes,
+        )
     }
 }

@@ -23,6 +23,11 @@ impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
         let status = context.status(context.addons(&self.addons))?;
         context.print(&status, || print::status(&status, !self.addons.is_empty()))?;
-        Ok(Exit::attention_if(status.addons.iter().any(|addon| addon.state == State::Failed)))
+        Ok(Exit::attention_if(
+            status
+                .addons
+                .iter()
+                .any(|addon| addon.state == State::Failed),
+        ))
     }
 }

@@ -22,6 +22,11 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
-        context.change(Operation::Upgrade { addons: context.addons(&self.addons) }, self.yes)
+        context.change(
+            Operation::Upgrade {
+                addons: context.addons(&self.addons),
+            },
+            self.yes,
+        )
     }
 }

@@ -59,26 +59,45 @@ impl Args {
     }
 
     fn wait(&self, context: &Context) -> Result<Waited, Error> {
-        let (start, bar, mut pause) = (Instant::now(), ProgressBar::new("addons ready"), FIRST_PAUSE);
+        let (start, bar, mut pause) = (
+            Instant::now(),
+            ProgressBar::new("addons ready"),
+            FIRST_PAUSE,
+        );
         loop {
             let status = match context.status(context.addons(&self.addons)) {
-                Err(Error::Control(protocol::Error::Unreachable(cause))) => {
-                    Status { unreachable: Some(cause), ..Status::default() }
-                }
-                Err(Error::Control(error @ protocol::Error::Locked { .. })) => {
-                    Status { unreachable: Some(error.to_string()), ..Status::default() }
-                }
+                Err(Error::Control(protocol::Error::Unreachable(cause))) => Status {
+                    unreachable: Some(cause),
+                    ..Status::default()
+                },
+                Err(Error::Control(error @ protocol::Error::Locked { .. })) => Status {
+                    unreachable: Some(error.to_string()),
+                    ..Status::default()
+                },
                 other => other?,
             };
-            let unready = status.addons.iter().filter(|addon| !is_ready(addon, !self.addons.is_empty()));
+            let unready = status
+                .addons
+                .iter()
+                .filter(|addon| !is_ready(addon, !self.addons.is_empty()));
             let waiting: Vec<_> = unready.map(|addon| addon.name.clone()).collect();
             let ready = waiting.is_empty() && status.unreachable.is_none();
             let left = self.timeout.saturating_sub(start.elapsed());
             if ready || left.is_zero() {
-                return Ok(Waited { ready, waiting, status });
+                return Ok(Waited {
+                    ready,
+                    waiting,
+                    status,
+                });
             }
             let total = status.addons.len();
-            bar.show(Progress { done: total - waiting.len(), total }, &waiting.join(", "));
+            bar.show(
+                Progress {
+                    done: total - waiting.len(),
+                    total,
+                },
+                &waiting.join(", "),
+            );
             std::thread::sleep(pause.min(left));
             pause = LONGEST_PAUSE.min(pause * 2);
         }

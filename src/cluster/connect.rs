@@ -13,7 +13,10 @@ impl Cluster {
     /// Reads the first of `kubeconfigs` that exists. A client never reads that or its certificate
     /// again, so connecting anew is how rotated ones are picked up.
     pub(crate) async fn connect(kubeconfigs: &[PathBuf]) -> Result<Self, Error> {
-        let Some(path) = kubeconfigs.iter().find(|path| path.try_exists().unwrap_or(true)) else {
+        let Some(path) = kubeconfigs
+            .iter()
+            .find(|path| path.try_exists().unwrap_or(true))
+        else {
             return Err(Error::NoKubeconfig(kubeconfigs.to_vec()));
         };
         let config = configure(path).await?;
@@ -34,26 +37,41 @@ async fn configure(path: &Path) -> Result<kube::Config, Error> {
         // The parser quotes the lines around a fault, and those hold credentials.
         other => unusable(path, other.to_string().lines().next().unwrap_or_default()),
     })?;
-    let names_proxy = kubeconfig.clusters.iter().flat_map(|named| &named.cluster).any(|it| it.proxy_url.is_some());
-    let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+    let names_proxy = kubeconfig
+        .clusters
+        .iter()
+        .flat_map(|named| &named.cluster)
+        .any(|it| it.proxy_url.is_some());
+    let config =
+        kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
     let mut config = config.map_err(|error| match error {
-        KubeconfigError::ParseNoProxy(_) => unusable(path, format!("{error}; mend the variable NO_PROXY")),
+        KubeconfigError::ParseNoProxy(_) => {
+            unusable(path, format!("{error}; mend the variable NO_PROXY"))
+        }
         other => unusable(path, other),
     })?;
     // kubectl never takes HTTPS_PROXY for loopback, which is where k3s and rke2 listen.
     if !names_proxy && config.cluster_url.host().is_some_and(is_loopback) {
         config.proxy_url = None;
     }
-    config
-        .headers
-        .push((header::USER_AGENT, HeaderValue::from_static(concat!("manifestd/", env!("CARGO_PKG_VERSION")))));
+    config.headers.push((
+        header::USER_AGENT,
+        HeaderValue::from_static(concat!("manifestd/", env!("CARGO_PKG_VERSION"))),
+    ));
     Ok(config)
 }
 
 fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    host == "localhost"
+        || host
+            .trim_matches(['[', ']'])
+            .parse()
+            .is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 fn unusable(path: &Path, cause: impl ToString) -> Error {
-    Error::Kubeconfig { path: path.into(), cause: cause.to_string() }
+    Error::Kubeconfig {
+        path: path.into(),
+        cause: cause.to_string(),
+    }
 }

@@ -54,7 +54,12 @@ impl Resource {
     }
 
     pub(crate) fn definitions() -> Self {
-        Self::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false)
+        Self::new(
+            "apiextensions.k8s.io/v1",
+            "CustomResourceDefinition",
+            "customresourcedefinitions",
+            false,
+        )
     }
 
     pub(crate) fn storage_classes() -> Self {
@@ -64,38 +69,71 @@ impl Resource {
     /// Whether kubectl would take `typed` for this kind.
     pub(crate) fn is_called(&self, typed: &str) -> bool {
         let typed = typed.split('.').next().unwrap_or_default();
-        [&self.kind, &self.plural].into_iter().chain(&self.short_names).any(|name| name.eq_ignore_ascii_case(typed))
+        [&self.kind, &self.plural]
+            .into_iter()
+            .chain(&self.short_names)
+            .any(|name| name.eq_ignore_ascii_case(typed))
     }
 
     pub(crate) fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        self.api_version
+            .split_once('/')
+            .map_or("", |(group, _)| group)
     }
 
     /// The collection in `namespace`, or in all of them if that is empty.
     pub(super) fn collection_url(&self, namespace: &str) -> String {
         match namespace {
             "" => format!("{}/{}", api_url(&self.api_version), self.plural),
-            _ => format!("{}/namespaces/{}/{}", api_url(&self.api_version), escape(namespace), self.plural),
+            _ => format!(
+                "{}/namespaces/{}/{}",
+                api_url(&self.api_version),
+                escape(namespace),
+                self.plural
+            ),
         }
     }
 
     pub(super) fn url(&self, id: &ObjectId) -> String {
-        format!("{}/{}", self.collection_url(id.namespace()), escape(id.name()))
+        format!(
+            "{}/{}",
+            self.collection_url(id.namespace()),
+            escape(id.name())
+        )
     }
 }
 
 pub(super) fn api_url(api_version: &str) -> String {
-    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
+    format!(
+        "/{}/{api_version}",
+        if api_version.contains('/') {
+            "apis"
+        } else {
+            "api"
+        }
+    )
 }
 
 impl Discovery {
     /// In `api_version`, or with `None` in the preferred one.
     pub(crate) fn serving(&self, id: &ObjectId, api_version: Option<&str>) -> Serving {
-        let versions = self.kinds.get(id.group_kind()).map(Vec::as_slice).unwrap_or_default();
-        match versions.iter().find(|resource| api_version.is_none_or(|wanted| resource.api_version == wanted)) {
+        let versions = self
+            .kinds
+            .get(id.group_kind())
+            .map(Vec::as_slice)
+            .unwrap_or_default();
+        match versions
+            .iter()
+            .find(|resource| api_version.is_none_or(|wanted| resource.api_version == wanted))
+        {
             Some(resource) => Serving::Served(Arc::clone(resource)),
             None if self.stale.contains(id.group()) => Serving::Unavailable,
-            None => Serving::NotServed(versions.iter().map(|resource| resource.api_version.clone()).collect()),
+            None => Serving::NotServed(
+                versions
+                    .iter()
+                    .map(|resource| resource.api_version.clone())
+                    .collect(),
+            ),
         }
     }
 
@@ -106,7 +144,10 @@ impl Discovery {
     /// Whether the CRD named `plural.group` is established.
     pub(crate) fn serves_definition(&self, name: &str) -> bool {
         let (plural, group) = name.split_once('.').unwrap_or_default();
-        self.kinds.values().flatten().any(|resource| resource.plural == plural && resource.group() == group)
+        self.kinds
+            .values()
+            .flatten()
+            .any(|resource| resource.plural == plural && resource.group() == group)
     }
 
     /// Whether `id` is a CRD that is not established.
@@ -115,7 +156,10 @@ impl Discovery {
     }
 
     fn add(&mut self, resource: Resource) {
-        self.kinds.entry(format!("{}/{}", resource.group(), resource.kind)).or_default().push(resource.into());
+        self.kinds
+            .entry(format!("{}/{}", resource.group(), resource.kind))
+            .or_default()
+            .push(resource.into());
     }
 }
 
@@ -158,7 +202,11 @@ struct Entry {
 impl Entry {
     /// `None` for a subresource.
     fn resource(&self, api_version: &str) -> Option<Resource> {
-        let kind = self.response_kind.as_ref().and_then(|it| it.get("kind")).unwrap_or(&self.kind);
+        let kind = self
+            .response_kind
+            .as_ref()
+            .and_then(|it| it.get("kind"))
+            .unwrap_or(&self.kind);
         let namespaced = self.namespaced || self.scope == "Namespaced";
         let resource = Resource {
             short_names: self.short_names.clone(),
@@ -170,26 +218,46 @@ impl Entry {
 
 impl Cluster {
     pub(crate) async fn discover(&self) -> Result<Discovery, Error> {
-        let groups = |url: &str| self.fetch::<Groups>(Request { accept: AGGREGATED, ..Request::get(url.into()) });
+        let groups = |url: &str| {
+            self.fetch::<Groups>(Request {
+                accept: AGGREGATED,
+                ..Request::get(url.into())
+            })
+        };
         let (core, named) = try_join(groups("/api"), groups("/apis")).await?;
         let mut discovery = Discovery::default();
         for group in core.items.iter().chain(&named.items) {
-            let name = group.metadata.get("name").cloned().flatten().unwrap_or_default();
+            let name = group
+                .metadata
+                .get("name")
+                .cloned()
+                .flatten()
+                .unwrap_or_default();
             for version in &group.versions {
                 let api_version = format!("{name}/{}", version.version);
                 if version.freshness == "Stale" {
                     discovery.stale.insert(name.clone());
                     continue;
                 }
-                let resources =
-                    version.resources.iter().filter_map(|it| it.resource(api_version.trim_start_matches('/')));
+                let resources = version
+                    .resources
+                    .iter()
+                    .filter_map(|it| it.resource(api_version.trim_start_matches('/')));
                 resources.for_each(|resource| discovery.add(resource));
             }
         }
         // Servers before 1.27 have no aggregated discovery.
         if core.items.is_empty() {
-            let named = named.groups.iter().flat_map(|group| &group.versions).map(|it| it.group_version.as_str());
-            self.discover_each(&["v1"].into_iter().chain(named).collect::<Vec<_>>(), &mut discovery).await;
+            let named = named
+                .groups
+                .iter()
+                .flat_map(|group| &group.versions)
+                .map(|it| it.group_version.as_str());
+            self.discover_each(
+                &["v1"].into_iter().chain(named).collect::<Vec<_>>(),
+                &mut discovery,
+            )
+            .await;
         }
         Ok(discovery)
     }
@@ -197,14 +265,29 @@ impl Cluster {
     /// Asks these API versions themselves. The aggregated list may call one stale long after it is back.
     pub(crate) async fn discover_each(&self, versions: &[&str], discovery: &mut Discovery) {
         let ask = |api_version: &&str| {
-            tokio::time::timeout(ANSWER_DEADLINE, self.fetch::<GroupVersion>(Request::get(api_url(api_version))))
+            tokio::time::timeout(
+                ANSWER_DEADLINE,
+                self.fetch::<GroupVersion>(Request::get(api_url(api_version))),
+            )
         };
-        for (api_version, answer) in versions.iter().zip(join_all(versions.iter().map(ask)).await) {
+        for (api_version, answer) in versions
+            .iter()
+            .zip(join_all(versions.iter().map(ask)).await)
+        {
             match answer {
-                Ok(Ok(list)) => {
-                    list.resources.iter().filter_map(|it| it.resource(api_version)).for_each(|it| discovery.add(it))
-                }
-                _ => drop(discovery.stale.insert(api_version.split_once('/').map_or("", |(group, _)| group).into())),
+                Ok(Ok(list)) => list
+                    .resources
+                    .iter()
+                    .filter_map(|it| it.resource(api_version))
+                    .for_each(|it| discovery.add(it)),
+                _ => drop(
+                    discovery.stale.insert(
+                        api_version
+                            .split_once('/')
+                            .map_or("", |(group, _)| group)
+                            .into(),
+                    ),
+                ),
             }
         }
     }
@@ -217,7 +300,12 @@ impl Cluster {
 
     /// The uid of kube-system, which tells one cluster from another at the same address.
     pub(crate) async fn identity(&self) -> Result<String, Error> {
-        let namespace: serde_json::Value = self.fetch(Request::get("/api/v1/namespaces/kube-system".into())).await?;
-        Ok(namespace["metadata"]["uid"].as_str().unwrap_or_default().into())
+        let namespace: serde_json::Value = self
+            .fetch(Request::get("/api/v1/namespaces/kube-system".into()))
+            .await?;
+        Ok(namespace["metadata"]["uid"]
+            .as_str()
+            .unwrap_or_default()
+            .into())
     }
 }

@@ -18,7 +18,11 @@ const IMMUTABLE: [&str; 8] = [
 ];
 
 /// What makes a 500 final: an unknown field or a wrong type, and an object too large for etcd or for its client.
-const FINAL: [&str; 3] = ["failed to create typed patch object", "request is too large", "message larger than max"];
+const FINAL: [&str; 3] = [
+    "failed to create typed patch object",
+    "request is too large",
+    "message larger than max",
+];
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum Error {
@@ -34,7 +38,12 @@ pub(crate) enum Error {
     Timeout,
     /// `message` may quote values of the object.
     #[error("{message}")]
-    Refused { code: u16, message: String, details: Value, retry_after: Option<Duration> },
+    Refused {
+        code: u16,
+        message: String,
+        details: Value,
+        retry_after: Option<Duration>,
+    },
 }
 
 impl Error {
@@ -46,9 +55,23 @@ impl Error {
 
     pub(super) fn refused(code: u16, body: &[u8], retry_after: Option<Duration>) -> Self {
         let status: Value = serde_json::from_slice(body).unwrap_or_default();
-        let plain = || format!("{code} {}", String::from_utf8_lossy(body).trim().chars().take(200).collect::<String>());
+        let plain = || {
+            format!(
+                "{code} {}",
+                String::from_utf8_lossy(body)
+                    .trim()
+                    .chars()
+                    .take(200)
+                    .collect::<String>()
+            )
+        };
         let message = status["message"].as_str().map_or_else(plain, str::to_owned);
-        Self::Refused { code, message, details: status["details"].clone(), retry_after }
+        Self::Refused {
+            code,
+            message,
+            details: status["details"].clone(),
+            retry_after,
+        }
     }
 
     pub(crate) fn code(&self) -> Option<u16> {
@@ -66,7 +89,9 @@ impl Error {
     /// Whether the same request may well work in a moment.
     pub(crate) fn is_passing(&self) -> bool {
         match self {
-            Self::Refused { code: 500, message, .. } => !FINAL.iter().any(|words| message.contains(words)),
+            Self::Refused {
+                code: 500, message, ..
+            } => !FINAL.iter().any(|words| message.contains(words)),
             Self::Refused { code, .. } => matches!(code, 401 | 408 | 429 | 502..),
             _ => true,
         }
@@ -85,13 +110,20 @@ impl Error {
     }
 
     pub(crate) fn is_namespace_terminating(&self) -> bool {
-        self.code() == Some(403) && self.causes().any(|(_, message)| message.contains("is being terminated"))
+        self.code() == Some(403)
+            && self
+                .causes()
+                .any(|(_, message)| message.contains("is being terminated"))
     }
 
     /// The first field that cannot change. An admission policy may use the same words, but names no field.
     pub(crate) fn immutable_field(&self) -> Option<String> {
-        let mut causes = self.causes().filter(|(field, _)| self.code() == Some(422) && !field.is_empty());
-        causes.find(|(_, message)| IMMUTABLE.iter().any(|words| message.contains(words))).map(|(field, _)| field.into())
+        let mut causes = self
+            .causes()
+            .filter(|(field, _)| self.code() == Some(422) && !field.is_empty());
+        causes
+            .find(|(_, message)| IMMUTABLE.iter().any(|words| message.contains(words)))
+            .map(|(field, _)| field.into())
     }
 
     fn causes(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -99,10 +131,12 @@ impl Error {
             Self::Refused { details, .. } => details["causes"].as_array(),
             _ => None,
         };
-        causes
-            .into_iter()
-            .flatten()
-            .map(|it| (it["field"].as_str().unwrap_or_default(), it["message"].as_str().unwrap_or_default()))
+        causes.into_iter().flatten().map(|it| {
+            (
+                it["field"].as_str().unwrap_or_default(),
+                it["message"].as_str().unwrap_or_default(),
+            )
+        })
     }
 }
 

@@ -14,8 +14,10 @@ use super::page::Page;
 use super::{Cluster, Error, JSON, Request, Resource, escape};
 use crate::object::ObjectId;
 
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
-const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 /// The server sends a bookmark each minute, so a watch that is silent for longer is opened again.
 const SILENCE: Duration = Duration::from_secs(90);
@@ -55,12 +57,24 @@ struct Items<T> {
 impl Query {
     /// Every object of a kind, whole.
     pub(crate) fn all(resource: Arc<Resource>) -> Self {
-        Self { resource, namespace: String::new(), name: None, labels: None, metadata_only: false }
+        Self {
+            resource,
+            namespace: String::new(),
+            name: None,
+            labels: None,
+            metadata_only: false,
+        }
     }
 
     fn url(&self, parameters: &str) -> String {
-        let labels = self.labels.iter().map(|labels| format!("&labelSelector={}", escape(labels)));
-        let name = self.name.iter().map(|name| format!("&fieldSelector=metadata.name%3D{}", escape(name)));
+        let labels = self
+            .labels
+            .iter()
+            .map(|labels| format!("&labelSelector={}", escape(labels)));
+        let name = self
+            .name
+            .iter()
+            .map(|name| format!("&fieldSelector=metadata.name%3D{}", escape(name)));
         format!(
             "{}?{parameters}{}",
             self.resource.collection_url(&self.namespace),
@@ -69,7 +83,8 @@ impl Query {
     }
 
     fn id(&self, object: &Value) -> ObjectId {
-        let [namespace, name] = ["namespace", "name"].map(|key| object["metadata"][key].as_str().unwrap_or_default());
+        let [namespace, name] =
+            ["namespace", "name"].map(|key| object["metadata"][key].as_str().unwrap_or_default());
         ObjectId::new(self.resource.group(), &self.resource.kind, namespace, name)
     }
 }
@@ -96,32 +111,56 @@ impl<T: PartialEq + Send + Sync + 'static> Feed<T> {
         let mut by_id = HashMap::new();
         let found = |object: Value| {
             let id = query.id(&object);
-            by_id.insert(id.clone(), (version_of(&object), Arc::new(project(&id, &object))));
+            by_id.insert(
+                id.clone(),
+                (version_of(&object), Arc::new(project(&id, &object))),
+            );
         };
         let version = cluster.list(&query, found).await?;
-        let items = Arc::new(Mutex::new(Items { by_id, version, changes: 0, changed: HashSet::new() }));
+        let items = Arc::new(Mutex::new(Items {
+            by_id,
+            version,
+            changes: 0,
+            changed: HashSet::new(),
+        }));
         let watch = signal.map(|signal| {
-            let watcher = Watcher { cluster: cluster.clone(), query, items: Arc::clone(&items), signal, project };
+            let watcher = Watcher {
+                cluster: cluster.clone(),
+                query,
+                items: Arc::clone(&items),
+                signal,
+                project,
+            };
             tokio::spawn(watcher.run()).abort_handle()
         });
         Ok(Self { items, watch })
     }
 
     pub(crate) fn get(&self, id: &ObjectId) -> Option<Arc<T>> {
-        lock(&self.items).by_id.get(id).map(|(_, item)| Arc::clone(item))
+        lock(&self.items)
+            .by_id
+            .get(id)
+            .map(|(_, item)| Arc::clone(item))
     }
 
     /// In the order of their identities.
     pub(crate) fn all(&self) -> Vec<(ObjectId, Arc<T>)> {
-        let mut all: Vec<_> =
-            lock(&self.items).by_id.iter().map(|(id, (_, item))| (id.clone(), Arc::clone(item))).collect();
+        let mut all: Vec<_> = lock(&self.items)
+            .by_id
+            .iter()
+            .map(|(id, (_, item))| (id.clone(), Arc::clone(item)))
+            .collect();
         all.sort_by(|a, b| a.0.cmp(&b.0));
         all
     }
 
     /// In no order.
     pub(crate) fn values(&self) -> Vec<Arc<T>> {
-        lock(&self.items).by_id.values().map(|(_, item)| Arc::clone(item)).collect()
+        lock(&self.items)
+            .by_id
+            .values()
+            .map(|(_, item)| Arc::clone(item))
+            .collect()
     }
 
     /// The objects that the watch has changed since the last call.
@@ -193,14 +232,28 @@ impl<T: PartialEq, P: Fn(&ObjectId, &Value) -> T> Watcher<T, P> {
 
     /// Until the server ends the watch, or it goes silent.
     async fn follow(&self) -> Result<(), Error> {
-        let parameters =
-            format!("watch=true&allowWatchBookmarks=true&resourceVersion={}", escape(&lock(&self.items).version));
-        let accept = if self.query.metadata_only { METADATA } else { JSON };
-        let opening = self.cluster.open(Request { accept, ..Request::get(self.query.url(&parameters)) });
-        let mut body = tokio::time::timeout(super::DEADLINE, opening).await.unwrap_or(Err(Error::Timeout))?;
+        let parameters = format!(
+            "watch=true&allowWatchBookmarks=true&resourceVersion={}",
+            escape(&lock(&self.items).version)
+        );
+        let accept = if self.query.metadata_only {
+            METADATA
+        } else {
+            JSON
+        };
+        let opening = self.cluster.open(Request {
+            accept,
+            ..Request::get(self.query.url(&parameters))
+        });
+        let mut body = tokio::time::timeout(super::DEADLINE, opening)
+            .await
+            .unwrap_or(Err(Error::Timeout))?;
         let mut line = Vec::new();
         while let Ok(Some(frame)) = tokio::time::timeout(SILENCE, body.frame()).await {
-            let data = frame.map_err(|error| Error::transport(&error))?.into_data().unwrap_or_default();
+            let data = frame
+                .map_err(|error| Error::transport(&error))?
+                .into_data()
+                .unwrap_or_default();
             for part in data.split_inclusive(|byte| *byte == b'\n') {
                 line.extend_from_slice(part);
                 if part.ends_with(b"\n") {
@@ -216,14 +269,23 @@ impl<T: PartialEq, P: Fn(&ObjectId, &Value) -> T> Watcher<T, P> {
         let (id, version) = (self.query.id(object), version_of(object));
         let mut items = lock(&self.items);
         let is_news = match event["type"].as_str() {
-            Some("ADDED" | "MODIFIED") => items.put(&id, version, Arc::new((self.project)(&id, object))),
+            Some("ADDED" | "MODIFIED") => {
+                items.put(&id, version, Arc::new((self.project)(&id, object)))
+            }
             Some("DELETED") => {
-                items.by_id.get(&id).is_some_and(|(known, _)| *known <= version) && items.by_id.remove(&id).is_some()
+                items
+                    .by_id
+                    .get(&id)
+                    .is_some_and(|(known, _)| *known <= version)
+                    && items.by_id.remove(&id).is_some()
             }
             Some("BOOKMARK") => false,
             _ => return Err(Error::Transport("the watch has expired".into())),
         };
-        items.version = object["metadata"]["resourceVersion"].as_str().unwrap_or_default().into();
+        items.version = object["metadata"]["resourceVersion"]
+            .as_str()
+            .unwrap_or_default()
+            .into();
         if is_news {
             items.changes += 1;
             items.changed.insert(id);
@@ -235,17 +297,35 @@ impl<T: PartialEq, P: Fn(&ObjectId, &Value) -> T> Watcher<T, P> {
 
 impl Cluster {
     /// Calls `found` with each object as it arrives, and returns the list's resource version.
-    pub(crate) async fn list(&self, query: &Query, mut found: impl FnMut(Value)) -> Result<String, Error> {
-        let (accept, limit) = if query.metadata_only { (METADATA_LIST, 2000) } else { (JSON, 500) };
+    pub(crate) async fn list(
+        &self,
+        query: &Query,
+        mut found: impl FnMut(Value),
+    ) -> Result<String, Error> {
+        let (accept, limit) = if query.metadata_only {
+            (METADATA_LIST, 2000)
+        } else {
+            (JSON, 500)
+        };
         let mut next = String::new();
         loop {
             let url = query.url(&format!("limit={limit}&continue={}", escape(&next)));
             let mut page = Page::default();
-            self.stream(Request { accept, ..Request::get(url) }, |part| Ok(page.take_in(part, &mut found)?)).await?;
+            self.stream(
+                Request {
+                    accept,
+                    ..Request::get(url)
+                },
+                |part| Ok(page.take_in(part, &mut found)?),
+            )
+            .await?;
             let metadata = page.metadata()?;
             next = metadata["continue"].as_str().unwrap_or_default().into();
             if next.is_empty() {
-                return Ok(metadata["resourceVersion"].as_str().unwrap_or_default().into());
+                return Ok(metadata["resourceVersion"]
+                    .as_str()
+                    .unwrap_or_default()
+                    .into());
             }
         }
     }
@@ -253,7 +333,10 @@ impl Cluster {
 
 /// Resource versions of one kind are integers that only grow.
 pub(crate) fn version_of(object: &Value) -> u64 {
-    object["metadata"]["resourceVersion"].as_str().and_then(|version| version.parse().ok()).unwrap_or(0)
+    object["metadata"]["resourceVersion"]
+        .as_str()
+        .and_then(|version| version.parse().ok())
+        .unwrap_or(0)
 }
 
 fn lock<T>(items: &Mutex<T>) -> MutexGuard<'_, T> {

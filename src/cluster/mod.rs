@@ -44,7 +44,12 @@ struct Request<'a> {
 
 impl Request<'_> {
     fn get(url: String) -> Self {
-        Self { method: Method::GET, url, accept: JSON, body: None }
+        Self {
+            method: Method::GET,
+            url,
+            accept: JSON,
+            body: None,
+        }
     }
 }
 
@@ -68,38 +73,65 @@ impl Cluster {
         let exchange = async {
             let mut body = self.open(request).await?;
             while let Some(frame) = body.frame().await {
-                take_in(&frame.map_err(|error| Error::transport(&error))?.into_data().unwrap_or_default())?;
+                take_in(
+                    &frame
+                        .map_err(|error| Error::transport(&error))?
+                        .into_data()
+                        .unwrap_or_default(),
+                )?;
             }
             Ok(())
         };
-        tokio::time::timeout(DEADLINE, exchange).await.unwrap_or(Err(Error::Timeout))
+        tokio::time::timeout(DEADLINE, exchange)
+            .await
+            .unwrap_or(Err(Error::Timeout))
     }
 
-    async fn fetch<T: serde::de::DeserializeOwned>(&self, request: Request<'_>) -> Result<T, Error> {
+    async fn fetch<T: serde::de::DeserializeOwned>(
+        &self,
+        request: Request<'_>,
+    ) -> Result<T, Error> {
         serde_json::from_slice(&self.send(request).await?).map_err(Error::from)
     }
 
     /// The body of a successful answer, still to be read.
     async fn open(&self, request: Request<'_>) -> Result<Body, Error> {
-        let builder =
-            http::Request::builder().method(request.method).uri(request.url).header(header::ACCEPT, request.accept);
+        let builder = http::Request::builder()
+            .method(request.method)
+            .uri(request.url)
+            .header(header::ACCEPT, request.accept);
         let request = match request.body {
-            Some((content_type, body)) => builder.header(header::CONTENT_TYPE, content_type).body(body.into()),
+            Some((content_type, body)) => builder
+                .header(header::CONTENT_TYPE, content_type)
+                .body(body.into()),
             None => builder.body(Body::empty()),
         };
-        let response = self.client.send(request.map_err(|error| Error::transport(&error))?).await;
-        let (head, body) = response.map_err(|error| Error::transport(&error))?.into_parts();
+        let response = self
+            .client
+            .send(request.map_err(|error| Error::transport(&error))?)
+            .await;
+        let (head, body) = response
+            .map_err(|error| Error::transport(&error))?
+            .into_parts();
         if head.status.is_success() {
             return Ok(body);
         }
-        let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let retry_after = head
+            .headers
+            .get(header::RETRY_AFTER)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
         let text = body.collect_bytes().await.unwrap_or_default();
-        Err(Error::refused(head.status.as_u16(), &text, retry_after.map(Duration::from_secs)))
+        Err(Error::refused(
+            head.status.as_u16(),
+            &text,
+            retry_after.map(Duration::from_secs),
+        ))
     }
 }
 
 /// A name or selector as one part of a URL.
 fn escape(text: &str) -> String {
-    const RESERVED: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+    const RESERVED: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'.');
     percent_encoding::utf8_percent_encode(text, RESERVED).to_string()
 }

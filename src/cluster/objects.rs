@@ -21,7 +21,11 @@ impl Run {
 
 impl Cluster {
     /// `None` if it does not exist.
-    pub(crate) async fn get(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Bytes>, Error> {
+    pub(crate) async fn get(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+    ) -> Result<Option<Bytes>, Error> {
         match self.send(Request::get(resource.url(id))).await {
             Err(error) if error.code() == Some(404) => Ok(None),
             answer => answer.map(Some),
@@ -39,8 +43,12 @@ impl Cluster {
     ) -> Result<Bytes, Error> {
         // An apply refuses unknown fields anyway. Validation would parse the body again, only to warn of duplicates.
         let (url, manager) = (resource.url(id), escape(manager));
-        let url = format!("{url}?fieldManager={manager}&force=true&fieldValidation=Ignore{}", run.parameter());
-        self.write(Method::PATCH, url, "application/apply-patch+yaml", body).await
+        let url = format!(
+            "{url}?fieldManager={manager}&force=true&fieldValidation=Ignore{}",
+            run.parameter()
+        );
+        self.write(Method::PATCH, url, "application/apply-patch+yaml", body)
+            .await
     }
 
     pub(crate) async fn create(
@@ -67,21 +75,52 @@ impl Cluster {
         patch: &Value,
     ) -> Result<Bytes, Error> {
         let url = format!("{}?fieldManager={}", resource.url(id), escape(manager));
-        self.write(Method::PATCH, url, "application/merge-patch+json", patch.to_string().into()).await
+        self.write(
+            Method::PATCH,
+            url,
+            "application/merge-patch+json",
+            patch.to_string().into(),
+        )
+        .await
     }
 
     /// Deletes exactly the version of the object that `metadata` is of.
-    pub(crate) async fn delete(&self, resource: &Resource, id: &ObjectId, metadata: &Value) -> Result<(), Error> {
-        let preconditions = json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]});
+    pub(crate) async fn delete(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+        metadata: &Value,
+    ) -> Result<(), Error> {
+        let preconditions =
+            json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]});
         // Without a policy a Job would leave its pods behind.
         let options = json!({"preconditions": preconditions, "propagationPolicy": "Background"});
-        match self.write(Method::DELETE, resource.url(id), JSON, options.to_string().into()).await {
+        match self
+            .write(
+                Method::DELETE,
+                resource.url(id),
+                JSON,
+                options.to_string().into(),
+            )
+            .await
+        {
             Err(error) if error.code() != Some(404) => Err(error),
             _ => Ok(()),
         }
     }
 
-    async fn write(&self, method: Method, url: String, content_type: &str, body: Bytes) -> Result<Bytes, Error> {
-        self.send(Request { method, body: Some((content_type, body)), ..Request::get(url) }).await
+    async fn write(
+        &self,
+        method: Method,
+        url: String,
+        content_type: &str,
+        body: Bytes,
+    ) -> Result<Bytes, Error> {
+        self.send(Request {
+            method,
+            body: Some((content_type, body)),
+            ..Request::get(url)
+        })
+        .await
     }
 }

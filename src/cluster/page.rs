@@ -17,7 +17,11 @@ pub(super) struct Page {
 
 impl Page {
     /// Calls `found` with each object that `bytes` complete.
-    pub(super) fn take_in(&mut self, bytes: &[u8], found: &mut dyn FnMut(Value)) -> Result<(), serde_json::Error> {
+    pub(super) fn take_in(
+        &mut self,
+        bytes: &[u8],
+        found: &mut dyn FnMut(Value),
+    ) -> Result<(), serde_json::Error> {
         for &byte in bytes {
             let before = self.depth;
             match byte {
@@ -28,8 +32,14 @@ impl Page {
                 b'}' | b']' if !self.in_string => self.depth = self.depth.saturating_sub(1),
                 _ => {}
             }
-            let is_in_item = !self.item.is_empty() || (before < ITEM && self.depth == ITEM && self.is_in_items());
-            if is_in_item { &mut self.item } else { &mut self.frame }.push(byte);
+            let is_in_item = !self.item.is_empty()
+                || (before < ITEM && self.depth == ITEM && self.is_in_items());
+            if is_in_item {
+                &mut self.item
+            } else {
+                &mut self.frame
+            }
+            .push(byte);
             if is_in_item && before == ITEM && self.depth < ITEM {
                 found(serde_json::from_slice(&self.item)?);
                 self.item.clear();
@@ -41,7 +51,10 @@ impl Page {
 
     /// An error unless the page was whole.
     pub(super) fn metadata(self) -> Result<Value, serde_json::Error> {
-        Ok(serde_json::from_slice::<Value>(&self.frame)?.get_mut("metadata").map(Value::take).unwrap_or_default())
+        Ok(serde_json::from_slice::<Value>(&self.frame)?
+            .get_mut("metadata")
+            .map(Value::take)
+            .unwrap_or_default())
     }
 
     /// What is inside `metadata` follows a colon.
@@ -58,14 +71,23 @@ mod tests {
 
     #[test]
     fn a_page_reads_the_same_wherever_it_is_cut() {
-        let items = [json!({"a": "}]\\", "b": [{"c": "\"{"}]}), json!({}), json!({"items": [{"é": null}]})];
+        let items = [
+            json!({"a": "}]\\", "b": [{"c": "\"{"}]}),
+            json!({}),
+            json!({"items": [{"é": null}]}),
+        ];
         let metadata = json!({"continue": "[{", "nested": {"list": [1, {}]}});
         let list = json!({"kind": "List", "items": items, "metadata": metadata});
         for text in [list.to_string(), format!("{list:#}")] {
             for size in 1..text.len() {
                 let (mut page, mut found) = (Page::default(), Vec::new());
-                text.as_bytes().chunks(size).for_each(|part| page.take_in(part, &mut |it| found.push(it)).unwrap());
-                assert_eq!((found.as_slice(), page.metadata().unwrap()), (&items[..], metadata.clone()));
+                text.as_bytes()
+                    .chunks(size)
+                    .for_each(|part| page.take_in(part, &mut |it| found.push(it)).unwrap());
+                assert_eq!(
+                    (found.as_slice(), page.metadata().unwrap()),
+                    (&items[..], metadata.clone())
+                );
             }
         }
     }

@@ -14,7 +14,12 @@ const ESTABLISHING: Duration = Duration::from_secs(10);
 
 static DEFINITION: LazyLock<Value> = LazyLock::new(|| {
     let documents = crate::yaml::read(include_bytes!("addon-crd.yaml"));
-    documents.into_iter().flatten().next().map(|document| document.value).unwrap_or_default()
+    documents
+        .into_iter()
+        .flatten()
+        .next()
+        .map(|document| document.value)
+        .unwrap_or_default()
 });
 
 #[derive(Clone, Debug)]
@@ -40,41 +45,84 @@ impl Cluster {
     /// Installs the CRD, and waits until it is served.
     pub(crate) async fn define_records(&self) -> Result<(), Error> {
         let definitions = Resource::definitions();
-        let id = ObjectId::new(definitions.group(), &definitions.kind, "", "addons.manifestd.io");
-        self.apply(&definitions, &id, MANAGER, DEFINITION.to_string().into(), Run::Real).await?;
+        let id = ObjectId::new(
+            definitions.group(),
+            &definitions.kind,
+            "",
+            "addons.manifestd.io",
+        );
+        self.apply(
+            &definitions,
+            &id,
+            MANAGER,
+            DEFINITION.to_string().into(),
+            Run::Real,
+        )
+        .await?;
         let served = async {
             let mut pause = Duration::from_millis(5);
             loop {
-                match self.send(super::Request::get(Resource::records().collection_url("") + "?limit=1")).await {
-                    Err(error) if error.code() == Some(404) || error.is_passing() => tokio::time::sleep(pause).await,
+                match self
+                    .send(super::Request::get(
+                        Resource::records().collection_url("") + "?limit=1",
+                    ))
+                    .await
+                {
+                    Err(error) if error.code() == Some(404) || error.is_passing() => {
+                        tokio::time::sleep(pause).await
+                    }
                     answer => return answer.map(drop),
                 }
                 pause = (pause * 2).min(Duration::from_millis(500));
             }
         };
-        tokio::time::timeout(ESTABLISHING, served).await.unwrap_or(Err(Error::Timeout))
+        tokio::time::timeout(ESTABLISHING, served)
+            .await
+            .unwrap_or(Err(Error::Timeout))
     }
 
     pub(crate) async fn get_record(&self, id: &ObjectId) -> Result<Option<Record>, Error> {
-        Ok(self.get(&Resource::records(), id).await?.map(|json| serde_json::from_slice(&json)).transpose()?)
+        Ok(self
+            .get(&Resource::records(), id)
+            .await?
+            .map(|json| serde_json::from_slice(&json))
+            .transpose()?)
     }
 
     /// Fails with a conflict unless the cluster still has the version that `record` was made from.
     /// An apply, because the server delays a POST by two seconds while a CRD is new.
     pub(crate) async fn put_record(&self, record: &Record) -> Result<Record, Error> {
-        let Record { metadata, spec, status } = record;
+        let Record {
+            metadata,
+            spec,
+            status,
+        } = record;
         let body = json!({"apiVersion": "manifestd.io/v1", "kind": "Addon", "metadata": metadata, "spec": spec, "status": status});
-        let answer =
-            self.apply(&Resource::records(), &record.id(), MANAGER, body.to_string().into(), Run::Real).await?;
+        let answer = self
+            .apply(
+                &Resource::records(),
+                &record.id(),
+                MANAGER,
+                body.to_string().into(),
+                Run::Real,
+            )
+            .await?;
         Ok(serde_json::from_slice(&answer)?)
     }
 
     pub(crate) async fn delete_record(&self, record: &Record) -> Result<(), Error> {
-        self.delete(&Resource::records(), &record.id(), &json!(record.metadata)).await
+        self.delete(&Resource::records(), &record.id(), &json!(record.metadata))
+            .await
     }
 
     /// Events about cluster-scoped objects belong in the namespace `default`.
-    pub(crate) async fn announce(&self, record: &Record, node: &str, event: &Event, now: &str) -> Result<(), Error> {
+    pub(crate) async fn announce(
+        &self,
+        record: &Record,
+        node: &str,
+        event: &Event,
+        now: &str,
+    ) -> Result<(), Error> {
         let name = &record.metadata.name;
         let body = json!({
             "metadata": {"generateName": format!("{name}.event-")},
@@ -88,6 +136,8 @@ impl Cluster {
             "count": 1,
         });
         let events = Resource::new("v1", "Event", "events", true);
-        self.create(&events, "default", body.to_string().into(), Run::Real).await.map(drop)
+        self.create(&events, "default", body.to_string().into(), Run::Real)
+            .await
+            .map(drop)
     }
 }

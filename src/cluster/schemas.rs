@@ -20,35 +20,65 @@ pub(crate) struct Schemas {
 type Cells<T> = Mutex<HashMap<String, Arc<OnceCell<T>>>>;
 
 impl Schemas {
-    pub(crate) async fn get(&self, cluster: &Cluster, resource: &Resource) -> Result<Schema, Error> {
+    pub(crate) async fn get(
+        &self,
+        cluster: &Cluster,
+        resource: &Resource,
+    ) -> Result<Schema, Error> {
         if is_built_in(resource.group()) {
             let cell = cell(&self.built_in, resource.api_version.clone());
-            return Ok(Schema::of_kind(cell.get_or_try_init(|| cluster.open_api(resource)).await?, &resource.kind));
+            return Ok(Schema::of_kind(
+                cell.get_or_try_init(|| cluster.open_api(resource)).await?,
+                &resource.kind,
+            ));
         }
-        let cell = cell(&self.custom, format!("{}/{}", resource.api_version, resource.kind));
-        cell.get_or_try_init(|| cluster.custom_schema(resource)).await.cloned()
+        let cell = cell(
+            &self.custom,
+            format!("{}/{}", resource.api_version, resource.kind),
+        );
+        cell.get_or_try_init(|| cluster.custom_schema(resource))
+            .await
+            .cloned()
     }
 
     /// A CRD may change at any time, and its schema can be large.
     pub(crate) fn forget_custom(&self) {
-        self.custom.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        self.custom
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clear();
     }
 }
 
 fn cell<T>(cells: &Cells<T>, key: String) -> Arc<OnceCell<T>> {
-    Arc::clone(cells.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default())
+    Arc::clone(
+        cells
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(key)
+            .or_default(),
+    )
 }
 
 impl Cluster {
     async fn open_api(&self, resource: &Resource) -> Result<Arc<OpenApi>, Error> {
-        self.fetch(Request::get(format!("/openapi/v3{}", api_url(&resource.api_version)))).await
+        self.fetch(Request::get(format!(
+            "/openapi/v3{}",
+            api_url(&resource.api_version)
+        )))
+        .await
     }
 
     /// From the CRD itself, because the server publishes a new one's OpenAPI only later.
     async fn custom_schema(&self, resource: &Resource) -> Result<Schema, Error> {
         let (group, version) = resource.api_version.split_once('/').unwrap_or_default();
         let definitions = Resource::definitions();
-        let id = ObjectId::new(definitions.group(), &definitions.kind, "", &format!("{}.{group}", resource.plural));
+        let id = ObjectId::new(
+            definitions.group(),
+            &definitions.kind,
+            "",
+            &format!("{}.{group}", resource.plural),
+        );
         if let Some(definition) = self.get(&definitions, &id).await? {
             return Ok(Schema::of_definition(&definition, version)?);
         }

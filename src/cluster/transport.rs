@@ -32,7 +32,9 @@ const READ_BUFFER: usize = 64 << 10;
 pub(super) fn client(mut config: Config) -> Result<kube::Client, BoxError> {
     let tls = match config.rustls_client_config() {
         // rustls has no variant for this.
-        Err(error) if error.to_string().contains("UnsupportedCertVersion") => with_old_certificate(&mut config)?,
+        Err(error) if error.to_string().contains("UnsupportedCertVersion") => {
+            with_old_certificate(&mut config)?
+        }
         tls => tls?,
     };
     let mut tcp = HttpConnector::new();
@@ -49,7 +51,12 @@ pub(super) fn client(mut config: Config) -> Result<kube::Client, BoxError> {
 
 fn over<C>(connector: HttpsConnector<C>, config: &Config) -> Result<kube::Client, BoxError>
 where
-    C: Service<Uri, Response: Connection + Read + Write + Send + Unpin, Future: Send, Error: Into<BoxError>>,
+    C: Service<
+            Uri,
+            Response: Connection + Read + Write + Send + Unpin,
+            Future: Send,
+            Error: Into<BoxError>,
+        >,
     C: Clone + Send + Sync + 'static,
 {
     let mut connector = TimeoutConnector::new(connector);
@@ -60,13 +67,23 @@ where
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)
-        .service(http.pool_timer(TokioTimer::new()).http1_max_buf_size(READ_BUFFER).build(connector));
+        .service(
+            http.pool_timer(TokioTimer::new())
+                .http1_max_buf_size(READ_BUFFER)
+                .build(connector),
+        );
     Ok(kube::Client::new(service, &config.default_namespace))
 }
 
 /// Adds TLS where the URL asks for it.
-fn secured<C>(connector: C, tls: &ClientConfig, config: &Config) -> Result<HttpsConnector<C>, BoxError> {
-    let mut https = HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
+fn secured<C>(
+    connector: C,
+    tls: &ClientConfig,
+    config: &Config,
+) -> Result<HttpsConnector<C>, BoxError> {
+    let mut https = HttpsConnectorBuilder::new()
+        .with_tls_config(tls.clone())
+        .https_or_http();
     if let Some(name) = config.tls_server_name.clone() {
         https = https.with_server_name_resolver(FixedServerNameResolver::new(name.try_into()?));
     }
@@ -78,7 +95,9 @@ fn tunnel<C>(proxy: &Uri, connector: C) -> Result<Tunnel<C>, BoxError> {
         return Err("the URL of its proxy must start with http:// or https://".into());
     }
     let tunnel = Tunnel::new(proxy.clone(), connector);
-    let Some((user, _)) = proxy.authority().and_then(|it| it.as_str().split_once('@')) else { return Ok(tunnel) };
+    let Some((user, _)) = proxy.authority().and_then(|it| it.as_str().split_once('@')) else {
+        return Ok(tunnel);
+    };
     let credentials = BASE64_STANDARD.encode(percent_decode_str(user).collect::<Vec<_>>());
     Ok(tunnel.with_auth(HeaderValue::try_from(format!("Basic {credentials}"))?))
 }
@@ -87,12 +106,24 @@ fn tunnel<C>(proxy: &Uri, connector: C) -> Result<Tunnel<C>, BoxError> {
 /// This leaves the comparison to the server, which is verified as always.
 fn with_old_certificate(config: &mut Config) -> Result<ClientConfig, BoxError> {
     let user = &mut config.auth_info;
-    let certificates = pem(user.client_certificate_data.take().as_deref(), user.client_certificate.take())?;
-    let key = pem(user.client_key_data.take().as_ref().map(ExposeSecret::expose_secret), user.client_key.take())?;
+    let certificates = pem(
+        user.client_certificate_data.take().as_deref(),
+        user.client_certificate.take(),
+    )?;
+    let key = pem(
+        user.client_key_data
+            .take()
+            .as_ref()
+            .map(ExposeSecret::expose_secret),
+        user.client_key.take(),
+    )?;
 
     let mut tls = config.rustls_client_config()?;
     let chain = CertificateDer::pem_slice_iter(&certificates).collect::<Result<_, _>>()?;
-    let key = tls.crypto_provider().key_provider.load_private_key(PrivateKeyDer::from_pem_slice(&key)?)?;
+    let key = tls
+        .crypto_provider()
+        .key_provider
+        .load_private_key(PrivateKeyDer::from_pem_slice(&key)?)?;
     tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(CertifiedKey::new(chain, key)));
     Ok(tls)
 }
@@ -100,6 +131,8 @@ fn with_old_certificate(config: &mut Config) -> Result<ClientConfig, BoxError> {
 fn pem(data: Option<&str>, file: Option<String>) -> Result<Vec<u8>, BoxError> {
     Ok(match data {
         Some(data) => BASE64_STANDARD.decode(data)?,
-        None => std::fs::read(file.ok_or("its client certificate is X.509 version 1; issue one of version 3")?)?,
+        None => std::fs::read(
+            file.ok_or("its client certificate is X.509 version 1; issue one of version 3")?,
+        )?,
     })
 }

@@ -22,18 +22,28 @@ pub(crate) const LOCK_RETRY: Duration = Duration::from_millis(100);
 const READER_PATIENCE: Duration = Duration::from_secs(3);
 const WRITER_PATIENCE: Duration = Duration::from_secs(60);
 
-pub(crate) fn call(settings: &Settings, request: Request, progress: &mut dyn FnMut(Progress)) -> Result<Reply, Error> {
+pub(crate) fn call(
+    settings: &Settings,
+    request: Request,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Reply, Error> {
     let deadline = Instant::now() + LOCK_PATIENCE;
     loop {
         // The lock's holder may be a daemon that is starting, so each round tries the socket again.
         match attempt(settings, &request, progress) {
-            Err(Error::Locked { .. }) if Instant::now() < deadline => std::thread::sleep(LOCK_RETRY),
+            Err(Error::Locked { .. }) if Instant::now() < deadline => {
+                std::thread::sleep(LOCK_RETRY)
+            }
             result => return result,
         }
     }
 }
 
-fn attempt(settings: &Settings, request: &Request, progress: &mut dyn FnMut(Progress)) -> Result<Reply, Error> {
+fn attempt(
+    settings: &Settings,
+    request: &Request,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Reply, Error> {
     let Some(stream) = socket::connect(&settings.state_dir)? else {
         return in_process(settings, request, progress);
     };
@@ -41,9 +51,9 @@ fn attempt(settings: &Settings, request: &Request, progress: &mut dyn FnMut(Prog
         Ok(Answer::Done(result)) => *result,
         _ if !request.writes() => in_process(settings, request, progress),
         Ok(Answer::Declined(reason)) => Err(Error::Refused(reason)),
-        Err(error) if error.kind() == ErrorKind::WouldBlock => {
-            Err(Error::Refused("the daemon does not answer; see `systemctl status manifestd`".into()))
-        }
+        Err(error) if error.kind() == ErrorKind::WouldBlock => Err(Error::Refused(
+            "the daemon does not answer; see `systemctl status manifestd`".into(),
+        )),
         Err(error) => Err(Error::Refused(format!(
             "lost the daemon before it had finished ({error}); it is safe to run the command again"
         ))),
@@ -61,8 +71,16 @@ fn ask(
     request: &Request,
     progress: &mut dyn FnMut(Progress),
 ) -> io::Result<Answer> {
-    stream.set_read_timeout(Some(if request.writes() { WRITER_PATIENCE } else { READER_PATIENCE }))?;
-    let call = Call { version: wire::VERSION.into(), settings: Fingerprint::of(settings), request };
+    stream.set_read_timeout(Some(if request.writes() {
+        WRITER_PATIENCE
+    } else {
+        READER_PATIENCE
+    }))?;
+    let call = Call {
+        version: wire::VERSION.into(),
+        settings: Fingerprint::of(settings),
+        request,
+    };
     stream.write_all(&wire::line(&call)?)?;
     for line in BufReader::new(stream).lines() {
         match serde_json::from_str(&line?)? {
@@ -75,8 +93,16 @@ fn ask(
     Err(io::Error::other("it stopped"))
 }
 
-fn in_process(settings: &Settings, request: &Request, progress: &mut dyn FnMut(Progress)) -> Result<Reply, Error> {
-    let role = if request.writes() { Role::Writer } else { Role::Reader };
+fn in_process(
+    settings: &Settings,
+    request: &Request,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Reply, Error> {
+    let role = if request.writes() {
+        Role::Writer
+    } else {
+        Role::Reader
+    };
     let runtime = runtime()?;
     let reply = runtime.block_on(async {
         let mut engine = Engine::open(Arc::new(settings.clone()), role).await?;
@@ -89,6 +115,8 @@ fn in_process(settings: &Settings, request: &Request, progress: &mut dyn FnMut(P
 
 /// The kind of runtime that an [`Engine`] needs.
 pub(crate) fn runtime() -> Result<Runtime, Error> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
     runtime.map_err(|error| Error::Refused(format!("cannot start: {error}")))
 }

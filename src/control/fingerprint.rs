@@ -18,7 +18,10 @@ impl Fingerprint {
         let kubeconfig = settings.kubeconfigs.iter().find(|path| path.exists());
         let values: &[(&str, &dyn std::fmt::Debug)] = &[
             ("dir", &resolved(&settings.dir)),
-            ("baseDirs", &settings.base_dirs.iter().map(resolved).collect::<Vec<_>>()),
+            (
+                "baseDirs",
+                &settings.base_dirs.iter().map(resolved).collect::<Vec<_>>(),
+            ),
             ("kubeconfig", &kubeconfig.map(resolved)),
             ("nodeName", &settings.node_name),
             ("bundleDir", &settings.bundle_dir.as_ref().map(resolved)),
@@ -32,7 +35,10 @@ impl Fingerprint {
             ("registry", &settings.registry),
             ("images", &settings.images),
             ("vars", &settings.vars),
-            ("sops.ageKeyFile", &settings.sops_age_key_file.as_ref().map(resolved)),
+            (
+                "sops.ageKeyFile",
+                &settings.sops_age_key_file.as_ref().map(resolved),
+            ),
             ("dns.provider", &dns.provider),
             ("dns.domain", &dns.domain),
             ("dns.clusterIP", &dns.cluster_ip),
@@ -43,17 +49,27 @@ impl Fingerprint {
             ("dns.nodeLocal", &dns.node_local),
             ("dns.autoscaler", &dns.autoscaler),
         ];
-        Self(values.iter().map(|(key, value)| ((*key).to_owned(), format!("{value:?}"))).collect())
+        Self(
+            values
+                .iter()
+                .map(|(key, value)| ((*key).to_owned(), format!("{value:?}")))
+                .collect(),
+        )
     }
 
     pub(super) fn differences<'a>(&'a self, other: &Self) -> Vec<&'a str> {
-        self.0.iter().filter(|(key, value)| other.0.get(*key) != Some(value)).map(|(key, _)| key.as_str()).collect()
+        self.0
+            .iter()
+            .filter(|(key, value)| other.0.get(*key) != Some(value))
+            .map(|(key, _)| key.as_str())
+            .collect()
     }
 }
 
 fn resolved(path: impl AsRef<Path>) -> PathBuf {
     let path = path.as_ref();
-    path.canonicalize().unwrap_or_else(|_| path.components().collect())
+    path.canonicalize()
+        .unwrap_or_else(|_| path.components().collect())
 }
 
 #[cfg(test)]
@@ -61,14 +77,22 @@ mod tests {
     use super::*;
 
     fn differences(a: &Settings, b: &Settings) -> String {
-        Fingerprint::of(a).differences(&Fingerprint::of(b)).join(" ")
+        Fingerprint::of(a)
+            .differences(&Fingerprint::of(b))
+            .join(" ")
     }
 
     #[test]
     fn a_difference_is_named_as_in_the_settings_file() {
-        let mut other = Settings { disable: vec!["coredns".into()], ..Settings::default() };
+        let mut other = Settings {
+            disable: vec!["coredns".into()],
+            ..Settings::default()
+        };
         other.dns.cluster_ip = "10.43.0.53".parse().ok();
-        assert_eq!(differences(&Settings::default(), &other), "disable dns.clusterIP");
+        assert_eq!(
+            differences(&Settings::default(), &other),
+            "disable dns.clusterIP"
+        );
     }
 
     #[test]
@@ -77,9 +101,16 @@ mod tests {
         let at = |name: &str| root.path().join(name);
         std::fs::write(at("admin.conf"), "").unwrap();
         std::os::unix::fs::symlink(at("admin.conf"), at("link")).unwrap();
-        let daemon =
-            Settings { dir: at("new"), kubeconfigs: vec![at("k3s.yaml"), at("admin.conf")], ..Settings::default() };
-        let shell = Settings { dir: at("new/"), kubeconfigs: vec![at("link")], ..Settings::default() };
+        let daemon = Settings {
+            dir: at("new"),
+            kubeconfigs: vec![at("k3s.yaml"), at("admin.conf")],
+            ..Settings::default()
+        };
+        let shell = Settings {
+            dir: at("new/"),
+            kubeconfigs: vec![at("link")],
+            ..Settings::default()
+        };
         assert_eq!(differences(&daemon, &shell), "");
     }
 
@@ -89,6 +120,9 @@ mod tests {
         let count = |value: &serde_json::Value| value.as_object().unwrap().len();
         let not_compared = ["stateDir", "resync", "metrics.listen"];
         let all = count(&settings) - 1 + count(&settings["dns"]);
-        assert_eq!(Fingerprint::of(&Settings::default()).0.len() + not_compared.len(), all);
+        assert_eq!(
+            Fingerprint::of(&Settings::default()).0.len() + not_compared.len(),
+            all
+        );
     }
 }

@@ -34,7 +34,11 @@ impl Server {
         let listener = listener.map_err(|error| socket::unusable(state_dir, &error))?;
         let (sender, jobs) = mpsc::unbounded_channel();
         let acceptor = tokio::spawn(accept(listener, state_dir.to_owned(), sender));
-        Ok(Self { path: socket::path(state_dir), jobs, acceptor })
+        Ok(Self {
+            path: socket::path(state_dir),
+            jobs,
+            acceptor,
+        })
     }
 
     /// Cancel-safe.
@@ -92,14 +96,22 @@ impl Job {
 async fn accept(listener: UnixListener, state_dir: PathBuf, jobs: mpsc::UnboundedSender<Job>) {
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => drop(tokio::spawn(converse(stream, state_dir.clone(), jobs.clone()))),
+            Ok((stream, _)) => drop(tokio::spawn(converse(
+                stream,
+                state_dir.clone(),
+                jobs.clone(),
+            ))),
             // Out of descriptors: trying again at once would spin.
             Err(_) => tokio::time::sleep(Duration::from_secs(1)).await,
         }
     }
 }
 
-async fn converse(mut stream: UnixStream, state_dir: PathBuf, jobs: mpsc::UnboundedSender<Job>) -> io::Result<()> {
+async fn converse(
+    mut stream: UnixStream,
+    state_dir: PathBuf,
+    jobs: mpsc::UnboundedSender<Job>,
+) -> io::Result<()> {
     let peer = stream.peer_cred()?.uid();
     let (reader, mut writer) = stream.split();
     let mut reader = BufReader::new(reader.take(MAX_CALL_BYTES));
@@ -109,7 +121,9 @@ async fn converse(mut stream: UnixStream, state_dir: PathBuf, jobs: mpsc::Unboun
     let admitted = if peer == 0 || peer == geteuid().as_raw() {
         understand(serde_json::from_str(&line)?)
     } else {
-        Err(Frame::Done(Box::new(Err(Error::Permission { path: state_dir.display().to_string() }))))
+        Err(Frame::Done(Box::new(Err(Error::Permission {
+            path: state_dir.display().to_string(),
+        }))))
     };
     let (request, settings) = match admitted {
         Ok(call) => call,
@@ -118,7 +132,12 @@ async fn converse(mut stream: UnixStream, state_dir: PathBuf, jobs: mpsc::Unboun
 
     let (frames, mut answers) = mpsc::unbounded_channel();
     let (progress, mut so_far) = watch::channel(Progress::default());
-    let _ = jobs.send(Job { request, settings, frames, progress });
+    let _ = jobs.send(Job {
+        request,
+        settings,
+        frames,
+        progress,
+    });
     loop {
         let frame = tokio::select! {
             biased;
@@ -154,16 +173,23 @@ mod tests {
     use crate::report::Plan;
 
     fn forget() -> Request {
-        Request::Change { operation: Operation::Forget { node: "a".into() }, write: true }
+        Request::Change {
+            operation: Operation::Forget { node: "a".into() },
+            write: true,
+        }
     }
 
     /// Calls a server whose loop is `serve`.
     fn exchange(serve: impl FnOnce(Job)) -> Result<Reply, Error> {
         let state = tempfile::tempdir().unwrap();
-        let settings = Settings { state_dir: state.path().into(), ..Settings::default() };
+        let settings = Settings {
+            state_dir: state.path().into(),
+            ..Settings::default()
+        };
         runtime().unwrap().block_on(async {
             let mut server = Server::bind(state.path()).unwrap();
-            let command = tokio::task::spawn_blocking(move || call(&settings, forget(), &mut |_| {}));
+            let command =
+                tokio::task::spawn_blocking(move || call(&settings, forget(), &mut |_| {}));
             serve(server.next().await.unwrap());
             command.await.unwrap()
         })
@@ -171,7 +197,10 @@ mod tests {
 
     #[test]
     fn a_request_and_its_reply_cross_the_socket() {
-        let reply = Reply::Plan(Plan { changed: Some(3), ..Plan::default() });
+        let reply = Reply::Plan(Plan {
+            changed: Some(3),
+            ..Plan::default()
+        });
         let result = exchange(|job| {
             assert_eq!(job.request, forget());
             job.accept();
@@ -183,10 +212,17 @@ mod tests {
     #[tokio::test]
     async fn progress_reaches_the_command_before_the_reply() {
         let state = tempfile::tempdir().unwrap();
-        let settings = Settings { state_dir: state.path().into(), ..Settings::default() };
+        let settings = Settings {
+            state_dir: state.path().into(),
+            ..Settings::default()
+        };
         let mut server = Server::bind(state.path()).unwrap();
         let (seen, mut shown) = mpsc::unbounded_channel();
-        tokio::task::spawn_blocking(move || call(&settings, forget(), &mut |so_far| seen.send(so_far).unwrap()));
+        tokio::task::spawn_blocking(move || {
+            call(&settings, forget(), &mut |so_far| {
+                seen.send(so_far).unwrap()
+            })
+        });
         let job = server.next().await.unwrap();
         job.report(Progress { done: 1, total: 2 });
         assert_eq!(shown.recv().await, Some(Progress { done: 1, total: 2 }));
@@ -195,13 +231,22 @@ mod tests {
     #[test]
     fn a_writer_is_told_when_the_daemon_stops_half_way() {
         let error = exchange(|job| job.accept()).unwrap_err();
-        assert!(error.to_string().contains("run the command again"), "{error}");
+        assert!(
+            error.to_string().contains("run the command again"),
+            "{error}"
+        );
     }
 
     #[test]
     fn a_command_of_another_version_is_declined() {
         let request = serde_json::to_value(forget()).unwrap();
-        let call = Call { version: "0.0.1".into(), settings: Fingerprint::of(&Settings::default()), request };
-        assert!(matches!(understand(call), Err(Frame::Declined(reason)) if reason.contains("systemctl restart")));
+        let call = Call {
+            version: "0.0.1".into(),
+            settings: Fingerprint::of(&Settings::default()),
+            request,
+        };
+        assert!(
+            matches!(understand(call), Err(Frame::Declined(reason)) if reason.contains("systemctl restart"))
+        );
     }
 }

@@ -18,7 +18,13 @@ pub(super) fn path(state_dir: &Path) -> PathBuf {
 /// The caller holds the lock of `state_dir`, so a socket that is there was left by a daemon that died.
 pub(super) fn bind(state_dir: &Path) -> io::Result<UnixListener> {
     let path = path(state_dir);
-    fs::remove_file(&path).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+    fs::remove_file(&path).or_else(|error| {
+        if error.kind() == ErrorKind::NotFound {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })?;
     let listener = with_address(state_dir, UnixListener::bind_addr)?;
     fs::set_permissions(&path, Permissions::from_mode(0o600))?;
     listener.set_nonblocking(true)?;
@@ -30,7 +36,9 @@ pub(super) fn connect(state_dir: &Path) -> Result<Option<UnixStream>, Error> {
     use ErrorKind::{ConnectionRefused, NotADirectory, NotFound};
     match with_address(state_dir, UnixStream::connect_addr) {
         Ok(stream) => Ok(Some(stream)),
-        Err(error) if matches!(error.kind(), NotFound | NotADirectory | ConnectionRefused) => Ok(None),
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory | ConnectionRefused) => {
+            Ok(None)
+        }
         Err(error) => Err(unusable(state_dir, &error)),
     }
 }
@@ -41,18 +49,26 @@ pub(crate) fn daemon_listens(state_dir: &Path) -> bool {
 
 pub(super) fn unusable(state_dir: &Path, error: &io::Error) -> Error {
     match error.kind() {
-        ErrorKind::PermissionDenied => Error::Permission { path: state_dir.display().to_string() },
+        ErrorKind::PermissionDenied => Error::Permission {
+            path: state_dir.display().to_string(),
+        },
         _ => Error::Refused(format!("cannot use {}: {error}", path(state_dir).display())),
     }
 }
 
 /// A socket address holds 107 bytes, so a deeper directory is reached through a descriptor.
-fn with_address<T>(state_dir: &Path, open: impl FnOnce(&SocketAddr) -> io::Result<T>) -> io::Result<T> {
+fn with_address<T>(
+    state_dir: &Path,
+    open: impl FnOnce(&SocketAddr) -> io::Result<T>,
+) -> io::Result<T> {
     if let Ok(address) = SocketAddr::from_pathname(path(state_dir)) {
         return open(&address);
     }
     let directory = File::open(state_dir)?;
-    open(&SocketAddr::from_pathname(format!("/proc/self/fd/{}/{NAME}", directory.as_raw_fd()))?)
+    open(&SocketAddr::from_pathname(format!(
+        "/proc/self/fd/{}/{NAME}",
+        directory.as_raw_fd()
+    ))?)
 }
 
 #[cfg(test)]
@@ -66,7 +82,10 @@ mod tests {
         fs::create_dir(&deep).unwrap();
         let _listener = bind(&deep).unwrap();
         assert!(daemon_listens(&deep));
-        assert_eq!(fs::metadata(path(&deep)).unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(
+            fs::metadata(path(&deep)).unwrap().permissions().mode() & 0o777,
+            0o600
+        );
     }
 
     #[test]

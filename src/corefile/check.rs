@@ -33,23 +33,41 @@ impl fmt::Display for Finding {
 /// What `version` would refuse in `text` and its imports. A plugin that is not known passes, unless
 /// it looks like a typo: the image may have been built with it.
 pub(crate) fn check(text: &str, mounted: &Mounted, version: &Version) -> Vec<Finding> {
-    let Expanded { servers, mut findings, .. } = Expanded::new(text, mounted);
+    let Expanded {
+        servers,
+        mut findings,
+        ..
+    } = Expanded::new(text, mounted);
     let mut served = BTreeSet::new();
     for (server, directives) in &servers {
         // These two let several blocks share a zone.
-        let is_selective = directives.iter().any(|directive| ["bind", "view"].contains(&directive.node.name()));
-        if !is_selective && !addresses(&server.node).into_iter().all(|address| served.insert(address)) {
-            let message = format!("an earlier block serves `{}` too; join the two", server.node.head());
+        let is_selective = directives
+            .iter()
+            .any(|directive| ["bind", "view"].contains(&directive.node.name()));
+        if !is_selective
+            && !addresses(&server.node)
+                .into_iter()
+                .all(|address| served.insert(address))
+        {
+            let message = format!(
+                "an earlier block serves `{}` too; join the two",
+                server.node.head()
+            );
             findings.push(server.finding(Error::new(server.node.line, message)));
         }
         let mut used = BTreeSet::new();
         for directive in directives {
             let name = directive.node.name();
             if !used.insert(name) && plugins::is_once_a_block(name, version) {
-                let message = format!("`{name}` may appear only once in a server block; join the two");
+                let message =
+                    format!("`{name}` may appear only once in a server block; join the two");
                 findings.push(directive.finding(Error::new(directive.node.line, message)));
             }
-            findings.extend(refusals(&directive.node, version).into_iter().map(|error| directive.finding(error)));
+            findings.extend(
+                refusals(&directive.node, version)
+                    .into_iter()
+                    .map(|error| directive.finding(error)),
+            );
         }
     }
     findings
@@ -59,8 +77,11 @@ pub(crate) fn check(text: &str, mounted: &Mounted, version: &Version) -> Vec<Fin
 pub(crate) fn outside_plugins(text: &str, mounted: &Mounted, version: &Version) -> Vec<Finding> {
     let finding = |directive: Located| {
         let name = directive.node.name();
-        let is_outside = !plugins::is_known(name) && plugins::misspelt(name).is_none() && !name.contains("{$");
-        let message = format!("CoreDNS {version} has no plugin `{name}`; remove it, or use an image built with it");
+        let is_outside =
+            !plugins::is_known(name) && plugins::misspelt(name).is_none() && !name.contains("{$");
+        let message = format!(
+            "CoreDNS {version} has no plugin `{name}`; remove it, or use an image built with it"
+        );
         (is_outside && *version < plugins::UNCHARTED)
             .then(|| directive.finding(Error::new(directive.node.line, message)))
     };
@@ -79,7 +100,10 @@ pub(crate) fn listens_on(text: &str, mounted: &Mounted, probe: Probe) -> bool {
         Some(address) => address.contains("{$") || address.ends_with(&format!(":{}", probe.port)),
     };
     let servers = Expanded::new(text, mounted).servers;
-    servers.iter().flat_map(|(_, directives)| directives).any(|at| at.node.name() == probe.plugin && answers(&at.node))
+    servers
+        .iter()
+        .flat_map(|(_, directives)| directives)
+        .any(|at| at.node.name() == probe.plugin && answers(&at.node))
 }
 
 fn refusals(directive: &Node, version: &Version) -> Vec<Error> {
@@ -87,24 +111,36 @@ fn refusals(directive: &Node, version: &Version) -> Vec<Error> {
     let message = if let Some(retired) = Retired::directive(directive, version) {
         Some(retired.explain(directive))
     } else if let Some(plugin) = plugins::misspelt(name) {
-        Some(format!("there is no plugin `{name}` (did you mean `{plugin}`?)"))
+        Some(format!(
+            "there is no plugin `{name}` (did you mean `{plugin}`?)"
+        ))
     } else if plugins::not_before(name).is_some_and(|first| *version < first) {
-        Some(format!("CoreDNS {version} does not have `{name}` yet; remove it, or use a newer image"))
+        Some(format!(
+            "CoreDNS {version} does not have `{name}` yet; remove it, or use a newer image"
+        ))
     } else if name == "forward" {
         bad_upstream(directive, version)
     } else {
         None
     };
     let options = directive.children().iter().filter_map(|option| {
-        let too_new = plugins::option_not_before(name, option.name()).is_some_and(|first| *version < first);
+        let too_new =
+            plugins::option_not_before(name, option.name()).is_some_and(|first| *version < first);
         let message = match Retired::option(name, option, version) {
             Some(retired) => retired.explain(option),
-            None if too_new => format!("CoreDNS {version} does not have `{}` yet; remove this line", option.name()),
+            None if too_new => format!(
+                "CoreDNS {version} does not have `{}` yet; remove this line",
+                option.name()
+            ),
             None => return None,
         };
         Some(Error::new(option.line, message))
     });
-    message.map(|message| Error::new(directive.line, message)).into_iter().chain(options).collect()
+    message
+        .map(|message| Error::new(directive.line, message))
+        .into_iter()
+        .chain(options)
+        .collect()
 }
 
 fn bad_upstream(forward: &Node, version: &Version) -> Option<String> {
@@ -112,13 +148,22 @@ fn bad_upstream(forward: &Node, version: &Version) -> Option<String> {
         return Some("`forward` needs a zone and an upstream, as in `forward . 192.0.2.53`".into());
     }
     let is_usable = |upstream: &str| {
-        let address = upstream.split_once("://").map_or(upstream, |(_, address)| address);
+        let address = upstream
+            .split_once("://")
+            .map_or(upstream, |(_, address)| address);
         // A path, an environment variable, or an address with its interface or TLS name.
-        address.contains(['/', '{', '%']) || address.parse::<IpAddr>().is_ok() || address.parse::<SocketAddr>().is_ok()
+        address.contains(['/', '{', '%'])
+            || address.parse::<IpAddr>().is_ok()
+            || address.parse::<SocketAddr>().is_ok()
     };
     let takes_names = *version >= Version::new(1, 14, 0);
-    let upstream = forward.args().skip(1).find(|upstream| !takes_names && !is_usable(upstream))?;
-    Some(format!("CoreDNS {version} cannot forward to `{upstream}`; give an IP address"))
+    let upstream = forward
+        .args()
+        .skip(1)
+        .find(|upstream| !takes_names && !is_usable(upstream))?;
+    Some(format!(
+        "CoreDNS {version} cannot forward to `{upstream}`; give an IP address"
+    ))
 }
 
 /// A node, and the file in which it is written.
@@ -130,11 +175,20 @@ struct Located {
 
 impl Located {
     fn all(file: &str, nodes: &[Node]) -> Vec<Self> {
-        nodes.iter().map(|node| Self { file: file.into(), node: node.clone() }).collect()
+        nodes
+            .iter()
+            .map(|node| Self {
+                file: file.into(),
+                node: node.clone(),
+            })
+            .collect()
     }
 
     fn finding(&self, error: Error) -> Finding {
-        Finding { file: self.file.clone(), error }
+        Finding {
+            file: self.file.clone(),
+            error,
+        }
     }
 }
 
@@ -150,25 +204,36 @@ struct Expanded<'a> {
 
 impl<'a> Expanded<'a> {
     fn new(text: &str, mounted: &'a Mounted) -> Self {
-        let mut this =
-            Self { mounted, snippets: BTreeMap::new(), imports: 0, servers: Vec::new(), findings: Vec::new() };
+        let mut this = Self {
+            mounted,
+            snippets: BTreeMap::new(),
+            imports: 0,
+            servers: Vec::new(),
+            findings: Vec::new(),
+        };
         let file = parse::corefile(text).unwrap_or_else(|error| {
-            this.findings.push(Finding { file: "Corefile".into(), error });
+            this.findings.push(Finding {
+                file: "Corefile".into(),
+                error,
+            });
             Default::default()
         });
         for top in this.expand(Located::all("Corefile", &file.nodes)) {
             if !is_server(&top.node) && !is_snippet(&top.node) {
-                let message = format!("`{}` stands outside any server block; move it into one", top.node.name());
-                this.findings.push(top.finding(Error::new(top.node.line, message)));
+                let message = format!(
+                    "`{}` stands outside any server block; move it into one",
+                    top.node.name()
+                );
+                this.findings
+                    .push(top.finding(Error::new(top.node.line, message)));
             } else if is_server(&top.node) {
-                if let Some(last) = top
-                    .node
-                    .children()
-                    .last()
-                    .filter(|last| !last.end.contains('\n') && top.node.to_string().trim_end().ends_with('}'))
-                {
-                    this.findings
-                        .push(top.finding(Error::new(last.line, "the } of a server block needs a line of its own")));
+                if let Some(last) = top.node.children().last().filter(|last| {
+                    !last.end.contains('\n') && top.node.to_string().trim_end().ends_with('}')
+                }) {
+                    this.findings.push(top.finding(Error::new(
+                        last.line,
+                        "the } of a server block needs a line of its own",
+                    )));
                 }
                 let directives = this.expand(Located::all(&top.file, top.node.children()));
                 this.servers.push((top, directives));
@@ -187,7 +252,8 @@ impl<'a> Expanded<'a> {
             }
             if is_snippet(&next.node) {
                 let name = next.node.name().trim_matches(['(', ')']);
-                self.snippets.insert(name.into(), Located::all(&next.file, next.node.children()));
+                self.snippets
+                    .insert(name.into(), Located::all(&next.file, next.node.children()));
             }
             expanded.push(next);
         }
@@ -197,20 +263,42 @@ impl<'a> Expanded<'a> {
     fn import(&mut self, import: &Located) -> Vec<Located> {
         self.imports += 1;
         if self.imports == MAX_IMPORTS {
-            let error = Error::new(import.node.line, "this `import` leads back to itself; remove it");
+            let error = Error::new(
+                import.node.line,
+                "this `import` leads back to itself; remove it",
+            );
             self.findings.push(import.finding(error));
         }
-        let Some(pattern) = import.node.args().next().filter(|_| self.imports < MAX_IMPORTS) else { return Vec::new() };
+        let Some(pattern) = import
+            .node
+            .args()
+            .next()
+            .filter(|_| self.imports < MAX_IMPORTS)
+        else {
+            return Vec::new();
+        };
         if let Some(snippet) = self.snippets.get(pattern) {
             return snippet.clone();
         }
-        let directory = import.file.rsplit_once('/').map_or(String::new(), |(directory, _)| format!("{directory}/"));
-        let pattern = pattern.strip_prefix(DIRECTORY).map_or_else(|| directory + pattern, str::to_owned);
+        let directory = import
+            .file
+            .rsplit_once('/')
+            .map_or(String::new(), |(directory, _)| format!("{directory}/"));
+        let pattern = pattern
+            .strip_prefix(DIRECTORY)
+            .map_or_else(|| directory + pattern, str::to_owned);
         let mut nodes = Vec::new();
-        for (path, text) in self.mounted.iter().filter(|(path, _)| glob_matches(&pattern, path)) {
+        for (path, text) in self
+            .mounted
+            .iter()
+            .filter(|(path, _)| glob_matches(&pattern, path))
+        {
             match parse::lines(text) {
                 Ok(file) => nodes.extend(Located::all(path, &file.nodes)),
-                Err(error) => self.findings.push(Finding { file: path.clone(), error }),
+                Err(error) => self.findings.push(Finding {
+                    file: path.clone(),
+                    error,
+                }),
             }
         }
         nodes
@@ -219,8 +307,12 @@ impl<'a> Expanded<'a> {
 
 /// CoreDNS allows one `*` in a pattern.
 fn glob_matches(pattern: &str, path: &str) -> bool {
-    let Some((before, after)) = pattern.split_once('*') else { return pattern == path };
-    path.strip_prefix(before).and_then(|rest| rest.strip_suffix(after)).is_some_and(|middle| !middle.contains('/'))
+    let Some((before, after)) = pattern.split_once('*') else {
+        return pattern == path;
+    };
+    path.strip_prefix(before)
+        .and_then(|rest| rest.strip_suffix(after))
+        .is_some_and(|middle| !middle.contains('/'))
 }
 
 #[cfg(test)]
@@ -228,8 +320,14 @@ mod tests {
     use super::*;
 
     fn findings(text: &str, mounted: &[(&str, &str)], minor: u64) -> Vec<String> {
-        let mounted = mounted.iter().map(|(path, text)| (path.to_string(), text.to_string())).collect();
-        check(text, &mounted, &Version::new(1, minor, 0)).iter().map(Finding::to_string).collect()
+        let mounted = mounted
+            .iter()
+            .map(|(path, text)| (path.to_string(), text.to_string()))
+            .collect();
+        check(text, &mounted, &Version::new(1, minor, 0))
+            .iter()
+            .map(Finding::to_string)
+            .collect()
     }
 
     #[test]
@@ -240,14 +338,21 @@ mod tests {
             findings(text, &[], 7),
             ["Corefile line 4: `upstream` was retired in CoreDNS 1.7.0; remove this line"]
         );
-        assert!(findings(text, &[], 3)[0].starts_with("Corefile line 2: CoreDNS 1.3.0 does not have `ready` yet"));
+        assert!(
+            findings(text, &[], 3)[0]
+                .starts_with("Corefile line 2: CoreDNS 1.3.0 does not have `ready` yet")
+        );
     }
 
     #[test]
     fn imports_are_checked_in_their_place() {
-        let text = ". {\n  hosts\n  import /etc/coredns/custom/*.override\n}\nimport custom/*.server\n";
-        let mounted =
-            [("custom/a.override", "log\nhosts\n"), ("custom/b.server", ".:53 {\n}\n"), ("custom/c.txt", "}")];
+        let text =
+            ". {\n  hosts\n  import /etc/coredns/custom/*.override\n}\nimport custom/*.server\n";
+        let mounted = [
+            ("custom/a.override", "log\nhosts\n"),
+            ("custom/b.server", ".:53 {\n}\n"),
+            ("custom/c.txt", "}"),
+        ];
         let found = findings(text, &mounted, 14);
         assert_eq!(found.len(), 2, "{found:?}");
         assert!(found[0].starts_with("custom/a.override line 2: `hosts` may appear only once"));
@@ -256,13 +361,28 @@ mod tests {
 
     #[test]
     fn a_snippet_that_imports_itself_ends() {
-        assert!(findings("(a) {\n  import a\n}\n. {\n  import a\n}\n", &[], 14)[0].contains("leads back"));
+        assert!(
+            findings("(a) {\n  import a\n}\n. {\n  import a\n}\n", &[], 14)[0]
+                .contains("leads back")
+        );
     }
 
     #[test]
     fn a_probe_needs_its_plugin_on_its_port() {
-        let listens = |text: &str| listens_on(text, &Mounted::new(), Probe { plugin: "ready", port: 8181 });
-        assert!(listens(". {\n  ready :8181\n}\n") && listens("(a) {\n  ready\n}\n. {\n  import a\n}\n"));
+        let listens = |text: &str| {
+            listens_on(
+                text,
+                &Mounted::new(),
+                Probe {
+                    plugin: "ready",
+                    port: 8181,
+                },
+            )
+        };
+        assert!(
+            listens(". {\n  ready :8181\n}\n")
+                && listens("(a) {\n  ready\n}\n. {\n  import a\n}\n")
+        );
         assert!(!listens(". {\n  ready :9000\n}\n") && !listens(". {\n  health\n}\n"));
     }
 }

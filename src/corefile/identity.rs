@@ -21,9 +21,15 @@ impl Address {
             _ => "53",
         };
         // The colons of an IPv6 range come before its slash.
-        let (name, port) =
-            rest.rsplit_once(':').filter(|(_, port)| !port.contains('/')).unwrap_or((rest, default_port));
-        Self { scheme: scheme.into(), zone: zone(name), port: port.into() }
+        let (name, port) = rest
+            .rsplit_once(':')
+            .filter(|(_, port)| !port.contains('/'))
+            .unwrap_or((rest, default_port));
+        Self {
+            scheme: scheme.into(),
+            zone: zone(name),
+            port: port.into(),
+        }
     }
 }
 
@@ -33,7 +39,10 @@ pub(super) fn zone(name: &str) -> String {
 }
 
 pub(super) fn addresses(server: &Node) -> BTreeSet<Address> {
-    server.texts().map(|text| Address::parse(text.trim_end_matches(','))).collect()
+    server
+        .texts()
+        .map(|text| Address::parse(text.trim_end_matches(',')))
+        .collect()
 }
 
 pub(super) fn is_server(node: &Node) -> bool {
@@ -45,19 +54,36 @@ pub(super) fn is_snippet(node: &Node) -> bool {
 }
 
 pub(super) fn serves_root(node: &Node) -> bool {
-    is_server(node) && addresses(node).iter().any(|address| address.zone.is_empty())
+    is_server(node)
+        && addresses(node)
+            .iter()
+            .any(|address| address.zone.is_empty())
 }
 
 /// The index of the block that answers the cluster's queries.
 pub(super) fn main_block(file: &Block) -> Option<usize> {
-    let has_kubernetes = |node: &Node| node.children().iter().any(|child| child.name() == "kubernetes");
-    let servers = file.nodes.iter().enumerate().filter(|(_, node)| is_server(node));
-    servers.min_by_key(|(_, node)| (!serves_root(node), !has_kubernetes(node))).map(|(index, _)| index)
+    let has_kubernetes = |node: &Node| {
+        node.children()
+            .iter()
+            .any(|child| child.name() == "kubernetes")
+    };
+    let servers = file
+        .nodes
+        .iter()
+        .enumerate()
+        .filter(|(_, node)| is_server(node));
+    servers
+        .min_by_key(|(_, node)| (!serves_root(node), !has_kubernetes(node)))
+        .map(|(index, _)| index)
 }
 
 /// Identifies a node at the top of a file.
 pub(super) fn server_key(node: &Node) -> String {
-    if node.name() == "import" { node.head() } else { format!("{:?}", addresses(node)) }
+    if node.name() == "import" {
+        node.head()
+    } else {
+        format!("{:?}", addresses(node))
+    }
 }
 
 /// Identifies a directive in its server block.
@@ -73,7 +99,11 @@ pub(super) fn directive_key(node: &Node) -> String {
 /// Identifies an option in its directive.
 pub(super) fn option_key(node: &Node) -> String {
     // A line of `hosts` is an address with names, and one address may have several lines.
-    if node.name().parse::<std::net::IpAddr>().is_ok() { node.head() } else { node.name().into() }
+    if node.name().parse::<std::net::IpAddr>().is_ok() {
+        node.head()
+    } else {
+        node.name().into()
+    }
 }
 
 /// The zone of a `forward`, or of the `proxy` that it replaced.

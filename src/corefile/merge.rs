@@ -14,21 +14,46 @@ pub(crate) struct Merged {
 }
 
 /// Carries what changed from `base` to `ours` into `theirs`, whose order, spacing and comments stay.
-pub(crate) fn merge(base: &str, ours: &str, theirs: &str, ours_wins: bool) -> Result<Merged, Error> {
+pub(crate) fn merge(
+    base: &str,
+    ours: &str,
+    theirs: &str,
+    ours_wins: bool,
+) -> Result<Merged, Error> {
     if let Some(text) = pick(base, ours, theirs) {
-        return Ok(Merged { text: text.into(), overlapped: false });
+        return Ok(Merged {
+            text: text.into(),
+            overlapped: false,
+        });
     }
-    let files = [parse::corefile(base)?, parse::corefile(ours)?, parse::corefile(theirs)?];
-    let one_root = files.iter().all(|file| file.nodes.iter().filter(|node| serves_root(node)).count() == 1);
-    let mut merger = Merger { ours_wins, one_root, overlapped: false };
+    let files = [
+        parse::corefile(base)?,
+        parse::corefile(ours)?,
+        parse::corefile(theirs)?,
+    ];
+    let one_root = files
+        .iter()
+        .all(|file| file.nodes.iter().filter(|node| serves_root(node)).count() == 1);
+    let mut merger = Merger {
+        ours_wins,
+        one_root,
+        overlapped: false,
+    };
     let [base, ours, theirs] = &files;
     let text = merger.block(base, ours, theirs, 0).to_string();
-    Ok(Merged { text, overlapped: merger.overlapped })
+    Ok(Merged {
+        text,
+        overlapped: merger.overlapped,
+    })
 }
 
 /// The side that changed, or `None` if both did and they differ.
 fn pick<'a, T: PartialEq + ?Sized>(base: &T, ours: &'a T, theirs: &'a T) -> Option<&'a T> {
-    if ours == base || ours == theirs { Some(theirs) } else { (theirs == base).then_some(ours) }
+    if ours == base || ours == theirs {
+        Some(theirs)
+    } else {
+        (theirs == base).then_some(ours)
+    }
 }
 
 /// Comments are never worth a conflict: theirs stay.
@@ -56,7 +81,10 @@ impl Merger {
                 1 => directive_key(node),
                 _ => option_key(node),
             };
-            let count = *counts.entry(key.clone()).and_modify(|count| *count += 1).or_insert(0);
+            let count = *counts
+                .entry(key.clone())
+                .and_modify(|count| *count += 1)
+                .or_insert(0);
             ((key, count), node)
         };
         block.nodes.iter().map(keyed).collect()
@@ -74,7 +102,9 @@ impl Merger {
             let mut node = self.node(before, in_ours.get(&key).copied(), Some(their), depth);
             match &mut node {
                 Some(node) => node.above.insert_str(0, &std::mem::take(&mut comments)),
-                None if before.is_some_and(|before| before.above != their.above) => comments += &their.above,
+                None if before.is_some_and(|before| before.above != their.above) => {
+                    comments += &their.above
+                }
                 None => {}
             }
             slots.push((key, node));
@@ -85,7 +115,9 @@ impl Merger {
         for (key, our) in our_nodes {
             if let Some(index) = slots.iter().position(|(other, _)| *other == key) {
                 next = index + 1;
-            } else if let Some(mut node) = self.node(in_base.get(&key).copied(), Some(our), None, depth) {
+            } else if let Some(mut node) =
+                self.node(in_base.get(&key).copied(), Some(our), None, depth)
+            {
                 if let Some(sibling) = theirs.nodes.first() {
                     node.reindent(&sibling.indent);
                 }
@@ -96,16 +128,29 @@ impl Merger {
 
         let nodes = slots.into_iter().filter_map(|(_, node)| node).collect();
         let tail = comments + &comment(&base.tail, &ours.tail, &theirs.tail);
-        let mut block = Block { open: theirs.open.clone(), nodes, tail, close: theirs.close.clone() };
+        let mut block = Block {
+            open: theirs.open.clone(),
+            nodes,
+            tail,
+            close: theirs.close.clone(),
+        };
         if block.nodes != theirs.nodes || block.tail != theirs.tail {
             block.separate();
         }
         block
     }
 
-    fn node(&mut self, base: Option<&Node>, ours: Option<&Node>, theirs: Option<&Node>, depth: usize) -> Option<Node> {
-        let same =
-            |a: Option<&Node>, b: Option<&Node>| a.zip(b).map_or(a.is_none() && b.is_none(), |(a, b)| a.means(b));
+    fn node(
+        &mut self,
+        base: Option<&Node>,
+        ours: Option<&Node>,
+        theirs: Option<&Node>,
+        depth: usize,
+    ) -> Option<Node> {
+        let same = |a: Option<&Node>, b: Option<&Node>| {
+            a.zip(b)
+                .map_or(a.is_none() && b.is_none(), |(a, b)| a.means(b))
+        };
         if let (Some(base), Some(ours), Some(theirs)) = (base, ours, theirs)
             && let Some(node) = self.changed_in_parts(base, ours, theirs, depth)
         {
@@ -128,18 +173,36 @@ impl Merger {
     }
 
     /// `None` where both changed a directive's arguments: its options were written for one of them.
-    fn changed_in_parts(&mut self, base: &Node, ours: &Node, theirs: &Node, depth: usize) -> Option<Node> {
+    fn changed_in_parts(
+        &mut self,
+        base: &Node,
+        ours: &Node,
+        theirs: &Node,
+        depth: usize,
+    ) -> Option<Node> {
         if base.to_string() == ours.to_string() {
             return Some(theirs.clone());
         }
         let heads = [base, ours, theirs].map(|node| node.texts().collect::<Vec<_>>());
         let [base_head, our_head, their_head] = &heads;
-        let words = if pick(base_head, our_head, their_head)? == their_head { &theirs.words } else { &ours.words };
+        let words = if pick(base_head, our_head, their_head)? == their_head {
+            &theirs.words
+        } else {
+            &ours.words
+        };
 
-        let empty = Node::new(&theirs.indent, []).with_children(Vec::new()).body.unwrap_or_default();
-        let [base_body, our_body, their_body] = [base, ours, theirs].map(|node| node.body.as_ref().unwrap_or(&empty));
+        let empty = Node::new(&theirs.indent, [])
+            .with_children(Vec::new())
+            .body
+            .unwrap_or_default();
+        let [base_body, our_body, their_body] =
+            [base, ours, theirs].map(|node| node.body.as_ref().unwrap_or(&empty));
         let body = self.block(base_body, our_body, their_body, depth + 1);
-        let braces = pick(&base.body.is_some(), &ours.body.is_some(), &theirs.body.is_some()) == Some(&true);
+        let braces = pick(
+            &base.body.is_some(),
+            &ours.body.is_some(),
+            &theirs.body.is_some(),
+        ) == Some(&true);
         Some(Node {
             above: comment(&base.above, &ours.above, &theirs.above),
             words: words.clone(),
@@ -158,50 +221,90 @@ impl Merger {
 mod tests {
     use super::*;
 
-    const BASE: &str = ".:53 {\n    errors\n    forward . /etc/resolv.conf\n    cache 30\n    loop\n}\n";
+    const BASE: &str =
+        ".:53 {\n    errors\n    forward . /etc/resolv.conf\n    cache 30\n    loop\n}\n";
 
     fn merged(ours: (&str, &str), theirs: (&str, &str), ours_wins: bool) -> Merged {
-        merge(BASE, &BASE.replace(ours.0, ours.1), &BASE.replace(theirs.0, theirs.1), ours_wins).unwrap()
+        merge(
+            BASE,
+            &BASE.replace(ours.0, ours.1),
+            &BASE.replace(theirs.0, theirs.1),
+            ours_wins,
+        )
+        .unwrap()
     }
 
     #[test]
     fn changes_to_neighbouring_lines_both_arrive() {
-        let result = merged(("cache 30", "cache 60"), ("cache 30\n", "cache 30 # ours\n    log\n"), false);
+        let result = merged(
+            ("cache 30", "cache 60"),
+            ("cache 30\n", "cache 30 # ours\n    log\n"),
+            false,
+        );
         assert_eq!(
             result,
-            Merged { text: BASE.replace("cache 30\n", "cache 60 # ours\n    log\n"), overlapped: false }
+            Merged {
+                text: BASE.replace("cache 30\n", "cache 60 # ours\n    log\n"),
+                overlapped: false
+            }
         );
     }
 
     #[test]
     fn a_new_option_joins_an_edited_directive() {
         let options = " {\n        max_concurrent 1000\n    }";
-        let result = merged((".conf", &format!(".conf{options}")), ("/etc/resolv.conf", "192.0.2.53"), false);
-        assert_eq!(result.text, BASE.replace("/etc/resolv.conf", &format!("192.0.2.53{options}")));
+        let result = merged(
+            (".conf", &format!(".conf{options}")),
+            ("/etc/resolv.conf", "192.0.2.53"),
+            false,
+        );
+        assert_eq!(
+            result.text,
+            BASE.replace("/etc/resolv.conf", &format!("192.0.2.53{options}"))
+        );
     }
 
     #[test]
     fn an_overlap_goes_to_the_winner() {
         for (ours_wins, cache) in [(true, "cache 60"), (false, "cache 5")] {
             let result = merged(("30", "60"), ("30", "5"), ours_wins);
-            assert_eq!(result, Merged { text: BASE.replace("cache 30", cache), overlapped: true });
+            assert_eq!(
+                result,
+                Merged {
+                    text: BASE.replace("cache 30", cache),
+                    overlapped: true
+                }
+            );
         }
     }
 
     #[test]
     fn what_they_removed_stays_removed() {
         let result = merged(("30", "60"), ("    cache 30\n", ""), false);
-        assert_eq!(result, Merged { text: BASE.replace("    cache 30\n", ""), overlapped: true });
+        assert_eq!(
+            result,
+            Merged {
+                text: BASE.replace("    cache 30\n", ""),
+                overlapped: true
+            }
+        );
     }
 
     #[test]
     fn their_comment_outlives_the_directive_below_it() {
-        let result = merged(("    loop\n", ""), ("    loop\n", "    # log\n    loop\n"), false);
+        let result = merged(
+            ("    loop\n", ""),
+            ("    loop\n", "    # log\n    loop\n"),
+            false,
+        );
         assert_eq!(result.text, BASE.replace("loop", "# log"));
     }
 
     #[test]
     fn the_main_block_is_followed_to_another_port() {
-        assert_eq!(merged(("30", "60"), (":53", ":5353"), true).text, BASE.replace("30", "60").replace(":53", ":5353"));
+        assert_eq!(
+            merged(("30", "60"), (":53", ":5353"), true).text,
+            BASE.replace("30", "60").replace(":53", ":5353")
+        );
     }
 }

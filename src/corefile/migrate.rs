@@ -30,43 +30,86 @@ pub(crate) fn migrate(text: &str, version: &Version, probes: &[Probe]) -> Result
         moved.extend(split_off_proxies(server, version));
     }
     for server in moved {
-        let taken = |other: &Node| is_server(other) && !addresses(other).is_disjoint(&addresses(&server));
-        let has_no_braces = |other: &Node| other.body.as_ref().is_some_and(|body| body.close.is_empty());
-        if file.nodes.iter().any(|other| taken(other) || has_no_braces(other)) {
-            let message =
-                format!("this `proxy` cannot move to a new block `{}`; change it to `forward` by hand", server.head());
+        let taken =
+            |other: &Node| is_server(other) && !addresses(other).is_disjoint(&addresses(&server));
+        let has_no_braces = |other: &Node| {
+            other
+                .body
+                .as_ref()
+                .is_some_and(|body| body.close.is_empty())
+        };
+        if file
+            .nodes
+            .iter()
+            .any(|other| taken(other) || has_no_braces(other))
+        {
+            let message = format!(
+                "this `proxy` cannot move to a new block `{}`; change it to `forward` by hand",
+                server.head()
+            );
             return Err(Error::new(server.line, message));
         }
         file.insert(file.nodes.len(), server);
     }
-    for block in file.nodes.iter_mut().filter_map(|server| server.body.as_mut()) {
+    for block in file
+        .nodes
+        .iter_mut()
+        .filter_map(|server| server.body.as_mut())
+    {
         migrate_directives(block, version)?;
     }
-    probes.iter().for_each(|probe| add_plugin(&mut file, *probe));
+    probes
+        .iter()
+        .for_each(|probe| add_plugin(&mut file, *probe));
     Ok(file.to_string())
 }
 
 /// Older releases take one `forward` a block, so a `proxy` for a second zone gets its own block.
 fn split_off_proxies(server: &mut Node, version: &Version) -> Vec<Node> {
-    let Some(address) = addresses(server).into_iter().next().filter(|_| is_server(server)) else { return Vec::new() };
-    let widest = server.children().iter().filter_map(forwarded_zone).min_by_key(String::len);
-    let is_second =
-        |node: &Node| Retired::directive(node, version) == Some(Retired::Proxy) && forwarded_zone(node) != widest;
-    let proxies = server.body.as_mut().map(|body| body.remove(is_second)).unwrap_or_default();
+    let Some(address) = addresses(server)
+        .into_iter()
+        .next()
+        .filter(|_| is_server(server))
+    else {
+        return Vec::new();
+    };
+    let widest = server
+        .children()
+        .iter()
+        .filter_map(forwarded_zone)
+        .min_by_key(String::len);
+    let is_second = |node: &Node| {
+        Retired::directive(node, version) == Some(Retired::Proxy) && forwarded_zone(node) != widest
+    };
+    let proxies = server
+        .body
+        .as_mut()
+        .map(|body| body.remove(is_second))
+        .unwrap_or_default();
     let own_block = |mut proxy: Node| {
-        let key = format!("{}:{}", proxy.args().next().unwrap_or_default(), address.port);
+        let key = format!(
+            "{}:{}",
+            proxy.args().next().unwrap_or_default(),
+            address.port
+        );
         let line = proxy.line;
         proxy.reindent(INDENT);
         if let Some(zone) = proxy.words.get_mut(1) {
             zone.raw = ".".into();
         }
         // It goes on logging and caching as it did in the block that it leaves.
-        let shared =
-            server.children().iter().filter(|node| ["bind", "errors", "log", "cache", "loop"].contains(&node.name()));
-        let mut directives: Vec<_> =
-            shared.map(|node| Node::new(INDENT, node.words.iter().map(|word| &*word.raw))).collect();
+        let shared = server
+            .children()
+            .iter()
+            .filter(|node| ["bind", "errors", "log", "cache", "loop"].contains(&node.name()));
+        let mut directives: Vec<_> = shared
+            .map(|node| Node::new(INDENT, node.words.iter().map(|word| &*word.raw)))
+            .collect();
         directives.push(proxy);
-        Node { line, ..Node::new("", [key.as_str()]).with_children(directives) }
+        Node {
+            line,
+            ..Node::new("", [key.as_str()]).with_children(directives)
+        }
     };
     proxies.into_iter().map(own_block).collect()
 }
@@ -77,24 +120,41 @@ fn migrate_directives(block: &mut Block, version: &Version) -> Result<(), Error>
         match Retired::directive(directive, version) {
             Some(Retired::Proxy) => proxy_to_forward(directive),
             Some(retired) => return Err(Error::new(directive.line, retired.explain(directive))),
-            None => transfers.extend(migrate_options(directive, version).map(|transfer| (index + 1, transfer))),
+            None => transfers
+                .extend(migrate_options(directive, version).map(|transfer| (index + 1, transfer))),
         }
     }
-    transfers.into_iter().rev().for_each(|(index, transfer)| block.insert(index, transfer));
+    transfers
+        .into_iter()
+        .rev()
+        .for_each(|(index, transfer)| block.insert(index, transfer));
     Ok(())
 }
 
 fn proxy_to_forward(proxy: &mut Node) {
     proxy.rename("forward");
-    let Some(options) = &mut proxy.body else { return };
-    for option in options.nodes.iter_mut().filter(|option| option.name() == "protocol") {
+    let Some(options) = &mut proxy.body else {
+        return;
+    };
+    for option in options
+        .nodes
+        .iter_mut()
+        .filter(|option| option.name() == "protocol")
+    {
         if option.args().any(|arg| arg == "force_tcp") {
             option.words.truncate(1);
             option.rename("force_tcp");
         }
     }
     options.remove(|option| {
-        ["fail_timeout", "max_fails", "health_check", "spray", "protocol"].contains(&option.name())
+        [
+            "fail_timeout",
+            "max_fails",
+            "health_check",
+            "spray",
+            "protocol",
+        ]
+        .contains(&option.name())
             || option.texts().eq(["policy", "least_conn"])
     });
 }
@@ -117,20 +177,38 @@ fn migrate_options(directive: &mut Node, version: &Version) -> Option<Node> {
         target.rename("to");
     }
     // The first argument of `file` is its path.
-    let zones = directive.words.iter().skip(if plugin == "file" { 2 } else { 1 }).map(|word| word.raw.as_str());
-    (!targets.is_empty())
-        .then(|| Node::new(&directive.indent, ["transfer"].into_iter().chain(zones)).with_children(targets))
+    let zones = directive
+        .words
+        .iter()
+        .skip(if plugin == "file" { 2 } else { 1 })
+        .map(|word| word.raw.as_str());
+    (!targets.is_empty()).then(|| {
+        Node::new(&directive.indent, ["transfer"].into_iter().chain(zones)).with_children(targets)
+    })
 }
 
 fn add_plugin(file: &mut Block, probe: Probe) {
-    if file.nodes.iter().flat_map(Node::children).any(|directive| directive.name() == probe.plugin) {
+    if file
+        .nodes
+        .iter()
+        .flat_map(Node::children)
+        .any(|directive| directive.name() == probe.plugin)
+    {
         return;
     }
-    let Some(main) = main_block(file).and_then(|index| file.nodes.get_mut(index)) else { return };
+    let Some(main) = main_block(file).and_then(|index| file.nodes.get_mut(index)) else {
+        return;
+    };
     let address = (probe.port != probe.default_port()).then(|| format!(":{}", probe.port));
-    let directive = Node::new(&main.child_indent(), [probe.plugin].into_iter().chain(address.as_deref()));
-    let index =
-        main.children().iter().rposition(|node| ["errors", "health"].contains(&node.name())).map_or(0, |at| at + 1);
+    let directive = Node::new(
+        &main.child_indent(),
+        [probe.plugin].into_iter().chain(address.as_deref()),
+    );
+    let index = main
+        .children()
+        .iter()
+        .rposition(|node| ["errors", "health"].contains(&node.name()))
+        .map_or(0, |at| at + 1);
     if let Some(body) = &mut main.body {
         body.insert(index, directive);
     }
@@ -145,9 +223,22 @@ mod tests {
     #[test]
     fn a_corefile_of_1_3_keeps_every_other_byte() {
         let old = "# ours\n.:53 {\n\thealth\n\tkubernetes cluster.local {\n\t\t# old\n\t\tupstream\n\t\tpods  insecure\n\t}\n\tproxy . 192.0.2.1 # isp\n\tcustom 1\n}";
-        let new =
-            old.replace("\t\tupstream\n", "").replace("proxy", "forward").replace("health\n", "health\n\tready\n");
-        assert_eq!(migrate(old, &NEW, &[Probe { plugin: "ready", port: 8181 }]).unwrap(), new);
+        let new = old
+            .replace("\t\tupstream\n", "")
+            .replace("proxy", "forward")
+            .replace("health\n", "health\n\tready\n");
+        assert_eq!(
+            migrate(
+                old,
+                &NEW,
+                &[Probe {
+                    plugin: "ready",
+                    port: 8181
+                }]
+            )
+            .unwrap(),
+            new
+        );
         assert_eq!(migrate(old, &Version::new(1, 3, 1), &[]).unwrap(), old);
     }
 
@@ -161,13 +252,17 @@ mod tests {
     #[test]
     fn transfer_becomes_a_directive() {
         let old = ". {\n  kubernetes a.local {\n    endpoint one two\n    transfer to 192.0.2.9\n  }\n}\n";
-        let new =
-            ". {\n  kubernetes a.local {\n    endpoint one\n  }\n  transfer a.local {\n    to 192.0.2.9\n  }\n}\n";
+        let new = ". {\n  kubernetes a.local {\n    endpoint one\n  }\n  transfer a.local {\n    to 192.0.2.9\n  }\n}\n";
         assert_eq!(migrate(old, &NEW, &[]).unwrap(), new);
     }
 
     #[test]
     fn federation_has_no_migration() {
-        assert_eq!(migrate(". {\n  log\n  federation a {\n  }\n}\n", &NEW, &[]).unwrap_err().line, 3);
+        assert_eq!(
+            migrate(". {\n  log\n  federation a {\n  }\n}\n", &NEW, &[])
+                .unwrap_err()
+                .line,
+            3
+        );
     }
 }

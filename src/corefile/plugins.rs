@@ -4,9 +4,18 @@ use semver::Version;
 
 /// Plugins by the first minor series that has them. Those up to 1.3 are together, retired ones among them.
 const SERIES: [(u64, &str); 11] = [
-    (0, "auto autopath bind cache chaos debug dnssec dnstap erratic errors etcd federation file forward health hosts"),
-    (0, "import k8s_external kubernetes loadbalance log loop metadata nsid on pprof prometheus proxy reload"),
-    (0, "rewrite root route53 secondary template tls trace whoami"),
+    (
+        0,
+        "auto autopath bind cache chaos debug dnssec dnstap erratic errors etcd federation file forward health hosts",
+    ),
+    (
+        0,
+        "import k8s_external kubernetes loadbalance log loop metadata nsid on pprof prometheus proxy reload",
+    ),
+    (
+        0,
+        "rewrite root route53 secondary template tls trace whoami",
+    ),
     (5, "any cancel grpc ready"),
     (6, "acl azure bufsize clouddns sign transfer"),
     (7, "dns64"),
@@ -14,7 +23,10 @@ const SERIES: [(u64, &str); 11] = [
     (9, "tsig"),
     (10, "timeouts view"),
     (12, "multisocket quic"),
-    (13, "dnslkg grpc_server https https3 nomad proxyproto shed siit"),
+    (
+        13,
+        "dnslkg grpc_server https https3 nomad proxyproto shed siit",
+    ),
 ];
 
 /// The first series that may have plugins beyond [`SERIES`].

@@ -28,22 +28,40 @@ const DIRECTIVES: [&str; 16] = [
 
 fn server(zones: &'static str) -> impl Strategy<Value = String> {
     let lead = select(&["    ", "\t", "\n    ", "    # why\n    "][..]);
-    let line = (lead, select(&DIRECTIVES[..]), select(&["\n", " # note\n", "\r\n"][..]));
-    let lines = prop::collection::vec(line.prop_map(|(lead, text, end)| format!("{lead}{text}{end}")), 0..7);
+    let line = (
+        lead,
+        select(&DIRECTIVES[..]),
+        select(&["\n", " # note\n", "\r\n"][..]),
+    );
+    let lines = prop::collection::vec(
+        line.prop_map(|(lead, text, end)| format!("{lead}{text}{end}")),
+        0..7,
+    );
     lines.prop_map(move |lines| format!("{zones} {{\n{}}}", lines.concat()))
 }
 
 fn corefile() -> impl Strategy<Value = String> {
-    let other =
-        |zones| prop::option::of(server(zones)).prop_map(|text| text.map(|text| text + "\n").unwrap_or_default());
+    let other = |zones| {
+        prop::option::of(server(zones))
+            .prop_map(|text| text.map(|text| text + "\n").unwrap_or_default())
+    };
     let end = select(&["", "\n", " # end", "\n\n# end", "\nimport *.server"][..]);
-    (other("(common)"), other("a.example,\nb.example:53"), server(".:53"), end)
+    (
+        other("(common)"),
+        other("a.example,\nb.example:53"),
+        server(".:53"),
+        end,
+    )
         .prop_map(|(snippet, zones, main, end)| format!("{snippet}{zones}{main}{end}"))
 }
 
 fn main_directives(text: &str) -> Vec<String> {
     let file = parse::corefile(text).unwrap();
-    file.nodes[identity::main_block(&file).unwrap()].children().iter().map(tree::Node::head).collect()
+    file.nodes[identity::main_block(&file).unwrap()]
+        .children()
+        .iter()
+        .map(tree::Node::head)
+        .collect()
 }
 
 proptest! {

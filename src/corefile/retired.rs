@@ -51,6 +51,10 @@ impl Retired {
             Self::IdleOption => "remove this line",
             Self::TransferOption => "move it to a directive of its own, `transfer { to ADDRESS }`",
         };
-        format!("`{}` was retired in CoreDNS {}; {mend}", node.name(), self.since())
+        format!(
+            "`{}` was retired in CoreDNS {}; {mend}",
+            node.name(),
+            self.since()
+        )
     }
 }

@@ -39,21 +39,36 @@ pub(super) const INDENT: &str = "    ";
 
 impl Word {
     pub(super) fn text(&self) -> &str {
-        self.raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(&self.raw)
+        self.raw
+            .strip_prefix('"')
+            .and_then(|rest| rest.strip_suffix('"'))
+            .unwrap_or(&self.raw)
     }
 }
 
 impl Node {
     pub(super) fn new<'a>(indent: &str, words: impl IntoIterator<Item = &'a str>) -> Self {
-        let word =
-            |(index, raw): (usize, &str)| Word { gap: if index == 0 { "" } else { " " }.into(), raw: raw.into() };
+        let word = |(index, raw): (usize, &str)| Word {
+            gap: if index == 0 { "" } else { " " }.into(),
+            raw: raw.into(),
+        };
         let words = words.into_iter().enumerate().map(word).collect();
-        Self { indent: indent.into(), words, end: "\n".into(), ..Self::default() }
+        Self {
+            indent: indent.into(),
+            words,
+            end: "\n".into(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn with_children(mut self, nodes: Vec<Node>) -> Self {
         let close = format!("{}}}", self.indent);
-        self.body = Some(Block { open: " {\n".into(), nodes, tail: String::new(), close });
+        self.body = Some(Block {
+            open: " {\n".into(),
+            nodes,
+            tail: String::new(),
+            close,
+        });
         self
     }
 
@@ -86,14 +101,21 @@ impl Node {
 
     /// The indentation that a new child should have.
     pub(super) fn child_indent(&self) -> String {
-        self.children().first().map_or_else(|| format!("{}{INDENT}", self.indent), |child| child.indent.clone())
+        self.children().first().map_or_else(
+            || format!("{}{INDENT}", self.indent),
+            |child| child.indent.clone(),
+        )
     }
 
     /// Whether CoreDNS reads both alike, whatever their comments and spacing.
     pub(super) fn means(&self, other: &Self) -> bool {
         self.texts().eq(other.texts())
             && self.children().len() == other.children().len()
-            && self.children().iter().zip(other.children()).all(|(a, b)| a.means(b))
+            && self
+                .children()
+                .iter()
+                .zip(other.children())
+                .all(|(a, b)| a.means(b))
     }
 
     /// Moves the node sideways, with its comments and everything inside it.
@@ -106,13 +128,21 @@ impl Node {
         let shifted = |line: &str| format!("{new}{}", line.strip_prefix(old).unwrap_or(line));
         let lines = |text: &str| -> String {
             text.split_inclusive('\n')
-                .map(|line| if line.trim().is_empty() { line.into() } else { shifted(line) })
+                .map(|line| {
+                    if line.trim().is_empty() {
+                        line.into()
+                    } else {
+                        shifted(line)
+                    }
+                })
                 .collect()
         };
         self.above = lines(&self.above);
         self.indent = shifted(&self.indent);
         if let Some(body) = &mut self.body {
-            body.nodes.iter_mut().for_each(|child| child.shift(old, new));
+            body.nodes
+                .iter_mut()
+                .for_each(|child| child.shift(old, new));
             body.tail = lines(&body.tail);
             body.close = lines(&body.close);
         }
@@ -124,7 +154,10 @@ impl Block {
     pub(super) fn separate(&mut self) {
         let ends_the_file = self.close.is_empty() && self.tail.is_empty();
         let count = self.nodes.len().saturating_sub(usize::from(ends_the_file));
-        self.nodes.iter_mut().take(count).for_each(|node| end_line(&mut node.end));
+        self.nodes
+            .iter_mut()
+            .take(count)
+            .for_each(|node| end_line(&mut node.end));
         if self.open.contains('{') {
             end_line(&mut self.open);
         }
@@ -145,7 +178,10 @@ impl Block {
             if unwanted(&node) {
                 removed.push(node);
             } else {
-                self.nodes.push(Node { above: std::mem::take(&mut comments), ..node });
+                self.nodes.push(Node {
+                    above: std::mem::take(&mut comments),
+                    ..node
+                });
             }
         }
         self.tail.insert_str(0, &comments);
@@ -165,7 +201,9 @@ fn end_line(text: &mut String) {
 impl fmt::Display for Node {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", self.above, self.indent)?;
-        self.words.iter().try_for_each(|word| write!(f, "{}{}", word.gap, word.raw))?;
+        self.words
+            .iter()
+            .try_for_each(|word| write!(f, "{}{}", word.gap, word.raw))?;
         self.body.iter().try_for_each(|body| body.fmt(f))?;
         f.write_str(&self.end)
     }

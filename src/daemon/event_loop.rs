@@ -21,7 +21,9 @@ use crate::settings::{Loader, Settings};
 use crate::source::Depth;
 
 pub(super) async fn run(loader: Loader) -> Result<(), Error> {
-    let listen = |kind| signal(kind).map_err(|error| Error::Refused(format!("cannot listen for signals: {error}")));
+    let listen = |kind| {
+        signal(kind).map_err(|error| Error::Refused(format!("cannot listen for signals: {error}")))
+    };
     let mut terminate = listen(SignalKind::terminate())?;
     let mut interrupt = listen(SignalKind::interrupt())?;
     let hangup = listen(SignalKind::hangup())?;
@@ -56,10 +58,18 @@ impl Daemon {
         let current = settings.current();
         let engine = open_engine(&current).await?;
         let server = Server::bind(&current.state_dir)?;
-        let attendant = Attendant { server, writers: VecDeque::new(), watchdog: Watchdog::from_environment() };
+        let attendant = Attendant {
+            server,
+            writers: VecDeque::new(),
+            watchdog: Watchdog::from_environment(),
+        };
         let mut metrics = MetricsServer::default();
         metrics.listen(current.metrics_listen);
-        info!("manifestd {} is watching {}", env!("CARGO_PKG_VERSION"), current.dir.display());
+        info!(
+            "manifestd {} is watching {}",
+            env!("CARGO_PKG_VERSION"),
+            current.dir.display()
+        );
         Ok(Self {
             attendant,
             engine,
@@ -139,14 +149,22 @@ impl Daemon {
                  variable that sets them, or change them in the daemon's settings file"
             ));
         }
-        let result =
-            self.attendant.attend(self.engine.handle(job.request.clone(), &mut |so_far| job.report(so_far))).await;
+        let result = self
+            .attendant
+            .attend(
+                self.engine
+                    .handle(job.request.clone(), &mut |so_far| job.report(so_far)),
+            )
+            .await;
         self.publish();
         job.finish(result);
     }
 
     fn publish(&mut self) {
-        let reading = Reading { summary: self.engine.summary(), settings_valid: self.settings.are_valid() };
+        let reading = Reading {
+            summary: self.engine.summary(),
+            settings_valid: self.settings.are_valid(),
+        };
         self.systemd.show(&reading);
         self.metrics.publish(reading);
     }
@@ -157,7 +175,9 @@ async fn open_engine(settings: &Arc<Settings>) -> Result<Engine, Error> {
     let deadline = Instant::now() + LOCK_PATIENCE;
     loop {
         match Engine::open(settings.clone(), Role::Daemon).await {
-            Err(Error::Locked { .. }) if Instant::now() < deadline && !control::daemon_listens(&settings.state_dir) => {
+            Err(Error::Locked { .. })
+                if Instant::now() < deadline && !control::daemon_listens(&settings.state_dir) =>
+            {
                 sleep(LOCK_RETRY).await;
             }
             result => return result,

@@ -22,11 +22,20 @@ pub(super) struct LiveSettings {
 
 impl LiveSettings {
     pub(super) fn load(loader: Loader) -> Result<Self, Error> {
-        let settings = loader.load().map_err(|error| Error::Refused(error.to_string()))?;
+        let settings = loader
+            .load()
+            .map_err(|error| Error::Refused(error.to_string()))?;
         let files = loader.files();
         let watcher = Watcher::new(&settings, &files);
         let next_state_dir = settings.state_dir.clone();
-        Ok(Self { watcher, loader, files, current: Arc::new(settings), fault: None, next_state_dir })
+        Ok(Self {
+            watcher,
+            loader,
+            files,
+            current: Arc::new(settings),
+            fault: None,
+            next_state_dir,
+        })
     }
 
     pub(super) fn current(&self) -> Arc<Settings> {
@@ -41,10 +50,18 @@ impl LiveSettings {
     pub(super) fn reload(&mut self) -> Option<Arc<Settings>> {
         let files = self.loader.files();
         // Half of a settings file is often valid, and could disable an addon. Its close brings another event.
-        if self.watcher.being_written().iter().any(|open| files.contains(open)) {
+        if self
+            .watcher
+            .being_written()
+            .iter()
+            .any(|open| files.contains(open))
+        {
             return None;
         }
-        let changed = self.read().filter(|settings| *settings != *self.current).map(Arc::new);
+        let changed = self
+            .read()
+            .filter(|settings| *settings != *self.current)
+            .map(Arc::new);
         if let Some(settings) = &changed {
             info!("settings reloaded");
             self.current = settings.clone();
@@ -70,7 +87,10 @@ impl LiveSettings {
         let mut settings = loaded.ok()?;
         let wanted = std::mem::replace(&mut settings.state_dir, self.current.state_dir.clone());
         if wanted != self.next_state_dir && wanted != settings.state_dir {
-            warn!("stateDir stays {} until the daemon is restarted", settings.state_dir.display());
+            warn!(
+                "stateDir stays {} until the daemon is restarted",
+                settings.state_dir.display()
+            );
         }
         self.next_state_dir = wanted;
         Some(settings)

@@ -23,8 +23,11 @@ pub(super) const STATES: [(State, &str); 8] = [
     (State::Held, "held"),
 ];
 
-const HEALTHS: [(Health, &str); 3] =
-    [(Health::Healthy, "healthy"), (Health::Unhealthy, "unhealthy"), (Health::Unknown, "unknown")];
+const HEALTHS: [(Health, &str); 3] = [
+    (Health::Healthy, "healthy"),
+    (Health::Unhealthy, "unhealthy"),
+    (Health::Unknown, "unknown"),
+];
 
 /// How the daemon stood when its engine was last idle.
 #[derive(Debug, Default)]
@@ -52,23 +55,57 @@ impl Reading {
     fn encode_node(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {
         let summary = &self.summary;
         let version = [([("version", env!("CARGO_PKG_VERSION"))], 1)];
-        gauges(encoder, "build_info", "The running version.", version.into_iter())?;
+        gauges(
+            encoder,
+            "build_info",
+            "The running version.",
+            version.into_iter(),
+        )?;
 
         let reachable = summary.passes > 0 && summary.unreachable.is_none();
-        let success = summary.last_success.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+        let success = summary
+            .last_success
+            .and_then(|time| time.duration_since(UNIX_EPOCH).ok())
+            .unwrap_or_default();
         for (name, help, value) in [
-            ("cluster_reachable", "Whether the last pass reached the API server.", u64::from(reachable)),
-            ("settings_valid", "Whether the settings files are in use.", u64::from(self.settings_valid)),
-            ("mount_suspect", "Whether a directory looks like a failed mount.", u64::from(summary.is_frozen)),
-            ("orphaned_objects", "Objects that wait for `manifestd prune`.", summary.orphaned as u64),
-            ("last_success_timestamp_seconds", "When a pass last ended without an error.", success.as_secs()),
+            (
+                "cluster_reachable",
+                "Whether the last pass reached the API server.",
+                u64::from(reachable),
+            ),
+            (
+                "settings_valid",
+                "Whether the settings files are in use.",
+                u64::from(self.settings_valid),
+            ),
+            (
+                "mount_suspect",
+                "Whether a directory looks like a failed mount.",
+                u64::from(summary.is_frozen),
+            ),
+            (
+                "orphaned_objects",
+                "Objects that wait for `manifestd prune`.",
+                summary.orphaned as u64,
+            ),
+            (
+                "last_success_timestamp_seconds",
+                "When a pass last ended without an error.",
+                success.as_secs(),
+            ),
         ] {
-            encoder.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&value)?;
+            encoder
+                .encode_descriptor(name, help, None, MetricType::Gauge)?
+                .encode_gauge(&value)?;
         }
         for (name, help, value) in [
             ("passes", "Passes over the addons.", summary.passes),
             ("errors", "Errors met in passes.", summary.errors),
-            ("writes", "Writes to objects in the cluster.", summary.writes),
+            (
+                "writes",
+                "Writes to objects in the cluster.",
+                summary.writes,
+            ),
         ] {
             let mut counter = encoder.encode_descriptor(name, help, None, MetricType::Counter)?;
             counter.encode_counter::<NoLabelSet, _, u64>(&value, None)?;
@@ -77,17 +114,38 @@ impl Reading {
     }
 
     fn encode_addons(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {
-        let addons = || self.summary.addons.iter().map(|addon| (("addon", addon.name.as_str()), addon));
+        let addons = || {
+            self.summary
+                .addons
+                .iter()
+                .map(|addon| (("addon", addon.name.as_str()), addon))
+        };
         let states = addons().flat_map(|(name, addon)| {
             STATES.map(|(state, word)| ([name, ("state", word)], u64::from(addon.state == state)))
         });
-        gauges(encoder, "addon_state", "1 for the state that the addon is in.", states)?;
+        gauges(
+            encoder,
+            "addon_state",
+            "1 for the state that the addon is in.",
+            states,
+        )?;
         let healths = addons().flat_map(|(name, addon)| {
-            HEALTHS.map(|(health, word)| ([name, ("health", word)], u64::from(addon.health == health)))
+            HEALTHS
+                .map(|(health, word)| ([name, ("health", word)], u64::from(addon.health == health)))
         });
-        gauges(encoder, "addon_health", "1 for the health that the addon has.", healths)?;
+        gauges(
+            encoder,
+            "addon_health",
+            "1 for the health that the addon has.",
+            healths,
+        )?;
         let edits = addons().map(|(name, addon)| ([name], addon.edits as u64));
-        gauges(encoder, "addon_edits", "Fields of the addon that someone has edited in the cluster.", edits)
+        gauges(
+            encoder,
+            "addon_edits",
+            "Fields of the addon that someone has edited in the cluster.",
+            edits,
+        )
     }
 }
 

@@ -31,7 +31,10 @@ impl MetricsServer {
     pub(super) fn listen(&mut self, address: Option<SocketAddr>) {
         if address != self.address {
             self.address = address;
-            self.listener = address.map(|address| serve(address, self.reading.subscribe())).into_iter().collect();
+            self.listener = address
+                .map(|address| serve(address, self.reading.subscribe()))
+                .into_iter()
+                .collect();
         }
     }
 
@@ -60,10 +63,15 @@ async fn bind(address: SocketAddr) -> TcpListener {
     loop {
         match TcpListener::bind(address).await {
             Ok(listener) => {
-                info!("serving metrics at http://{}/metrics", listener.local_addr().unwrap_or(address));
+                info!(
+                    "serving metrics at http://{}/metrics",
+                    listener.local_addr().unwrap_or(address)
+                );
                 return listener;
             }
-            Err(error) if !warned => warn!("cannot serve metrics on {address} yet: {error}; check metrics.listen"),
+            Err(error) if !warned => {
+                warn!("cannot serve metrics on {address} yet: {error}; check metrics.listen")
+            }
             Err(_) => {}
         }
         warned = true;
@@ -75,10 +83,17 @@ async fn scrape(mut stream: TcpStream, reading: watch::Receiver<Arc<Reading>>) -
     let mut lines = BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).lines();
     let request = lines.next_line().await?.unwrap_or_default();
     // Closing with headers unread would reset the connection under the answer.
-    while lines.next_line().await?.is_some_and(|header| !header.is_empty()) {}
+    while lines
+        .next_line()
+        .await?
+        .is_some_and(|header| !header.is_empty())
+    {}
 
     let (status, body) = if request.split([' ', '?']).take(2).eq(["GET", "/metrics"]) {
-        ("200 OK", metrics::text(reading.borrow().clone()).map_err(io::Error::other)?)
+        (
+            "200 OK",
+            metrics::text(reading.borrow().clone()).map_err(io::Error::other)?,
+        )
     } else {
         ("404 Not Found", "The metrics are at /metrics.\n".to_owned())
     };

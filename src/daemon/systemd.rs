@@ -47,25 +47,54 @@ fn notify(states: &[NotifyState]) {
     }
 }
 
-fn status_line(Reading { summary, settings_valid }: &Reading) -> String {
+fn status_line(
+    Reading {
+        summary,
+        settings_valid,
+    }: &Reading,
+) -> String {
     let line = if let Some(reason) = &summary.unreachable {
         format!("Waiting for the cluster: {reason}")
     } else if summary.passes == 0 {
         "Starting the first pass".to_owned()
     } else {
         let addons = || summary.addons.iter();
-        let states = STATES.map(|(state, word)| (addons().filter(|addon| addon.state == state).count(), word));
+        let states = STATES
+            .map(|(state, word)| (addons().filter(|addon| addon.state == state).count(), word));
         let others = [
-            (addons().filter(|addon| addon.health == Health::Unhealthy).count(), "unhealthy"),
+            (
+                addons()
+                    .filter(|addon| addon.health == Health::Unhealthy)
+                    .count(),
+                "unhealthy",
+            ),
             (addons().filter(|addon| addon.edits > 0).count(), "edited"),
         ];
-        let counts = states.iter().chain(&others).filter(|(count, word)| *count > 0 && *word != "disabled");
-        let counts: Vec<_> = counts.map(|(count, word)| format!("{count} {word}")).collect();
-        if counts.is_empty() { "No addons".to_owned() } else { format!("Addons: {}", counts.join(", ")) }
+        let counts = states
+            .iter()
+            .chain(&others)
+            .filter(|(count, word)| *count > 0 && *word != "disabled");
+        let counts: Vec<_> = counts
+            .map(|(count, word)| format!("{count} {word}"))
+            .collect();
+        if counts.is_empty() {
+            "No addons".to_owned()
+        } else {
+            format!("Addons: {}", counts.join(", "))
+        }
     };
-    let prefix = if *settings_valid { "" } else { "Bad settings, keeping the last good ones. " };
+    let prefix = if *settings_valid {
+        ""
+    } else {
+        "Bad settings, keeping the last good ones. "
+    };
     // A line break would start another assignment in the notification.
-    prefix.chars().chain(line.chars()).map(|c| if c.is_control() { ' ' } else { c }).take(MAX_STATUS_CHARS).collect()
+    prefix
+        .chars()
+        .chain(line.chars())
+        .map(|c| if c.is_control() { ' ' } else { c })
+        .take(MAX_STATUS_CHARS)
+        .collect()
 }
 
 #[cfg(test)]
@@ -76,8 +105,13 @@ mod tests {
     #[test]
     fn a_servers_words_stay_one_short_line() {
         let unreachable = Some(format!("refused\nSTOPPING=1{}", "é".repeat(5000)));
-        let line =
-            status_line(&Reading { summary: Summary { unreachable, ..Summary::default() }, settings_valid: true });
+        let line = status_line(&Reading {
+            summary: Summary {
+                unreachable,
+                ..Summary::default()
+            },
+            settings_valid: true,
+        });
         assert!(line.starts_with("Waiting for the cluster: refused STOPPING=1"));
         assert_eq!(line.chars().count(), MAX_STATUS_CHARS);
     }

@@ -23,7 +23,11 @@ pub(super) struct Watchdog {
 
 impl Watchdog {
     pub(super) fn from_environment() -> Self {
-        Self { interval: sd_notify::watchdog_enabled().map(|limit| limit / 3), stall: STALL, fed: Instant::now() }
+        Self {
+            interval: sd_notify::watchdog_enabled().map(|limit| limit / 3),
+            stall: STALL,
+            fed: Instant::now(),
+        }
     }
 
     /// Cancel-safe.
@@ -72,7 +76,11 @@ mod tests {
     const TICK: Duration = Duration::from_millis(5);
 
     fn watchdog(stall: Duration) -> Watchdog {
-        Watchdog { interval: Some(TICK), stall, fed: Instant::now() }
+        Watchdog {
+            interval: Some(TICK),
+            stall,
+            fed: Instant::now(),
+        }
     }
 
     #[tokio::test]
@@ -94,7 +102,9 @@ mod tests {
         let mut watchdog = watchdog(TICK / 2);
         watchdog.fed = Instant::now() + TICK * 20;
         let start = watchdog.fed;
-        timeout(TICK * 40, watchdog.supervise(pending::<()>())).await.unwrap_err();
+        timeout(TICK * 40, watchdog.supervise(pending::<()>()))
+            .await
+            .unwrap_err();
         assert_eq!(watchdog.fed, start);
     }
 }

@@ -25,7 +25,11 @@ pub(crate) fn service_ranges(service_cidr: &Value) -> Vec<IpNet> {
 }
 
 fn parsed<T: std::str::FromStr>(list: &Value) -> Vec<T> {
-    list.as_array().into_iter().flatten().filter_map(|item| item.as_str()?.parse().ok()).collect()
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|item| item.as_str()?.parse().ok())
+        .collect()
 }
 
 /// A Service whose address is in no service range. A server without ServiceCIDRs names its range
@@ -40,7 +44,10 @@ pub(crate) fn out_of_range(ipv6: bool) -> Value {
 
 pub(crate) fn range_in_refusal(message: &str) -> Option<IpNet> {
     let (_, rest) = message.split_once("range of valid IPs is ")?;
-    rest.split(|c: char| !c.is_ascii_hexdigit() && !":./".contains(c)).next()?.parse().ok()
+    rest.split(|c: char| !c.is_ascii_hexdigit() && !":./".contains(c))
+        .next()?
+        .parse()
+        .ok()
 }
 
 #[cfg(test)]
@@ -49,7 +56,8 @@ mod tests {
 
     #[test]
     fn the_tenth_address_is_in_the_range() {
-        let tenth_of = |range: &str| tenth(range.parse().unwrap()).map(|address| address.to_string());
+        let tenth_of =
+            |range: &str| tenth(range.parse().unwrap()).map(|address| address.to_string());
         assert_eq!(tenth_of("10.43.0.0/16").unwrap(), "10.43.0.10");
         assert_eq!(tenth_of("10.0.0.128/25").unwrap(), "10.0.0.138");
         assert_eq!(tenth_of("fd00:43::/112").unwrap(), "fd00:43::a");

@@ -50,7 +50,12 @@ pub(crate) struct Verdict {
 
 impl Verdict {
     fn hold_both(warning: String) -> Self {
-        Self { corefile: CorefileStep::Hold, hold_deployment: true, warning: Some(warning), unhealthy: None }
+        Self {
+            corefile: CorefileStep::Hold,
+            hold_deployment: true,
+            warning: Some(warning),
+            unhealthy: None,
+        }
     }
 }
 
@@ -58,12 +63,20 @@ impl Situation {
     pub(crate) fn judge(&self) -> Verdict {
         let verdict = match (self.next.release(), &self.running) {
             (Err(reason), _) => self.unknown_build(&reason),
-            (Ok(release), Some(running)) if *running != self.next => self.change_pods(running, &release),
+            (Ok(release), Some(running)) if *running != self.next => {
+                self.change_pods(running, &release)
+            }
             // A first install has no DNS to lose, and no input of the operator's to mend.
-            (Ok(_), None) if self.live_corefile.is_none() && !self.is_customised => Verdict::default(),
+            (Ok(_), None) if self.live_corefile.is_none() && !self.is_customised => {
+                Verdict::default()
+            }
             (Ok(_), _) => self.write_for(&self.next),
         };
-        let container = self.running.as_ref().filter(|_| verdict.hold_deployment).unwrap_or(&self.next);
+        let container = self
+            .running
+            .as_ref()
+            .filter(|_| verdict.hold_deployment)
+            .unwrap_or(&self.next);
         let corefile = match &verdict.corefile {
             CorefileStep::Write => Some(&self.next_corefile),
             CorefileStep::Migrate(text) => Some(text),
@@ -71,20 +84,24 @@ impl Situation {
         };
         let fault = corefile.and_then(|text| self.faults(text, container).into_iter().next());
         Verdict {
-            unhealthy: fault.map(|fault| format!("CoreDNS would not come up at its next start: {fault}")),
+            unhealthy: fault
+                .map(|fault| format!("CoreDNS would not come up at its next start: {fault}")),
             ..verdict
         }
     }
 
     fn unknown_build(&self, reason: &str) -> Verdict {
         if self.image_is_edited && self.is_upgrade {
-            let remedy = "name it in the setting `images`, or go back to a release, to let them upgrade";
+            let remedy =
+                "name it in the setting `images`, or go back to a release, to let them upgrade";
             return Verdict::hold_both(format!(
                 "{NO_MIGRATION} {reason}. The Deployment and the Corefile stay as they are; {remedy}"
             ));
         }
         Verdict {
-            warning: Some(format!("{NO_MIGRATION} {reason}; see to it that the Corefile suits it")),
+            warning: Some(format!(
+                "{NO_MIGRATION} {reason}; see to it that the Corefile suits it"
+            )),
             ..Verdict::default()
         }
     }
@@ -92,76 +109,128 @@ impl Situation {
     /// The pods stay as they are, so the Corefile must not get worse for them.
     fn write_for(&self, container: &Container) -> Verdict {
         let cause = |fault: &String| fault.split_once(": ").map(|(_, cause)| cause.to_owned());
-        let known: Vec<_> =
-            self.live_corefile.iter().flat_map(|text| self.faults(text, container)).map(|it| cause(&it)).collect();
-        let is_new = |fault: &String| !known.contains(&cause(fault)) && !fault.starts_with("custom/");
-        let Some(fault) = self.faults(&self.next_corefile, container).into_iter().find(is_new) else {
+        let known: Vec<_> = self
+            .live_corefile
+            .iter()
+            .flat_map(|text| self.faults(text, container))
+            .map(|it| cause(&it))
+            .collect();
+        let is_new =
+            |fault: &String| !known.contains(&cause(fault)) && !fault.starts_with("custom/");
+        let Some(fault) = self
+            .faults(&self.next_corefile, container)
+            .into_iter()
+            .find(is_new)
+        else {
             return Verdict::default();
         };
-        let message =
-            format!("the Corefile was not written, since {} would not come up with it: {fault}", container.image);
+        let message = format!(
+            "the Corefile was not written, since {} would not come up with it: {fault}",
+            container.image
+        );
         let is_declared = self
             .declared_corefile
             .iter()
             .flat_map(|text| self.faults(text, container))
             .any(|it| cause(&it) == cause(&fault));
         if is_declared && !(self.is_upgrade && self.running.is_some()) {
-            return Verdict { corefile: CorefileStep::Refuse(message), ..Verdict::default() };
+            return Verdict {
+                corefile: CorefileStep::Refuse(message),
+                ..Verdict::default()
+            };
         }
-        Verdict { corefile: CorefileStep::Hold, warning: Some(message), ..Verdict::default() }
+        Verdict {
+            corefile: CorefileStep::Hold,
+            warning: Some(message),
+            ..Verdict::default()
+        }
     }
 
     fn change_pods(&self, running: &Container, release: &Version) -> Verdict {
-        let stays =
-            |fault: String| format!("{NO_MIGRATION} {fault}. CoreDNS stays at {} until that is mended", running.image);
+        let stays = |fault: String| {
+            format!(
+                "{NO_MIGRATION} {fault}. CoreDNS stays at {} until that is mended",
+                running.image
+            )
+        };
         // A plugin that the running image lacks as well is no reason to stay with that image.
         let lacking = self.live_corefile.iter().filter(|_| running.is_stock());
-        let lacking: Vec<_> =
-            lacking.flat_map(|text| corefile::outside_plugins(text, &self.mounted, release)).collect();
+        let lacking: Vec<_> = lacking
+            .flat_map(|text| corefile::outside_plugins(text, &self.mounted, release))
+            .collect();
         let first_fault = |text: &str| {
             self.faults(text, &self.next)
                 .into_iter()
                 .find(|fault| !lacking.iter().any(|it| fault.ends_with(&it.error.message)))
         };
-        let Some(fault) = first_fault(&self.next_corefile) else { return Verdict::default() };
-        let Some(declared) = &self.declared_corefile else { return Verdict::hold_both(stays(fault)) };
+        let Some(fault) = first_fault(&self.next_corefile) else {
+            return Verdict::default();
+        };
+        let Some(declared) = &self.declared_corefile else {
+            return Verdict::hold_both(stays(fault));
+        };
         // Files and drop-ins are the operator's to mend: a migration would only hide the fault.
         if let Some(finding) = corefile::check(declared, &Mounted::new(), release).first() {
             let warning = stays(format!("a file or drop-in gives {finding}"));
             return match self.write_for(running).corefile {
-                refusal @ CorefileStep::Refuse(_) => Verdict { corefile: refusal, ..Verdict::hold_both(warning) },
+                refusal @ CorefileStep::Refuse(_) => Verdict {
+                    corefile: refusal,
+                    ..Verdict::hold_both(warning)
+                },
                 _ => Verdict::hold_both(warning),
             };
         }
-        let silent = |probe: &&corefile::Probe| !corefile::listens_on(&self.next_corefile, &self.mounted, **probe);
+        let silent = |probe: &&corefile::Probe| {
+            !corefile::listens_on(&self.next_corefile, &self.mounted, **probe)
+        };
         let probes: Vec<_> = self.next.probes.iter().filter(silent).copied().collect();
         match corefile::migrate(&self.next_corefile, release, &probes) {
             Err(error) => Verdict::hold_both(stays(format!("Corefile {error}"))),
             Ok(text) => match first_fault(&text) {
                 Some(fault) => Verdict::hold_both(stays(fault)),
-                None => Verdict { corefile: CorefileStep::Migrate(text), ..Verdict::default() },
+                None => Verdict {
+                    corefile: CorefileStep::Migrate(text),
+                    ..Verdict::default()
+                },
             },
         }
     }
 
     /// Why pods of `container` would not start or not become ready, each as `where: cause; mend`.
     fn faults(&self, text: &str, container: &Container) -> Vec<String> {
-        let Ok(release) = container.release() else { return Vec::new() };
+        let Ok(release) = container.release() else {
+            return Vec::new();
+        };
         let mut refused = corefile::check(text, &self.mounted, &release);
         if container.is_stock() {
             refused.extend(corefile::outside_plugins(text, &self.mounted, &release));
         }
-        let silent = container.probes.iter().filter(|probe| !corefile::listens_on(text, &self.mounted, **probe));
+        let silent = container
+            .probes
+            .iter()
+            .filter(|probe| !corefile::listens_on(text, &self.mounted, **probe));
         let unanswered = silent.map(|corefile::Probe { plugin, port }| {
             format!("Corefile: nothing answers the pods' probe of /{plugin}; put `{plugin} :{port}` in the main block")
         });
-        refused.iter().map(Finding::to_string).chain(unanswered).collect()
+        refused
+            .iter()
+            .map(Finding::to_string)
+            .chain(unanswered)
+            .collect()
     }
 }
 
 /// What the CoreDNS among `objects` would refuse in the Corefile among them. Needs no cluster.
 pub(crate) fn faults(objects: &[serde_json::Value]) -> Vec<Finding> {
-    let corefile = objects.iter().find_map(|object| object["data"]["Corefile"].as_str());
-    let release = objects.iter().find_map(Container::of).and_then(|container| container.release().ok());
-    corefile.zip(release).map(|(text, release)| corefile::check(text, &Mounted::new(), &release)).unwrap_or_default()
+    let corefile = objects
+        .iter()
+        .find_map(|object| object["data"]["Corefile"].as_str());
+    let release = objects
+        .iter()
+        .find_map(Container::of)
+        .and_then(|container| container.release().ok());
+    corefile
+        .zip(release)
+        .map(|(text, release)| corefile::check(text, &Mounted::new(), &release))
+        .unwrap_or_default()
 }

@@ -15,18 +15,32 @@ pub(crate) struct Container {
 
 impl Container {
     pub(crate) fn of(deployment: &Value) -> Option<Self> {
-        let container = named(&deployment["spec"]["template"]["spec"]["containers"], "coredns")?;
+        let container = named(
+            &deployment["spec"]["template"]["spec"]["containers"],
+            "coredns",
+        )?;
         let probe = |kind: &str| {
             let request = &container[kind]["httpGet"];
-            let plugin = ["health", "ready"].into_iter().find(|plugin| request["path"] == format!("/{plugin}"))?;
+            let plugin = ["health", "ready"]
+                .into_iter()
+                .find(|plugin| request["path"] == format!("/{plugin}"))?;
             let port = match request["port"].as_str() {
                 Some(name) => &named(&container["ports"], name)?["containerPort"],
                 None => &request["port"],
             };
-            Some(Probe { plugin, port: port.as_u64()?.try_into().ok()? })
+            Some(Probe {
+                plugin,
+                port: port.as_u64()?.try_into().ok()?,
+            })
         };
-        let probes = ["livenessProbe", "readinessProbe", "startupProbe"].into_iter().filter_map(probe).collect();
-        Some(Self { image: container["image"].as_str()?.into(), probes })
+        let probes = ["livenessProbe", "readinessProbe", "startupProbe"]
+            .into_iter()
+            .filter_map(probe)
+            .collect();
+        Some(Self {
+            image: container["image"].as_str()?.into(),
+            probes,
+        })
     }
 
     /// Whether the image has the name of the project's own, and so has no other plugins.
@@ -43,7 +57,9 @@ impl Container {
             .ok_or_else(|| format!("the image {image} has no tag to tell its release by"))?;
         Version::parse(tag.trim_start_matches('v'))
             .ok()
-            .filter(|version| version.major == 1 && version.pre.is_empty() && version.build.is_empty())
+            .filter(|version| {
+                version.major == 1 && version.pre.is_empty() && version.build.is_empty()
+            })
             .ok_or_else(|| format!("the tag of the image {image} is not that of a CoreDNS release"))
     }
 }
@@ -58,7 +74,14 @@ mod tests {
 
     #[test]
     fn a_release_is_known_by_its_tag() {
-        let release = |image: &str| Container { image: image.into(), probes: Vec::new() }.release().ok();
+        let release = |image: &str| {
+            Container {
+                image: image.into(),
+                probes: Vec::new(),
+            }
+            .release()
+            .ok()
+        };
         for image in [
             "mirror.example:5000/coredns:v1.11.3",
             "rancher/mirrored-coredns-coredns:1.11.3",
@@ -66,9 +89,12 @@ mod tests {
         ] {
             assert_eq!(release(image), Some(Version::new(1, 11, 3)), "{image}");
         }
-        for image in
-            ["coredns:v1.6.2-100", "mirror.example:5000/coredns@sha256:ab", "coredns:latest", "coredns:2024.1.0"]
-        {
+        for image in [
+            "coredns:v1.6.2-100",
+            "mirror.example:5000/coredns@sha256:ab",
+            "coredns:latest",
+            "coredns:2024.1.0",
+        ] {
             assert_eq!(release(image), None, "{image}");
         }
     }

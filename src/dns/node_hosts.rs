@@ -24,10 +24,19 @@ pub(crate) fn entries(node: &Value) -> Vec<Entry> {
             .filter(move |item| item["type"] == kind)
             .filter_map(|item| item["address"].as_str()?.parse::<IpAddr>().ok())
     };
-    let first =
-        |ipv4: bool| of_type("InternalIP").chain(of_type("ExternalIP")).find(|address| address.is_ipv4() == ipv4);
-    let Some(name) = node["metadata"]["name"].as_str() else { return Vec::new() };
-    [true, false].into_iter().filter_map(first).map(|address| (name.to_owned(), address)).collect()
+    let first = |ipv4: bool| {
+        of_type("InternalIP")
+            .chain(of_type("ExternalIP"))
+            .find(|address| address.is_ipv4() == ipv4)
+    };
+    let Some(name) = node["metadata"]["name"].as_str() else {
+        return Vec::new();
+    };
+    [true, false]
+        .into_iter()
+        .filter_map(first)
+        .map(|address| (name.to_owned(), address))
+        .collect()
 }
 
 /// What to apply to the live `config_map` so that it lists `nodes`; `None` if nothing is to be written.
@@ -50,13 +59,21 @@ pub(crate) fn update(config_map: &Value, nodes: &BTreeSet<Entry>) -> Option<Valu
     let theirs: Vec<_> = text.lines().filter(|line| !is_ours(line)).collect();
     let covered: BTreeSet<_> = theirs.iter().flat_map(|line| listed(line)).collect();
     let present: BTreeSet<_> = text.lines().flat_map(listed).collect();
-    if present == nodes | &covered && (written.unwrap_or_default() == wanted || is_written_by_k3s(config_map)) {
+    if present == nodes | &covered
+        && (written.unwrap_or_default() == wanted || is_written_by_k3s(config_map))
+    {
         return None;
     }
 
-    let mut ours: Vec<_> = nodes.difference(&covered).map(|(name, address)| format!("{address} {name}\n")).collect();
+    let mut ours: Vec<_> = nodes
+        .difference(&covered)
+        .map(|(name, address)| format!("{address} {name}\n"))
+        .collect();
     ours.sort();
-    let text: String = ours.into_iter().chain(theirs.iter().map(|line| format!("{line}\n"))).collect();
+    let text: String = ours
+        .into_iter()
+        .chain(theirs.iter().map(|line| format!("{line}\n")))
+        .collect();
     let digests: Vec<u8> = wanted.into_iter().flat_map(Digest::to_bytes).collect();
     Some(json!({
         "apiVersion": "v1", "kind": "ConfigMap",
@@ -71,8 +88,14 @@ pub(crate) fn update(config_map: &Value, nodes: &BTreeSet<Entry>) -> Option<Valu
 
 /// What one line of a hosts file says.
 fn listed(line: &str) -> Vec<Entry> {
-    let mut words = line.split('#').next().unwrap_or_default().split_whitespace();
-    let Some(address) = words.next().and_then(|word| word.parse().ok()) else { return Vec::new() };
+    let mut words = line
+        .split('#')
+        .next()
+        .unwrap_or_default()
+        .split_whitespace();
+    let Some(address) = words.next().and_then(|word| word.parse().ok()) else {
+        return Vec::new();
+    };
     words.map(|name| (name.to_owned(), address)).collect()
 }
 
@@ -93,11 +116,16 @@ fn decode(annotation: &str) -> BTreeSet<Digest> {
 }
 
 fn is_written_by_k3s(config_map: &Value) -> bool {
-    config_map["metadata"]["managedFields"].as_array().into_iter().flatten().any(|entry| {
-        let is_k3s =
-            entry["manager"].as_str().is_some_and(|name| name.starts_with("k3s") || name.starts_with("deploy@"));
-        is_k3s && !entry["fieldsV1"]["f:data"][format!("f:{KEY}")].is_null()
-    })
+    config_map["metadata"]["managedFields"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .any(|entry| {
+            let is_k3s = entry["manager"]
+                .as_str()
+                .is_some_and(|name| name.starts_with("k3s") || name.starts_with("deploy@"));
+            is_k3s && !entry["fieldsV1"]["f:data"][format!("f:{KEY}")].is_null()
+        })
 }
 
 #[cfg(test)]
@@ -110,10 +138,15 @@ mod tests {
 
     #[test]
     fn lines_follow_the_nodes_and_other_lines_stay() {
-        let first =
-            update(&json!({"data": {KEY: "# nas\n192.0.2.9 nas"}}), &nodes("10.0.0.2 b\n10.0.0.1 a\nfd00::1 a"))
-                .unwrap();
-        assert_eq!(first["data"][KEY], "10.0.0.1 a\n10.0.0.2 b\nfd00::1 a\n# nas\n192.0.2.9 nas\n");
+        let first = update(
+            &json!({"data": {KEY: "# nas\n192.0.2.9 nas"}}),
+            &nodes("10.0.0.2 b\n10.0.0.1 a\nfd00::1 a"),
+        )
+        .unwrap();
+        assert_eq!(
+            first["data"][KEY],
+            "10.0.0.1 a\n10.0.0.2 b\nfd00::1 a\n# nas\n192.0.2.9 nas\n"
+        );
         let second = update(&first, &nodes("10.0.0.7 a")).unwrap();
         assert_eq!(second["data"][KEY], "10.0.0.7 a\n# nas\n192.0.2.9 nas\n");
         assert_eq!(update(&second, &nodes("10.0.0.7 a")), None);
@@ -132,6 +165,9 @@ mod tests {
             json!([{"manager": "k3s", "fieldsV1": {"f:data": {"f:NodeHosts": {}}}}]);
         assert_eq!(update(&config_map, &nodes("10.0.0.1 a\nfd00::1 a")), None);
         assert_eq!(update(&config_map, &nodes("10.0.0.1 a")), None);
-        assert_eq!(update(&config_map, &nodes("10.0.0.2 a")).unwrap()["data"][KEY], "10.0.0.2 a\n");
+        assert_eq!(
+            update(&config_map, &nodes("10.0.0.2 a")).unwrap()["data"][KEY],
+            "10.0.0.2 a\n"
+        );
     }
 }

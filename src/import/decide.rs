@@ -35,7 +35,11 @@ pub(super) enum Marker {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Namesake {
     Absent,
-    File { path: PathBuf, is_same: bool, is_adopted: bool },
+    File {
+        path: PathBuf,
+        is_same: bool,
+        is_adopted: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -52,9 +56,13 @@ pub(super) enum Fate {
 
 /// One for each of `originals`.
 pub(super) fn fates(distribution: Distribution, originals: &[Original]) -> Vec<Fate> {
-    let mut fates: Vec<Fate> = originals.iter().map(|original| fate(distribution, original)).collect();
+    let mut fates: Vec<Fate> = originals
+        .iter()
+        .map(|original| fate(distribution, original))
+        .collect();
     let is_bound = |one: &Original, other: &Original| {
-        distribution.binds(&one.name, &other.name) || (one.bundle.is_some() && one.role == other.role)
+        distribution.binds(&one.name, &other.name)
+            || (one.bundle.is_some() && one.role == other.role)
     };
     loop {
         let all = || originals.iter().zip(&fates);
@@ -68,10 +76,20 @@ pub(super) fn fates(distribution: Distribution, originals: &[Original]) -> Vec<F
             .collect();
         let held_back = all().enumerate().find_map(|(index, (original, fate))| {
             let is_moving = matches!(fate, Fate::Taken { .. }) && original.marker == Marker::Absent;
-            let (other, _) = staying.iter().find(|(other, _)| is_moving && is_bound(original, other))?;
-            Some((index, format!("{distribution} can let go of it only together with {}, which stays", other.name)))
+            let (other, _) = staying
+                .iter()
+                .find(|(other, _)| is_moving && is_bound(original, other))?;
+            Some((
+                index,
+                format!(
+                    "{distribution} can let go of it only together with {}, which stays",
+                    other.name
+                ),
+            ))
         });
-        let Some((fate, reason)) = held_back.and_then(|(index, reason)| Some((fates.get_mut(index)?, reason))) else {
+        let Some((fate, reason)) =
+            held_back.and_then(|(index, reason)| Some((fates.get_mut(index)?, reason)))
+        else {
             return fates;
         };
         *fate = Fate::Blocked(reason);
@@ -79,16 +97,23 @@ pub(super) fn fates(distribution: Distribution, originals: &[Original]) -> Vec<F
 }
 
 fn fate(distribution: Distribution, original: &Original) -> Fate {
-    let is_in_use = |bundle: &&AddonStatus| !matches!(bundle.state, State::Disabled | State::Skipped);
+    let is_in_use =
+        |bundle: &&AddonStatus| !matches!(bundle.state, State::Disabled | State::Skipped);
     let bundle = original.bundle.as_ref().filter(is_in_use);
     match (original.role, &original.marker, bundle) {
         (Role::Internal, ..) => return Fate::Left(format!("it is a part of {distribution}")),
-        (Role::Packaged(name), _, None) => return Fate::Left(format!("the bundled addon {name} is not in use")),
+        (Role::Packaged(name), _, None) => {
+            return Fate::Left(format!("the bundled addon {name} is not in use"));
+        }
         (Role::Packaged(name), Marker::Operators(marker), _) => {
-            return Fate::Left(format!("{marker} holds it; `manifestd adopt {name}` takes over what it left"));
+            return Fate::Left(format!(
+                "{marker} holds it; `manifestd adopt {name}` takes over what it left"
+            ));
         }
         (_, Marker::Operators(marker), _) => {
-            return Fate::Left(format!("{marker} holds it; to take it over, copy it and run `manifestd adopt`"));
+            return Fate::Left(format!(
+                "{marker} holds it; to take it over, copy it and run `manifestd adopt`"
+            ));
         }
         _ => {}
     }
@@ -100,32 +125,52 @@ fn fate(distribution: Distribution, original: &Original) -> Fate {
     }
 
     // An object that the bundle lacks would keep the old marks, and be deleted by `--disable`.
-    let needs_copy = bundle.is_none_or(|bundle| !original.objects.iter().all(|id| declares(bundle, id)));
+    let needs_copy =
+        bundle.is_none_or(|bundle| !original.objects.iter().all(|id| declares(bundle, id)));
     let is_imported = original.marker == Marker::Imported;
     let (copy, adopts_copy) = match &original.namesake {
         _ if !needs_copy => (false, false),
         // Someone has removed the copy since, and it must not come back.
         Namesake::Absent if is_imported => (false, false),
         Namesake::Absent => (true, true),
-        Namesake::File { is_same, is_adopted, .. } if *is_same || is_imported => (false, !is_adopted),
+        Namesake::File {
+            is_same,
+            is_adopted,
+            ..
+        } if *is_same || is_imported => (false, !is_adopted),
         Namesake::File { path, .. } => {
-            return Fate::Blocked(format!("{} exists, with other content; rename that file", path.display()));
+            return Fate::Blocked(format!(
+                "{} exists, with other content; rename that file",
+                path.display()
+            ));
         }
     };
-    let adopt = bundle.filter(|bundle| !is_adopted(bundle)).map(|bundle| bundle.name.clone());
+    let adopt = bundle
+        .filter(|bundle| !is_adopted(bundle))
+        .map(|bundle| bundle.name.clone());
     Fate::Taken {
         copy,
         skip: distribution.has_markers() && !is_imported,
-        adopt: adopt.into_iter().chain(adopts_copy.then(|| original.name.clone())).collect(),
+        adopt: adopt
+            .into_iter()
+            .chain(adopts_copy.then(|| original.name.clone()))
+            .collect(),
     }
 }
 
 fn declares(bundle: &AddonStatus, id: &ObjectId) -> bool {
-    bundle.objects.iter().any(|it| it.object.kind == id.kind() && it.object.name == id.name())
+    bundle
+        .objects
+        .iter()
+        .any(|it| it.object.kind == id.kind() && it.object.name == id.name())
 }
 
 pub(super) fn is_adopted(addon: &AddonStatus) -> bool {
-    addon.revision > 0 && addon.objects.iter().all(|object| object.state != ObjectState::Foreign)
+    addon.revision > 0
+        && addon
+            .objects
+            .iter()
+            .all(|object| object.state != ObjectState::Foreign)
 }
 
 /// Ordered so that it is safe to stop anywhere. Until the adoption the objects are foreign, so a copy
@@ -140,23 +185,43 @@ pub(super) fn steps(
     let (mut copies, mut markers) = (Vec::new(), Vec::new());
     for (original, fate) in originals.iter().zip(fates) {
         if let Fate::Taken { copy, skip, .. } = fate {
-            copies.extend(copy.then(|| Step::Copy { file: original.name.clone() }));
-            markers.extend(skip.then(|| Step::Skip { file: original.name.clone() }));
+            copies.extend(copy.then(|| Step::Copy {
+                file: original.name.clone(),
+            }));
+            markers.extend(skip.then(|| Step::Skip {
+                file: original.name.clone(),
+            }));
         }
     }
-    let labels = unclaimed.into_iter().map(|id| Step::Label { object: (&id).into(), id });
-    labels.chain(copies).chain(markers).chain(adoptions.into_iter().map(Step::Adopt)).collect()
+    let labels = unclaimed.into_iter().map(|id| Step::Label {
+        object: (&id).into(),
+        id,
+    });
+    labels
+        .chain(copies)
+        .chain(markers)
+        .chain(adoptions.into_iter().map(Step::Adopt))
+        .collect()
 }
 
 /// Advice for each bundled addon that had drop-ins or settings while it was foreign, which is why it failed.
 pub(super) fn overshadowed(originals: &[Original], steps: &[Step]) -> BTreeSet<String> {
-    let is_adopted_now = |name: &str| steps.iter().any(|step| matches!(step, Step::Adopt(it) if it.addon == name));
-    let bundles = originals.iter().filter_map(|original| original.bundle.as_ref());
+    let is_adopted_now = |name: &str| {
+        steps
+            .iter()
+            .any(|step| matches!(step, Step::Adopt(it) if it.addon == name))
+    };
+    let bundles = originals
+        .iter()
+        .filter_map(|original| original.bundle.as_ref());
     let advice = |AddonStatus { name, .. }: &AddonStatus| {
         format!(
             "Your drop-ins or settings for {name} wait wherever they differ from what runs now: \
              `manifestd diff {name}` shows where, and `manifestd reset {name}` puts them into effect."
         )
     };
-    bundles.filter(|bundle| bundle.state == State::Failed && is_adopted_now(&bundle.name)).map(advice).collect()
+    bundles
+        .filter(|bundle| bundle.state == State::Failed && is_adopted_now(&bundle.name))
+        .map(advice)
+        .collect()
 }

@@ -32,8 +32,13 @@ const K3S_PACKAGED: [(&str, &str); 4] = [
     ("metrics-server", "metrics-server"),
     ("runtimes.yaml", "runtimes"),
 ];
-const K3S_INTERNAL: [&str; 5] =
-    ["ccm.yaml", "gateway-api-crd", "gateway-api-crd.yaml", "rolebindings.yaml", "traefik.yaml"];
+const K3S_INTERNAL: [&str; 5] = [
+    "ccm.yaml",
+    "gateway-api-crd",
+    "gateway-api-crd.yaml",
+    "rolebindings.yaml",
+    "traefik.yaml",
+];
 
 /// Rancher's agent rewrites this directory on the clusters that it provisions.
 const RANCHER: &str = "rancher";
@@ -72,12 +77,20 @@ impl Distribution {
 
     /// Where the manifests are below its `--data-dir`.
     pub(super) fn below_data_dir(self) -> &'static str {
-        if self == Self::K0s { "manifests" } else { "server/manifests" }
+        if self == Self::K0s {
+            "manifests"
+        } else {
+            "server/manifests"
+        }
     }
 
     /// The label by which it finds the objects to prune.
     pub(super) fn label(self) -> &'static str {
-        if self == Self::K0s { "k0s.k0sproject.io/stack" } else { "objectset.rio.cattle.io/hash" }
+        if self == Self::K0s {
+            "k0s.k0sproject.io/stack"
+        } else {
+            "objectset.rio.cattle.io/hash"
+        }
     }
 
     pub(super) fn has_markers(self) -> bool {
@@ -90,20 +103,33 @@ impl Distribution {
             return name.matches('/').count() == 1 && name.ends_with(".yaml");
         }
         let name = file_name(name).to_lowercase();
-        !name.starts_with('.') && [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending))
+        !name.starts_with('.')
+            && [".yaml", ".yml", ".json"]
+                .iter()
+                .any(|ending| name.ends_with(ending))
     }
 
     pub(super) fn role(self, name: &str, objects: &[ObjectId]) -> Role {
         let top = top(name);
-        let is_chart = || objects.iter().any(|id| id.group_kind() == "helm.cattle.io/HelmChart");
+        let is_chart = || {
+            objects
+                .iter()
+                .any(|id| id.group_kind() == "helm.cattle.io/HelmChart")
+        };
         let is_internal = match self {
             Self::K3s => top == RANCHER || K3S_INTERNAL.contains(&top),
             Self::Rke2 => {
-                top == RANCHER || (top == name && RKE2_CHARTS.iter().any(|start| name.starts_with(start)) && is_chart())
+                top == RANCHER
+                    || (top == name
+                        && RKE2_CHARTS.iter().any(|start| name.starts_with(start))
+                        && is_chart())
             }
             Self::K0s => K0S_STACKS.contains(&top),
         };
-        match K3S_PACKAGED.iter().find(|(entry, _)| self == Self::K3s && *entry == top) {
+        match K3S_PACKAGED
+            .iter()
+            .find(|(entry, _)| self == Self::K3s && *entry == top)
+        {
             Some((_, bundle)) => Role::Packaged(bundle),
             None if is_internal => Role::Internal,
             None => Role::Operator,
@@ -128,7 +154,9 @@ impl Distribution {
     pub(super) fn next_steps(self, from: &Path, taken: &[&str]) -> Vec<String> {
         let mut steps = Vec::new();
         if self == Self::K0s && !taken.is_empty() {
-            let stacks = Vec::from_iter(taken.iter().map(|name| top(name)).collect::<BTreeSet<_>>()).join(", ");
+            let stacks =
+                Vec::from_iter(taken.iter().map(|name| top(name)).collect::<BTreeSet<_>>())
+                    .join(", ");
             steps.push(format!(
                 "k0s has no markers, so move these directories out of {}, each in one piece: {stacks}. Do it at once: \
                  when an object changes in their files, k0s takes it back and resets its edits, \

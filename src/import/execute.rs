@@ -23,15 +23,27 @@ pub(super) fn execute(
         match step {
             Step::Label { id, .. } => {
                 let key = report.distribution.label().into();
-                change(settings, Operation::Label { id: id.clone(), key }, true, progress)?;
+                change(
+                    settings,
+                    Operation::Label {
+                        id: id.clone(),
+                        key,
+                    },
+                    true,
+                    progress,
+                )?;
             }
             Step::Copy { file } => {
                 let original = report.from.join(file);
-                let content = fs::read(&original).map_err(|error| cannot("read", &original, &error))?;
+                let content =
+                    fs::read(&original).map_err(|error| cannot("read", &original, &error))?;
                 create(&report.dir.join(file), &content)?;
             }
             Step::Skip { file } => {
-                let text = format!("{MARKER_START}: see {}, and `manifestd status`.\n", report.dir.display());
+                let text = format!(
+                    "{MARKER_START}: see {}, and `manifestd status`.\n",
+                    report.dir.display()
+                );
                 create(&report.from.join(format!("{file}.skip")), text.as_bytes())?;
             }
             Step::Adopt(adoption) => addons.push(adoption.addon.clone()),
@@ -45,5 +57,6 @@ pub(super) fn execute(
 
 /// Only its owner may read the file: the original's directory may have been all that kept a Secret private.
 fn create(path: &Path, content: &[u8]) -> Result<(), Error> {
-    durable::create(path, content, durable::OWNER_ONLY).map_err(|error| cannot("write", path, &error))
+    durable::create(path, content, durable::OWNER_ONLY)
+        .map_err(|error| cannot("write", path, &error))
 }

@@ -42,7 +42,10 @@ pub(crate) fn import(
             break (fates, rehearsal);
         }
         for original in &mut originals {
-            original.obstacle = original.obstacle.take().or(rehearsal.obstacles.remove(&original.name));
+            original.obstacle = original
+                .obstacle
+                .take()
+                .or(rehearsal.obstacles.remove(&original.name));
         }
     };
 
@@ -72,7 +75,9 @@ pub(crate) fn import(
     // What comes next deletes whatever still has the old marks.
     if report.failures.is_empty() {
         report.next = distribution.next_steps(from, &taken);
-        report.next.extend(decide::overshadowed(&originals, &report.steps));
+        report
+            .next
+            .extend(decide::overshadowed(&originals, &report.steps));
     }
     Ok(report)
 }
@@ -93,6 +98,8 @@ fn cannot(verb: &str, path: &Path, error: &io::Error) -> Error {
     let path = path.display().to_string();
     match error.kind() {
         ErrorKind::PermissionDenied => Error::Permission { path },
-        _ => Error::Refused(format!("cannot {verb} {path}: {error}; mend that, and run the import again")),
+        _ => Error::Refused(format!(
+            "cannot {verb} {path}: {error}; mend that, and run the import again"
+        )),
     }
 }

@@ -42,55 +42,109 @@ impl Rehearsal {
         for (original, fate) in originals.iter().zip(fates) {
             if let Fate::Taken { copy, adopt, .. } = fate {
                 copied.extend(copy.then_some(original));
-                adopt.iter().for_each(|addon| addons.entry(addon).or_default().push(original));
+                adopt
+                    .iter()
+                    .for_each(|addon| addons.entry(addon).or_default().push(original));
             }
         }
         let stage = Stage::new(settings, from, "", &copied)?;
-        let (faults, plan) = match stage.rehearse(addons.keys(), |addons| Operation::Adopt { addons }) {
-            Err(Error::UnknownAddon { name, .. }) => {
-                let reason = format!("in {} it would be no addon of its own; rename it", settings.dir.display());
-                (vec![(name, reason)], Plan::default())
-            }
-            answer => answer.map(|plan| (faults(&plan), plan))?,
-        };
+        let (faults, plan) =
+            match stage.rehearse(addons.keys(), |addons| Operation::Adopt { addons }) {
+                Err(Error::UnknownAddon { name, .. }) => {
+                    let reason = format!(
+                        "in {} it would be no addon of its own; rename it",
+                        settings.dir.display()
+                    );
+                    (vec![(name, reason)], Plan::default())
+                }
+                answer => answer.map(|plan| (faults(&plan), plan))?,
+            };
         let mut obstacles = BTreeMap::new();
         for (addon, reason) in faults {
-            let Some(originals) = addons.get(addon.as_str()) else { return Err(Error::Refused(reason)) };
-            obstacles.extend(originals.iter().map(|original| (original.name.clone(), reason.clone())));
+            let Some(originals) = addons.get(addon.as_str()) else {
+                return Err(Error::Refused(reason));
+            };
+            obstacles.extend(
+                originals
+                    .iter()
+                    .map(|original| (original.name.clone(), reason.clone())),
+            );
         }
         if !obstacles.is_empty() {
-            return Ok(Self { obstacles, ..Self::default() });
+            return Ok(Self {
+                obstacles,
+                ..Self::default()
+            });
         }
 
-        let apply = |addons| Operation::Apply { addons, insist: false, kubernetes_version: None };
+        let apply = |addons| Operation::Apply {
+            addons,
+            insist: false,
+            kubernetes_version: None,
+        };
         let unadopted = stage.rehearse(copied.iter().map(|original| &original.name), apply)?;
-        let unclaimed = unadopted.changes.iter().filter(|it| is_disruptive(it)).filter_map(|it| id_of(it, &copied));
+        let unclaimed = unadopted
+            .changes
+            .iter()
+            .filter(|it| is_disruptive(it))
+            .filter_map(|it| id_of(it, &copied));
 
         // Only the distribution's own file tells a person's edit from a default that the bundle does not share.
-        let is_packaged =
-            |original: &&Original| matches!(original.role, Role::Packaged(name) if addons.contains_key(name));
+        let is_packaged = |original: &&Original| matches!(original.role, Role::Packaged(name) if addons.contains_key(name));
         let packaged: Vec<_> = originals.iter().filter(is_packaged).collect();
-        let names = packaged.iter().map(|original| format!("{PACKAGED}/{}", original.name));
-        let against_packaged =
-            Stage::new(settings, from, PACKAGED, &packaged)?.rehearse(names, |addons| Operation::Adopt { addons })?;
+        let names = packaged
+            .iter()
+            .map(|original| format!("{PACKAGED}/{}", original.name));
+        let against_packaged = Stage::new(settings, from, PACKAGED, &packaged)?
+            .rehearse(names, |addons| Operation::Adopt { addons })?;
 
         let adoptions = addons.iter().map(|(addon, files)| {
             let is_bundle = files.iter().all(|original| original.name != *addon);
-            adoption(distribution, addon, &plan, if is_bundle { &against_packaged } else { &plan })
+            adoption(
+                distribution,
+                addon,
+                &plan,
+                if is_bundle { &against_packaged } else { &plan },
+            )
         });
-        Ok(Self { obstacles, unclaimed: unclaimed.collect(), adoptions: adoptions.collect() })
+        Ok(Self {
+            obstacles,
+            unclaimed: unclaimed.collect(),
+            adoptions: adoptions.collect(),
+        })
     }
 }
 
 /// Each addon that would fail, or change more than its marks, with the reason.
 fn faults(plan: &Plan) -> Vec<(String, String)> {
-    let disruptions = plan.changes.iter().filter(|change| is_disruptive(change)).map(|change| {
-        let fields: Vec<_> = change.fields.iter().map(|field| field.path.as_str()).collect();
-        let what = if fields.is_empty() { "delete".into() } else { format!("change {} of", fields.join(", ")) };
-        let reason = format!("adopting it would {what} {}; make the file and the object agree", change.object);
-        (change.addon.clone(), reason)
-    });
-    disruptions.chain(plan.failures.iter().map(|note| (note.addon.clone(), note.message.clone()))).collect()
+    let disruptions = plan
+        .changes
+        .iter()
+        .filter(|change| is_disruptive(change))
+        .map(|change| {
+            let fields: Vec<_> = change
+                .fields
+                .iter()
+                .map(|field| field.path.as_str())
+                .collect();
+            let what = if fields.is_empty() {
+                "delete".into()
+            } else {
+                format!("change {} of", fields.join(", "))
+            };
+            let reason = format!(
+                "adopting it would {what} {}; make the file and the object agree",
+                change.object
+            );
+            (change.addon.clone(), reason)
+        });
+    disruptions
+        .chain(
+            plan.failures
+                .iter()
+                .map(|note| (note.addon.clone(), note.message.clone())),
+        )
+        .collect()
 }
 
 fn is_disruptive(change: &Change) -> bool {
@@ -102,25 +156,62 @@ fn is_disruptive(change: &Change) -> bool {
 }
 
 fn id_of(change: &Change, originals: &[&Original]) -> Option<ObjectId> {
-    let (object, file) = (&change.object, originals.iter().find(|original| original.name == change.addon)?);
-    let declared = file.objects.iter().find(|id| id.kind() == object.kind && id.name() == object.name)?;
-    Some(ObjectId::new(declared.group(), &object.kind, &object.namespace, &object.name))
+    let (object, file) = (
+        &change.object,
+        originals
+            .iter()
+            .find(|original| original.name == change.addon)?,
+    );
+    let declared = file
+        .objects
+        .iter()
+        .find(|id| id.kind() == object.kind && id.name() == object.name)?;
+    Some(ObjectId::new(
+        declared.group(),
+        &object.kind,
+        &object.namespace,
+        &object.name,
+    ))
 }
 
 /// `against_original` is the adoption of the same objects by the old deployer's own files.
-fn adoption(distribution: Distribution, addon: &str, plan: &Plan, against_original: &Plan) -> Adoption {
-    let mut adoption = Adoption { addon: addon.into(), ..Adoption::default() };
+fn adoption(
+    distribution: Distribution,
+    addon: &str,
+    plan: &Plan,
+    against_original: &Plan,
+) -> Adoption {
+    let mut adoption = Adoption {
+        addon: addon.into(),
+        ..Adoption::default()
+    };
     for change in plan.changes.iter().filter(|change| change.addon == addon) {
         let object = &change.object;
         if change.action == Action::Create {
             adoption.creates.push(object.clone());
             continue;
         }
-        let differences = against_original.changes.iter().filter(|it| it.object == *object).flat_map(|it| &it.kept);
-        let edits: Vec<_> = differences.map(|it| &it.summary).filter(|it| !distribution.runs(&it.manager)).collect();
+        let differences = against_original
+            .changes
+            .iter()
+            .filter(|it| it.object == *object)
+            .flat_map(|it| &it.kept);
+        let edits: Vec<_> = differences
+            .map(|it| &it.summary)
+            .filter(|it| !distribution.runs(&it.manager))
+            .collect();
         let edited: BTreeSet<_> = edits.iter().map(|edit| &edit.path).collect();
-        adoption.defaults += change.kept.iter().filter(|kept| !edited.contains(&kept.summary.path)).count();
-        adoption.edits.extend(edits.into_iter().map(|edit| KeptEdit { object: object.clone(), edit: edit.clone() }));
+        adoption.defaults += change
+            .kept
+            .iter()
+            .filter(|kept| !edited.contains(&kept.summary.path))
+            .count();
+        adoption
+            .edits
+            .extend(edits.into_iter().map(|edit| KeptEdit {
+                object: object.clone(),
+                edit: edit.clone(),
+            }));
         adoption.objects.push(object.clone());
     }
     adoption
@@ -133,9 +224,16 @@ struct Stage {
 }
 
 impl Stage {
-    fn new(settings: &Settings, from: &Path, below: &str, originals: &[&Original]) -> Result<Self, Error> {
+    fn new(
+        settings: &Settings,
+        from: &Path,
+        below: &str,
+        originals: &[&Original],
+    ) -> Result<Self, Error> {
         let link = || -> io::Result<TempDir> {
-            let links = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
+            let links = tempfile::Builder::new()
+                .permissions(Permissions::from_mode(0o700))
+                .tempdir()?;
             for original in originals {
                 let link = links.path().join(below).join(&original.name);
                 link.parent().map_or(Ok(()), create_directory)?;
@@ -146,7 +244,10 @@ impl Stage {
         let links = link().map_err(|error| cannot("write", &std::env::temp_dir(), &error))?;
         let mut settings = settings.clone();
         settings.base_dirs.push(links.path().into());
-        Ok(Self { settings, _links: links })
+        Ok(Self {
+            settings,
+            _links: links,
+        })
     }
 
     fn rehearse(

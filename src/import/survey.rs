@@ -17,50 +17,93 @@ use crate::settings::Settings;
 use crate::source::{Input, Inputs, Source};
 
 /// The files that `distribution` applies from `from`, by name.
-pub(super) fn survey(settings: &Settings, distribution: Distribution, from: &Path) -> Result<Vec<Original>, Error> {
+pub(super) fn survey(
+    settings: &Settings,
+    distribution: Distribution,
+    from: &Path,
+) -> Result<Vec<Original>, Error> {
     check_directory(settings, distribution, from)?;
     let names = list(from)?;
-    let markers: Vec<_> = names.iter().filter(|name| distribution.has_markers() && name.ends_with(".skip")).collect();
+    let markers: Vec<_> = names
+        .iter()
+        .filter(|name| distribution.has_markers() && name.ends_with(".skip"))
+        .collect();
     let status = status(settings)?;
     let ours = Source::scan(settings);
-    let theirs = Source::scan(&Settings { dir: from.into(), base_dirs: Vec::new(), ..settings.clone() });
+    let theirs = Source::scan(&Settings {
+        dir: from.into(),
+        base_dirs: Vec::new(),
+        ..settings.clone()
+    });
 
     let original = |name: &String| {
         let objects = objects(&theirs, name);
         let role = distribution.role(name, objects.as_deref().unwrap_or_default());
-        let held = ours.skips.marker(name).map(|marker| format!("{marker} would hold its copy; remove that marker"));
+        let held = ours
+            .skips
+            .marker(name)
+            .map(|marker| format!("{marker} would hold its copy; remove that marker"));
         let marker = marker(from, name, &markers);
         Original {
             name: name.clone(),
             role,
-            namesake: if objects.is_ok() { namesake(settings, &status, from, name) } else { Namesake::Absent },
+            namesake: if objects.is_ok() {
+                namesake(settings, &status, from, name)
+            } else {
+                Namesake::Absent
+            },
             bundle: match role {
-                Role::Packaged(bundle) => status.addons.iter().find(|addon| addon.name == bundle).cloned(),
+                Role::Packaged(bundle) => status
+                    .addons
+                    .iter()
+                    .find(|addon| addon.name == bundle)
+                    .cloned(),
                 Role::Operator | Role::Internal => None,
             },
-            obstacle: objects.clone().err().or(held.filter(|_| marker == Marker::Absent)),
+            obstacle: objects
+                .clone()
+                .err()
+                .or(held.filter(|_| marker == Marker::Absent)),
             objects: objects.unwrap_or_default(),
             marker,
         }
     };
-    Ok(names.iter().filter(|name| distribution.applies(name)).map(original).collect())
+    Ok(names
+        .iter()
+        .filter(|name| distribution.applies(name))
+        .map(original)
+        .collect())
 }
 
-fn check_directory(settings: &Settings, distribution: Distribution, from: &Path) -> Result<(), Error> {
+fn check_directory(
+    settings: &Settings,
+    distribution: Distribution,
+    from: &Path,
+) -> Result<(), Error> {
     let shown = from.display();
     let real = match from.canonicalize() {
         Ok(real) if real.is_dir() => real,
-        Err(error) if error.kind() != std::io::ErrorKind::NotFound => return Err(cannot("read", from, &error)),
+        Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+            return Err(cannot("read", from, &error));
+        }
         _ => {
             return Err(Error::Refused(format!(
                 "there is no directory {shown}; run this on a {distribution} server, or name its manifests with --from"
             )));
         }
     };
-    let below = [from.join(distribution.below_data_dir()), from.join("manifests")];
-    if let Some(manifests) = below.iter().find(|below| below.is_dir() && !real.ends_with("manifests")) {
+    let below = [
+        from.join(distribution.below_data_dir()),
+        from.join("manifests"),
+    ];
+    if let Some(manifests) = below
+        .iter()
+        .find(|below| below.is_dir() && !real.ends_with("manifests"))
+    {
         let manifests = manifests.display();
-        return Err(Error::Refused(format!("{shown} is a data directory; use --from {manifests}")));
+        return Err(Error::Refused(format!(
+            "{shown} is a data directory; use --from {manifests}"
+        )));
     }
     for root in settings.roots() {
         let ours = root.canonicalize().unwrap_or_else(|_| root.clone());
@@ -90,14 +133,25 @@ fn list(from: &Path) -> Result<Vec<String>, Error> {
                 }
             }
         };
-        names.extend(path.strip_prefix(from).ok().map(|name| name.to_string_lossy().into_owned()));
+        names.extend(
+            path.strip_prefix(from)
+                .ok()
+                .map(|name| name.to_string_lossy().into_owned()),
+        );
     }
     Ok(names)
 }
 
 fn status(settings: &Settings) -> Result<Status, Error> {
-    match control::call(settings, Request::Status { addons: Vec::new() }, &mut |_| {})? {
-        Reply::Status(Status { unreachable: Some(cause), .. }) => Err(Error::Unreachable(cause)),
+    match control::call(
+        settings,
+        Request::Status { addons: Vec::new() },
+        &mut |_| {},
+    )? {
+        Reply::Status(Status {
+            unreachable: Some(cause),
+            ..
+        }) => Err(Error::Unreachable(cause)),
         Reply::Status(status) => Ok(status),
         _ => Err(Error::wrong_reply()),
     }
@@ -107,26 +161,48 @@ fn status(settings: &Settings) -> Result<Status, Error> {
 fn objects(inputs: &Inputs, name: &str) -> Result<Vec<ObjectId>, String> {
     let is_above = |path: &str| Path::new(name).starts_with(path);
     match inputs.addons.get(name) {
-        Some(Input::File(rendered)) => Ok(rendered.objects.iter().map(|object| object.id.clone()).collect()),
+        Some(Input::File(rendered)) => Ok(rendered
+            .objects
+            .iter()
+            .map(|object| object.id.clone())
+            .collect()),
         Some(Input::Unknown(unknown)) => Err(match unknown.problems.first() {
             Some(problem) => problem.to_string(),
             None => "it is being written; run the import again".into(),
         }),
         _ => {
-            let unlisted = inputs.unlisted.iter().find(|(path, _)| is_above(path)).map(|(_, it)| it.to_string());
-            let ignored = || inputs.ignored.iter().find(|it| is_above(&it.path)).map(|it| it.reason.clone());
-            let reason = unlisted.or_else(ignored).unwrap_or_else(|| "rename it or its directory".into());
-            Err(format!("manifestd would not take it for an addon: {reason}"))
+            let unlisted = inputs
+                .unlisted
+                .iter()
+                .find(|(path, _)| is_above(path))
+                .map(|(_, it)| it.to_string());
+            let ignored = || {
+                inputs
+                    .ignored
+                    .iter()
+                    .find(|it| is_above(&it.path))
+                    .map(|it| it.reason.clone())
+            };
+            let reason = unlisted
+                .or_else(ignored)
+                .unwrap_or_else(|| "rename it or its directory".into());
+            Err(format!(
+                "manifestd would not take it for an addon: {reason}"
+            ))
         }
     }
 }
 
 /// To k3s, a marker in any directory holds every file of its name.
 fn marker(from: &Path, name: &str, markers: &[&String]) -> Marker {
-    let is_ours =
-        |marker: &str| fs::read(from.join(marker)).is_ok_and(|text| text.starts_with(MARKER_START.as_bytes()));
+    let is_ours = |marker: &str| {
+        fs::read(from.join(marker)).is_ok_and(|text| text.starts_with(MARKER_START.as_bytes()))
+    };
     let beside = format!("{name}.skip");
-    match markers.iter().find(|marker| file_name(marker) == file_name(&beside) && !is_ours(marker)) {
+    match markers
+        .iter()
+        .find(|marker| file_name(marker) == file_name(&beside) && !is_ours(marker))
+    {
         _ if markers.contains(&&beside) && is_ours(&beside) => Marker::Imported,
         Some(marker) => Marker::Operators(marker.to_string()),
         None => Marker::Absent,
@@ -136,11 +212,16 @@ fn marker(from: &Path, name: &str, markers: &[&String]) -> Marker {
 /// A file in one of `baseDirs` counts too: the copy would replace it.
 fn namesake(settings: &Settings, status: &Status, from: &Path, name: &str) -> Namesake {
     let mut paths = settings.roots().map(|root| root.join(name));
-    let Some(path) = paths.rfind(|path| path.symlink_metadata().is_ok()) else { return Namesake::Absent };
+    let Some(path) = paths.rfind(|path| path.symlink_metadata().is_ok()) else {
+        return Namesake::Absent;
+    };
     let original = fs::read(from.join(name)).ok();
     Namesake::File {
         is_same: path.is_file() && fs::read(&path).is_ok_and(|copy| Some(copy) == original),
-        is_adopted: status.addons.iter().any(|addon| addon.name == name && decide::is_adopted(addon)),
+        is_adopted: status
+            .addons
+            .iter()
+            .any(|addon| addon.name == name && decide::is_adopted(addon)),
         path,
     }
 }

@@ -21,17 +21,32 @@ pub(crate) struct Ledger {
 
 impl Ledger {
     pub(crate) fn of(root: Shape<'_>, object: &Value, carried: &[Path]) -> Self {
-        let mut ledger = Self { carried: carried.iter().map(Path::digest).collect(), ..Self::default() };
-        visit(root, &Path::default(), object, &mut |path, parts| match parts {
-            [] => drop(ledger.declared.insert(path.digest())),
-            _ if ORDERED.contains(&path.name()) => {
-                let neighbours = parts.iter().zip(parts.iter().skip(1));
-                ledger.order.extend(neighbours.map(|((early, _), (late, _))| pair(path, early, late)));
-            }
-            _ => {}
-        });
+        let mut ledger = Self {
+            carried: carried.iter().map(Path::digest).collect(),
+            ..Self::default()
+        };
+        visit(
+            root,
+            &Path::default(),
+            object,
+            &mut |path, parts| match parts {
+                [] => drop(ledger.declared.insert(path.digest())),
+                _ if ORDERED.contains(&path.name()) => {
+                    let neighbours = parts.iter().zip(parts.iter().skip(1));
+                    ledger
+                        .order
+                        .extend(neighbours.map(|((early, _), (late, _))| pair(path, early, late)));
+                }
+                _ => {}
+            },
+        );
         // The server gives these no owner.
-        for identity in [&["apiVersion"][..], &["kind"], &["metadata", "name"], &["metadata", "namespace"]] {
+        for identity in [
+            &["apiVersion"][..],
+            &["kind"],
+            &["metadata", "name"],
+            &["metadata", "namespace"],
+        ] {
             ledger.declared.remove(&Path::of(identity).digest());
         }
         ledger
@@ -45,10 +60,16 @@ impl Ledger {
     pub(crate) fn parse(annotation: &str) -> Option<Self> {
         let mut parts = annotation.strip_prefix("1:")?.split(':').map(|part| {
             let bytes = BASE64.decode(part).ok()?;
-            let (digests, []) = bytes.as_chunks() else { return None };
+            let (digests, []) = bytes.as_chunks() else {
+                return None;
+            };
             Some(digests.iter().copied().map(Digest::from_bytes).collect())
         });
-        Some(Self { declared: parts.next()??, carried: parts.next()??, order: parts.next()?? })
+        Some(Self {
+            declared: parts.next()??,
+            carried: parts.next()??,
+            order: parts.next()??,
+        })
     }
 
     pub(crate) fn declares(&self, path: &Path) -> bool {
@@ -57,7 +78,10 @@ impl Ledger {
 
     /// Whether `path` is, or is inside, an edit that we own.
     pub(crate) fn carries(&self, path: &Path) -> bool {
-        !self.carried.is_empty() && path.with_parents().any(|path| self.carried.contains(&path.digest()))
+        !self.carried.is_empty()
+            && path
+                .with_parents()
+                .any(|path| self.carried.contains(&path.digest()))
     }
 
     /// Whether we declared `early` right before `late`.
@@ -74,16 +98,29 @@ impl Ledger {
 impl fmt::Display for Ledger {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("1")?;
-        [&self.declared, &self.carried, &self.order].into_iter().try_for_each(|digests| {
-            write!(f, ":{}", BASE64.encode(digests.iter().flat_map(|digest| digest.to_bytes()).collect::<Vec<_>>()))
-        })
+        [&self.declared, &self.carried, &self.order]
+            .into_iter()
+            .try_for_each(|digests| {
+                write!(
+                    f,
+                    ":{}",
+                    BASE64.encode(
+                        digests
+                            .iter()
+                            .flat_map(|digest| digest.to_bytes())
+                            .collect::<Vec<_>>()
+                    )
+                )
+            })
     }
 }
 
 /// The paths at or below `path` that would get an owner.
 pub(crate) fn leaves(shape: Shape<'_>, path: &Path, value: &Value) -> Vec<Path> {
     let mut leaves = Vec::new();
-    visit(shape, path, value, &mut |path, parts| leaves.extend(parts.is_empty().then(|| path.clone())));
+    visit(shape, path, value, &mut |path, parts| {
+        leaves.extend(parts.is_empty().then(|| path.clone()))
+    });
     leaves
 }
 

@@ -96,9 +96,16 @@ pub(crate) fn merge(versions: &Versions<'_>) -> Merged {
         live: Some(versions.live),
         normal: versions.normal,
     };
-    let mut walk = Walk { versions, merged: Merged::default(), left_to_others: 0 };
+    let mut walk = Walk {
+        versions,
+        merged: Merged::default(),
+        left_to_others: 0,
+    };
     let send = walk.declared(&root, versions.desired).unwrap_or_default();
-    Merged { send, ..walk.merged }
+    Merged {
+        send,
+        ..walk.merged
+    }
 }
 
 /// One path, with the value that each version has there.
@@ -115,11 +122,20 @@ struct Place<'a> {
 impl<'a> Place<'a> {
     /// The desired children in their order, then those that only the live object has.
     fn children(&self) -> Vec<Self> {
-        let parts = |value: Option<&'a Value>| value.and_then(|value| self.shape.children(value)).unwrap_or_default();
+        let parts = |value: Option<&'a Value>| {
+            value
+                .and_then(|value| self.shape.children(value))
+                .unwrap_or_default()
+        };
         let (desired, live) = (parts(self.desired), parts(self.live));
-        let index = |parts: Vec<(Step, &'a Value)>| parts.into_iter().collect::<std::collections::BTreeMap<_, _>>();
+        let index = |parts: Vec<(Step, &'a Value)>| {
+            parts
+                .into_iter()
+                .collect::<std::collections::BTreeMap<_, _>>()
+        };
         let (ours, theirs) = (index(desired.clone()), index(live.clone()));
-        let [base, intent, normal] = [self.base, self.intent, self.normal].map(|value| index(parts(value)));
+        let [base, intent, normal] =
+            [self.base, self.intent, self.normal].map(|value| index(parts(value)));
         let place = |step: &Step, desired: Option<&'a Value>| Self {
             path: self.path.join(step),
             shape: self.shape.child(step),
@@ -130,7 +146,10 @@ impl<'a> Place<'a> {
             normal: normal.get(step).copied(),
         };
         let declared = desired.iter().map(|(step, value)| place(step, Some(value)));
-        let others = live.iter().filter(|(step, _)| !ours.contains_key(step)).map(|(step, _)| place(step, None));
+        let others = live
+            .iter()
+            .filter(|(step, _)| !ours.contains_key(step))
+            .map(|(step, _)| place(step, None));
         declared.chain(others).collect()
     }
 
@@ -152,7 +171,13 @@ impl<'a> Place<'a> {
 
     fn edit(&self) -> Edit {
         let (declared, live) = (self.desired.cloned(), self.live.cloned());
-        Edit { path: self.path.clone(), declared, live, is_order: false, contested: false }
+        Edit {
+            path: self.path.clone(),
+            declared,
+            live,
+            is_order: false,
+            contested: false,
+        }
     }
 }
 
@@ -169,7 +194,9 @@ impl Walk<'_> {
         match self.versions.authority {
             Authority::Takeover | Authority::Overrule => true,
             Authority::Defaults | Authority::Operator(_) => match (place.intent, place.base) {
-                (Some(intent), Some(base)) => !place.shape.same(intent, base) && !place.shape.same(base, intent),
+                (Some(intent), Some(base)) => {
+                    !place.shape.same(intent, base) && !place.shape.same(base, intent)
+                }
                 (intent, base) => intent != base,
             },
         }
@@ -181,7 +208,10 @@ impl Walk<'_> {
 
     fn keep(&mut self, place: &Place<'_>) {
         let contested = self.versions.base.is_some() && place.desired != place.base;
-        self.merged.kept.push(Edit { contested, ..place.edit() });
+        self.merged.kept.push(Edit {
+            contested,
+            ..place.edit()
+        });
     }
 
     /// Sends someone's value as ours, since an apply would remove a field of ours that it left out.
@@ -191,7 +221,11 @@ impl Walk<'_> {
     }
 
     fn change(&mut self, place: &Place<'_>, to: Option<&Value>) {
-        self.merged.changes.push(Change { path: place.path.clone(), from: place.live.cloned(), to: to.cloned() });
+        self.merged.changes.push(Change {
+            path: place.path.clone(),
+            from: place.live.cloned(),
+            to: to.cloned(),
+        });
     }
 }
 
@@ -199,6 +233,9 @@ impl Walk<'_> {
 fn assemble(like: &Value, parts: Vec<(&Place<'_>, Value)>) -> Value {
     match like {
         Value::Array(_) => parts.into_iter().map(|(_, value)| value).collect(),
-        _ => parts.into_iter().map(|(place, value)| (place.path.name().to_owned(), value)).collect(),
+        _ => parts
+            .into_iter()
+            .map(|(place, value)| (place.path.name().to_owned(), value))
+            .collect(),
     }
 }

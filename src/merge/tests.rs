@@ -9,7 +9,11 @@ use crate::object::MANAGER;
 /// A ConfigMap that we applied as `base`, in which someone then changed the keys where `live` differs.
 fn merged(base: &Value, live: &Value, desired: &Value, by_operator: bool) -> Merged {
     let owned = |is_ours: bool| -> Value {
-        let keys = live.as_object().unwrap().iter().filter(|(key, value)| (base[key] == **value) == is_ours);
+        let keys = live
+            .as_object()
+            .unwrap()
+            .iter()
+            .filter(|(key, value)| (base[key] == **value) == is_ours);
         json!({"f:data": keys.map(|(key, _)| (format!("f:{key}"), json!({}))).collect::<Value>()})
     };
     let metadata = json!({"managedFields": [
@@ -27,7 +31,11 @@ fn merged(base: &Value, live: &Value, desired: &Value, by_operator: bool) -> Mer
         normal: None,
         owners: &Owners::of(&metadata, "v1"),
         ledger: &Ledger::of(schema.root(), &base, &[]),
-        authority: if by_operator { Authority::Operator(&desired) } else { Authority::Defaults },
+        authority: if by_operator {
+            Authority::Operator(&desired)
+        } else {
+            Authority::Defaults
+        },
         rewrites: &[],
     })
 }
@@ -38,16 +46,28 @@ fn paths(edits: &[Edit]) -> Vec<String> {
 
 #[test]
 fn an_edit_stays_while_other_fields_roll_out() {
-    let result = merged(&json!({"a": "1", "b": "1"}), &json!({"a": "x", "b": "1"}), &json!({"a": "1", "b": "2"}), true);
+    let result = merged(
+        &json!({"a": "1", "b": "1"}),
+        &json!({"a": "x", "b": "1"}),
+        &json!({"a": "1", "b": "2"}),
+        true,
+    );
     assert_eq!(result.send, json!({"data": {"b": "2"}}));
     assert_eq!(paths(&result.kept), ["data.a"]);
 }
 
 #[test]
 fn the_operator_beats_an_edit_and_a_default_does_not() {
-    let (base, live, desired) = (json!({"a": "1", "b": "1"}), json!({"a": "x", "b": "1"}), json!({"a": "2", "b": "1"}));
+    let (base, live, desired) = (
+        json!({"a": "1", "b": "1"}),
+        json!({"a": "x", "b": "1"}),
+        json!({"a": "2", "b": "1"}),
+    );
     let operator = merged(&base, &live, &desired, true);
-    assert_eq!((&operator.send["data"], paths(&operator.displaced)), (&desired, vec!["data.a".to_owned()]));
+    assert_eq!(
+        (&operator.send["data"], paths(&operator.displaced)),
+        (&desired, vec!["data.a".to_owned()])
+    );
     let bundle = merged(&base, &live, &desired, false);
     assert_eq!(bundle.send, json!({"data": {"b": "1"}}));
     assert!(bundle.kept[0].contested);
@@ -62,13 +82,23 @@ fn a_key_that_we_drop_stays_only_if_edited() {
         true,
     );
     assert_eq!(paths(&result.kept), ["data.a"]);
-    assert_eq!(result.changes, [Change { path: Path::of(&["data", "b"]), from: Some(json!("1")), to: None }]);
+    assert_eq!(
+        result.changes,
+        [Change {
+            path: Path::of(&["data", "b"]),
+            from: Some(json!("1")),
+            to: None
+        }]
+    );
 }
 
 #[test]
 fn a_ledger_reads_back_and_its_format_is_fixed() {
-    let ledger =
-        Ledger::of(Schema::default().root(), &json!({"kind": "X", "data": {"a": "1"}}), &[Path::of(&["data", "a"])]);
+    let ledger = Ledger::of(
+        Schema::default().root(),
+        &json!({"kind": "X", "data": {"a": "1"}}),
+        &[Path::of(&["data", "a"])],
+    );
     assert_eq!(Ledger::parse(&ledger.to_string()), Some(ledger.clone()));
     assert_eq!(ledger.to_string(), "1:6FtsKaav:6FtsKaav:");
     assert_eq!(Ledger::parse("1:AAAA::"), None);

@@ -8,11 +8,20 @@ impl Walk<'_> {
     /// What must still be sent for `place`, so that an edit in it stays.
     pub(super) fn undeclared(&mut self, place: &Place<'_>) -> Option<Value> {
         let (live, owners) = (place.live?, &self.versions.owners);
-        if self.versions.ledger.carries(&place.path) && owners.we_own(&place.path) && !place.live_is(place.base) {
-            return self.addition(place).then(|| self.carry(place, live.clone())).flatten();
+        if self.versions.ledger.carries(&place.path)
+            && owners.we_own(&place.path)
+            && !place.live_is(place.base)
+        {
+            return self
+                .addition(place)
+                .then(|| self.carry(place, live.clone()))
+                .flatten();
         }
         let was_declared = owners.we_own(&place.path) || place.base.is_some();
-        let is_leaf = place.shape.children(live).is_none_or(|parts| parts.is_empty());
+        let is_leaf = place
+            .shape
+            .children(live)
+            .is_none_or(|parts| parts.is_empty());
         if is_leaf || (place.is_item() && !was_declared) {
             if self.is_ours(place) {
                 self.remove(place);
@@ -28,11 +37,22 @@ impl Walk<'_> {
             return self.dropped_whole(place);
         }
 
-        let (stayed, changes, claims) = (self.left_to_others, self.merged.changes.len(), self.merged.claims.len());
+        let (stayed, changes, claims) = (
+            self.left_to_others,
+            self.merged.changes.len(),
+            self.merged.claims.len(),
+        );
         let children = place.children();
-        let parts: Vec<_> = children.iter().filter_map(|child| Some((child, self.undeclared(child)?))).collect();
+        let parts: Vec<_> = children
+            .iter()
+            .filter_map(|child| Some((child, self.undeclared(child)?)))
+            .collect();
         let lost_fields = self.merged.changes.len() > changes;
-        if lost_fields && stayed == self.left_to_others && !place.shape.is_collection() && was_declared {
+        if lost_fields
+            && stayed == self.left_to_others
+            && !place.shape.is_collection()
+            && was_declared
+        {
             // Only defaults would be left of it.
             self.merged.changes.truncate(changes);
             self.merged.claims.truncate(claims);
@@ -54,7 +74,8 @@ impl Walk<'_> {
     /// Whether a person put a value of their own at or below `place`.
     pub(super) fn is_added(&self, place: &Place<'_>) -> bool {
         self.any_leaf(place, &|leaf| {
-            let is_persons = self.versions.owners.person(&leaf.path).is_some() && !self.is_ours(leaf);
+            let is_persons =
+                self.versions.owners.person(&leaf.path).is_some() && !self.is_ours(leaf);
             is_persons && !is_default(leaf)
         })
     }
@@ -62,10 +83,14 @@ impl Walk<'_> {
     /// An item that we no longer declare stays only if all that we had put in it has been edited.
     fn dropped_whole(&mut self, place: &Place<'_>) -> Option<Value> {
         let key = place.step().and_then(Step::item_key);
-        let is_key = |child: &Place<'_>| key.as_ref().is_some_and(|key| key.get(child.path.name()).is_some());
+        let is_key = |child: &Place<'_>| {
+            key.as_ref()
+                .is_some_and(|key| key.get(child.path.name()).is_some())
+        };
         let children = place.children();
-        let holds_ours =
-            children.iter().any(|child| !is_key(child) && self.any_leaf(child, &|leaf| self.is_ours(leaf)));
+        let holds_ours = children
+            .iter()
+            .any(|child| !is_key(child) && self.any_leaf(child, &|leaf| self.is_ours(leaf)));
         if holds_ours || !self.is_added(place) {
             self.remove(place);
             return None;
@@ -106,5 +131,7 @@ impl Walk<'_> {
 }
 
 fn is_default(place: &Place<'_>) -> bool {
-    place.live.is_some_and(|live| place.shape.is_default(place.path.name(), live))
+    place
+        .live
+        .is_some_and(|live| place.shape.is_default(place.path.name(), live))
 }

@@ -64,7 +64,13 @@ const DEFAULTS: &[(&str, &str)] = &[
 ];
 
 /// Structs that the server adds empty.
-const EMPTY_BY_DEFAULT: [&str; 5] = ["metadata", "namespaceSelector", "objectSelector", "resources", "securityContext"];
+const EMPTY_BY_DEFAULT: [&str; 5] = [
+    "metadata",
+    "namespaceSelector",
+    "objectSelector",
+    "resources",
+    "securityContext",
+];
 
 pub(super) fn is_default(field: &str, value: &Value) -> bool {
     match value {
@@ -80,10 +86,15 @@ pub(crate) fn without_defaults(shape: super::Shape<'_>, value: &Value) -> Value 
     match value {
         Value::Object(map) => map
             .iter()
-            .filter(|(name, child)| name.as_str() == "protocol" || !shape.field(name).is_default(name, child))
+            .filter(|(name, child)| {
+                name.as_str() == "protocol" || !shape.field(name).is_default(name, child)
+            })
             .map(|(name, child)| (name.clone(), without_defaults(shape.field(name), child)))
             .collect(),
-        Value::Array(items) => items.iter().map(|item| without_defaults(shape.item(), item)).collect(),
+        Value::Array(items) => items
+            .iter()
+            .map(|item| without_defaults(shape.item(), item))
+            .collect(),
         scalar => scalar.clone(),
     }
 }

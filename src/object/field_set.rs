@@ -21,12 +21,18 @@ impl FieldSet {
         let entries = || fields.as_object().into_iter().flatten();
         Self {
             member: entries().next().is_none() || fields.get(".").is_some(),
-            children: entries().filter_map(|(key, child)| Some((Step::parse(key)?, Self::parse(child)))).collect(),
+            children: entries()
+                .filter_map(|(key, child)| Some((Step::parse(key)?, Self::parse(child))))
+                .collect(),
         }
     }
 
     pub(crate) fn to_json(&self) -> Value {
-        let mut fields: Map<_, _> = self.children.iter().map(|(step, child)| (step.key(), child.to_json())).collect();
+        let mut fields: Map<_, _> = self
+            .children
+            .iter()
+            .map(|(step, child)| (step.key(), child.to_json()))
+            .collect();
         if self.member && !fields.is_empty() {
             fields.insert(".".into(), json!({}));
         }
@@ -39,17 +45,29 @@ impl FieldSet {
 
     /// Whether `path`, or anything below it, is owned.
     pub(crate) fn touches(&self, path: &Path) -> bool {
-        path.steps().iter().try_fold(self, |node, step| node.children.get(step)).is_some()
+        path.steps()
+            .iter()
+            .try_fold(self, |node, step| node.children.get(step))
+            .is_some()
     }
 
     pub(crate) fn insert(&mut self, path: &Path) {
-        path.steps().iter().fold(self, |node, step| node.children.entry(step.clone()).or_default()).member = true;
+        path.steps()
+            .iter()
+            .fold(self, |node, step| {
+                node.children.entry(step.clone()).or_default()
+            })
+            .member = true;
     }
 
     /// Removes `path` and everything below it.
     pub(crate) fn remove(&mut self, path: &[Step]) {
-        let Some((step, rest)) = path.split_first() else { return };
-        let Some(child) = self.children.get_mut(step) else { return };
+        let Some((step, rest)) = path.split_first() else {
+            return;
+        };
+        let Some(child) = self.children.get_mut(step) else {
+            return;
+        };
         child.remove(rest);
         if rest.is_empty() || (child.is_empty() && !child.member) {
             self.children.remove(step);
@@ -61,7 +79,11 @@ impl FieldSet {
         let mut paths = Vec::new();
         let mut open = vec![(Path::default(), self)];
         while let Some((path, node)) = open.pop() {
-            open.extend(node.children.iter().map(|(step, child)| (path.join(step), child)));
+            open.extend(
+                node.children
+                    .iter()
+                    .map(|(step, child)| (path.join(step), child)),
+            );
             if !path.steps().is_empty() {
                 paths.push((path, node.is_empty()));
             }

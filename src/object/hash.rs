@@ -19,7 +19,9 @@ impl Hash {
     }
 
     pub(crate) fn parse(hex: &str) -> Option<Self> {
-        blake3::Hash::from_hex(hex).ok().map(|hash| Self(hash.into()))
+        blake3::Hash::from_hex(hex)
+            .ok()
+            .map(|hash| Self(hash.into()))
     }
 
     pub(crate) fn short(self) -> Digest {
@@ -42,12 +44,15 @@ impl Serialize for Hash {
 
 impl<'de> Deserialize<'de> for Hash {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::parse(&String::deserialize(deserializer)?).ok_or_else(|| serde::de::Error::custom("not a BLAKE3 hash"))
+        Self::parse(&String::deserialize(deserializer)?)
+            .ok_or_else(|| serde::de::Error::custom("not a BLAKE3 hash"))
     }
 }
 
 /// The first six bytes of a hash: enough to notice a change. The default means "nothing".
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub(crate) struct Digest(u64);
 
 impl Digest {

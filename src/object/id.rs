@@ -22,7 +22,12 @@ impl ObjectId {
         let group = api_version.split_once('/').map_or("", |(group, _)| group);
         let metadata = &object["metadata"];
         let namespace = metadata["namespace"].as_str().unwrap_or_default();
-        Some(Self::new(group, object["kind"].as_str()?, namespace, metadata["name"].as_str()?))
+        Some(Self::new(
+            group,
+            object["kind"].as_str()?,
+            namespace,
+            metadata["name"].as_str()?,
+        ))
     }
 
     /// The identity on a cluster: no namespace means `default`, and a cluster-scoped kind has none.
@@ -58,7 +63,10 @@ impl ObjectId {
     /// `group/kind`, the key of anything that is kept for each kind.
     pub(crate) fn group_kind(&self) -> &str {
         let mut slashes = self.0.bytes().enumerate().filter(|(_, byte)| *byte == b'/');
-        slashes.nth(1).and_then(|(end, _)| self.0.get(..end)).unwrap_or(&self.0)
+        slashes
+            .nth(1)
+            .and_then(|(end, _)| self.0.get(..end))
+            .unwrap_or(&self.0)
     }
 
     pub(crate) fn is_secret(&self) -> bool {

@@ -12,11 +12,19 @@ pub(crate) struct ImageName<'a> {
 impl<'a> ImageName<'a> {
     pub(crate) fn parse(image: &'a str) -> Self {
         let is_host = |first: &str| first.contains(['.', ':']) || first == "localhost";
-        let rest = image.split_once('/').filter(|(first, _)| is_host(first)).map_or(image, |(_, rest)| rest);
+        let rest = image
+            .split_once('/')
+            .filter(|(first, _)| is_host(first))
+            .map_or(image, |(_, rest)| rest);
         let tagged = rest.split_once('@').map_or(rest, |(tagged, _)| tagged);
-        let (repository, tag) =
-            tagged.split_once(':').map_or((tagged, None), |(repository, tag)| (repository, Some(tag)));
-        Self { rest, repository, tag }
+        let (repository, tag) = tagged
+            .split_once(':')
+            .map_or((tagged, None), |(repository, tag)| (repository, Some(tag)));
+        Self {
+            rest,
+            repository,
+            tag,
+        }
     }
 
     /// The last part of the repository, which is the image's key in the setting `images`.

@@ -17,13 +17,19 @@ const BUILT_IN: [&str; 12] = [
 ];
 
 pub(crate) fn is_built_in(group: &str) -> bool {
-    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| BUILT_IN.contains(&name))
+    !group.contains('.')
+        || group
+            .strip_suffix(".k8s.io")
+            .is_some_and(|name| BUILT_IN.contains(&name))
 }
 
 /// False for a custom resource, whose scope only its definition tells.
 pub(super) fn is_cluster_scoped(group: &str, kind: &str) -> bool {
     match group {
-        "" => matches!(kind, "ComponentStatus" | "Namespace" | "Node" | "PersistentVolume"),
+        "" => matches!(
+            kind,
+            "ComponentStatus" | "Namespace" | "Node" | "PersistentVolume"
+        ),
         "admissionregistration.k8s.io"
         | "apiextensions.k8s.io"
         | "apiregistration.k8s.io"

@@ -73,10 +73,15 @@ impl Manifest {
     pub(crate) fn new(mut object: Value, origin: Origin, provenance: Provenance) -> Option<Self> {
         let id = ObjectId::of(&object)?;
         clean(&mut object, id.is_secret());
-        let annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
+        let annotations = object["metadata"]["annotations"]
+            .as_object()
+            .into_iter()
+            .flatten();
         let directives = annotations
             .filter_map(|(key, value)| {
-                let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                let text = value
+                    .as_str()
+                    .map_or_else(|| value.to_string(), str::to_owned);
                 Some((key.strip_prefix("manifestd.io/")?.to_owned(), text))
             })
             .collect();
@@ -110,22 +115,31 @@ impl Manifest {
 
     /// The value of the annotation `manifestd.io/NAME`.
     pub(crate) fn directive(&self, name: &str) -> Option<&str> {
-        self.directives.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+        self.directives
+            .iter()
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.as_str())
     }
 }
 
 /// Leaves only what a person could have declared.
 pub(crate) fn clean(object: &mut Value, secret: bool) {
-    let Some(top) = object.as_object_mut() else { return };
+    let Some(top) = object.as_object_mut() else {
+        return;
+    };
     top.remove("status");
     if secret {
         fold_string_data(top);
     }
     drop_nulls(object);
-    let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return };
+    let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else {
+        return;
+    };
     metadata.retain(|key, _| key != "namespace" && !SERVER_METADATA.contains(&key.as_str()));
     for section in ["labels", "annotations"] {
-        let Some(entries) = metadata.get_mut(section).and_then(Value::as_object_mut) else { continue };
+        let Some(entries) = metadata.get_mut(section).and_then(Value::as_object_mut) else {
+            continue;
+        };
         entries.retain(|key, _| !BOOKKEEPING.contains(&key.as_str()));
         if entries.is_empty() {
             metadata.remove(section);
@@ -136,7 +150,9 @@ pub(crate) fn clean(object: &mut Value, secret: bool) {
 /// The server moves `stringData` into `data` without moving its owner, so a removed key would
 /// never go and an edited one would be reverted. Values that are not text stay, to be refused.
 fn fold_string_data(secret: &mut Map<String, Value>) {
-    let Some(plain) = secret.get("stringData").and_then(Value::as_object) else { return };
+    let Some(plain) = secret.get("stringData").and_then(Value::as_object) else {
+        return;
+    };
     let encoded: Option<Map<String, Value>> = plain
         .iter()
         .map(|(key, value)| {
@@ -171,13 +187,14 @@ mod tests {
     use super::*;
 
     fn hash(object: Value) -> Hash {
-        Manifest::new(object, Origin::default(), Provenance::default()).unwrap().hash
+        Manifest::new(object, Origin::default(), Provenance::default())
+            .unwrap()
+            .hash
     }
 
     #[test]
     fn spelling_does_not_change_the_hash() {
-        let written =
-            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"k": "v"}});
+        let written = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"k": "v"}});
         let exported = json!({"apiVersion": "v1", "kind": "Secret", "data": {"k": "dg=="}, "status": {}, "type": null,
             "metadata": {"name": "a", "namespace": "default", "uid": "1", "labels": {"manifestd.io/managed": "true"}}});
         assert_eq!(hash(written), hash(exported));
@@ -186,6 +203,9 @@ mod tests {
     #[test]
     fn the_hash_is_of_sorted_compact_json() {
         let object = json!({"metadata": {"name": "a"}, "kind": "ConfigMap", "apiVersion": "v1"});
-        assert_eq!(hash(object), Hash::of(br#"{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a"}}"#));
+        assert_eq!(
+            hash(object),
+            Hash::of(br#"{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a"}}"#)
+        );
     }
 }

@@ -18,7 +18,11 @@ pub(crate) enum Step {
 impl Step {
     /// Reads a key of `fieldsV1`. Its JSON is written anew, because Go escapes differently.
     pub(crate) fn parse(key: &str) -> Option<Self> {
-        let canonical = |json| serde_json::from_str::<Value>(json).ok().map(|value| value.to_string());
+        let canonical = |json| {
+            serde_json::from_str::<Value>(json)
+                .ok()
+                .map(|value| value.to_string())
+        };
         match key.split_once(':')? {
             ("f", name) => Some(Self::Field(name.into())),
             ("k", json) => canonical(json).map(Self::Item),
@@ -54,13 +58,19 @@ impl Step {
 
     /// As people say it: `coredns`, `53/UDP`.
     pub(crate) fn label(&self) -> String {
-        let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let plain = |value: &Value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned)
+        };
         match self {
             Self::Field(name) => name.clone(),
-            Self::Item(json) | Self::Member(json) => match serde_json::from_str(json).unwrap_or_default() {
-                Value::Object(key) => key.values().map(plain).collect::<Vec<_>>().join("/"),
-                member => plain(&member),
-            },
+            Self::Item(json) | Self::Member(json) => {
+                match serde_json::from_str(json).unwrap_or_default() {
+                    Value::Object(key) => key.values().map(plain).collect::<Vec<_>>().join("/"),
+                    member => plain(&member),
+                }
+            }
         }
     }
 }
@@ -71,7 +81,12 @@ pub(crate) struct Path(Vec<Step>);
 impl Path {
     /// A path through maps alone.
     pub(crate) fn of(fields: &[&str]) -> Self {
-        Self(fields.iter().map(|name| Step::Field((*name).into())).collect())
+        Self(
+            fields
+                .iter()
+                .map(|name| Step::Field((*name).into()))
+                .collect(),
+        )
     }
 
     pub(crate) fn join(&self, step: &Step) -> Self {
@@ -97,14 +112,27 @@ impl Path {
 
     /// Stored in the annotation `manifestd.io/fields`, so it must never change.
     pub(crate) fn digest(&self) -> Digest {
-        Hash::of(self.0.iter().map(Step::key).collect::<Vec<_>>().join("\0").as_bytes()).short()
+        Hash::of(
+            self.0
+                .iter()
+                .map(Step::key)
+                .collect::<Vec<_>>()
+                .join("\0")
+                .as_bytes(),
+        )
+        .short()
     }
 }
 
 /// `spec.template.spec.containers[coredns].image`, `metadata.labels["app.kubernetes.io/name"]`
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_word = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+        let is_word = |name: &str| {
+            !name.is_empty()
+                && name
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "-_".contains(c))
+        };
         for (index, step) in self.0.iter().enumerate() {
             match step {
                 Step::Field(name) if !is_word(name) => write!(f, "[{name:?}]")?,
@@ -124,12 +152,21 @@ mod tests {
     #[test]
     fn paths_read_as_people_write_them() {
         let port = Step::parse(r#"k:{"protocol":"UDP","port":53}"#).unwrap();
-        assert_eq!(Path::of(&["spec", "ports"]).join(&port).to_string(), "spec.ports[53/UDP]");
-        assert_eq!(Path::of(&["data", "app.conf"]).to_string(), r#"data["app.conf"]"#);
+        assert_eq!(
+            Path::of(&["spec", "ports"]).join(&port).to_string(),
+            "spec.ports[53/UDP]"
+        );
+        assert_eq!(
+            Path::of(&["data", "app.conf"]).to_string(),
+            r#"data["app.conf"]"#
+        );
     }
 
     #[test]
     fn escaping_is_no_part_of_a_key() {
-        assert_eq!(Step::parse(r#"k:{"name":"a\u0026b"}"#), Step::parse(r#"k:{"name":"a&b"}"#));
+        assert_eq!(
+            Step::parse(r#"k:{"name":"a\u0026b"}"#),
+            Step::parse(r#"k:{"name":"a&b"}"#)
+        );
     }
 }

@@ -21,12 +21,19 @@ pub(crate) struct Problem {
 impl Problem {
     /// A fault of a whole file or directory.
     pub(crate) fn of_file(file: &str, message: impl Into<String>) -> Self {
-        Self { file: file.into(), message: message.into(), ..Self::default() }
+        Self {
+            file: file.into(),
+            message: message.into(),
+            ..Self::default()
+        }
     }
 
     /// A fault of the document at `origin`.
     pub(crate) fn at(origin: &Origin, message: impl Into<String>) -> Self {
-        Self { line: Some(origin.line).filter(|line| *line > 0), ..Self::of_file(&origin.file, message) }
+        Self {
+            line: Some(origin.line).filter(|line| *line > 0),
+            ..Self::of_file(&origin.file, message)
+        }
     }
 }
 
@@ -54,6 +61,9 @@ pub(crate) struct TextError {
 
 impl TextError {
     pub(crate) fn new(line: u32, message: impl Into<String>) -> Self {
-        Self { line, message: message.into() }
+        Self {
+            line,
+            message: message.into(),
+        }
     }
 }

@@ -84,12 +84,23 @@ pub(crate) struct Schema {
 
 impl Schema {
     pub(crate) fn of_kind(document: &Arc<OpenApi>, kind: &str) -> Self {
-        let root = document.components.schemas.values().find(|node| node.kinds.iter().any(|it| it.kind == kind));
-        Self { document: Arc::clone(document), root: root.cloned(), custom: false }
+        let root = document
+            .components
+            .schemas
+            .values()
+            .find(|node| node.kinds.iter().any(|it| it.kind == kind));
+        Self {
+            document: Arc::clone(document),
+            root: root.cloned(),
+            custom: false,
+        }
     }
 
     /// From the JSON of a CustomResourceDefinition.
-    pub(crate) fn of_definition(definition: &[u8], version: &str) -> Result<Self, serde_json::Error> {
+    pub(crate) fn of_definition(
+        definition: &[u8],
+        version: &str,
+    ) -> Result<Self, serde_json::Error> {
         #[derive(Deserialize)]
         struct Definition {
             spec: Spec,
@@ -104,9 +115,18 @@ impl Schema {
             #[serde(default)]
             schema: BTreeMap<String, Arc<Node>>,
         }
-        let versions = serde_json::from_slice::<Definition>(definition)?.spec.versions;
-        let root = versions.into_iter().find(|it| it.name == version).and_then(|it| it.schema.into_values().next());
-        Ok(Self { document: Arc::default(), root, custom: true })
+        let versions = serde_json::from_slice::<Definition>(definition)?
+            .spec
+            .versions;
+        let root = versions
+            .into_iter()
+            .find(|it| it.name == version)
+            .and_then(|it| it.schema.into_values().next());
+        Ok(Self {
+            document: Arc::default(),
+            root,
+            custom: true,
+        })
     }
 
     pub(crate) fn root(&self) -> Shape<'_> {
@@ -138,11 +158,18 @@ impl<'a> Shape<'a> {
         if self.is_root && name == "metadata" && (self.schema.custom || self.node.is_none()) {
             return self.at(Some(&METADATA));
         }
-        let property = self.node.and_then(|node| match (node.properties.get(name), &node.additional_properties) {
-            (Some(property), _) | (None, Some(Additional::Typed(property))) => Some(&**property),
-            _ => None,
+        let property = self.node.and_then(|node| {
+            match (node.properties.get(name), &node.additional_properties) {
+                (Some(property), _) | (None, Some(Additional::Typed(property))) => {
+                    Some(&**property)
+                }
+                _ => None,
+            }
         });
-        Self { is_entry: self.is_collection(), ..self.at(property) }
+        Self {
+            is_entry: self.is_collection(),
+            ..self.at(property)
+        }
     }
 
     pub(crate) fn item(self) -> Self {
@@ -163,26 +190,48 @@ impl<'a> Shape<'a> {
 
     /// The only fields that a struct allows, or `None` if any name is allowed.
     pub(crate) fn known_fields(self) -> Option<Vec<&'a str>> {
-        let node = self.node.filter(|node| !node.properties.is_empty() && !node.preserves_unknown)?;
-        let implied = ["apiVersion", "kind", "metadata"].into_iter().filter(|_| self.is_root);
-        node.additional_properties
-            .is_none()
-            .then(|| node.properties.keys().map(|name| &**name).chain(implied).collect())
+        let node = self
+            .node
+            .filter(|node| !node.properties.is_empty() && !node.preserves_unknown)?;
+        let implied = ["apiVersion", "kind", "metadata"]
+            .into_iter()
+            .filter(|_| self.is_root);
+        node.additional_properties.is_none().then(|| {
+            node.properties
+                .keys()
+                .map(|name| &**name)
+                .chain(implied)
+                .collect()
+        })
     }
 
     /// Whether this is a list or a map of any names, whose entries have nothing to do with each other.
     pub(crate) fn is_collection(self) -> bool {
-        self.node.is_some_and(|node| node.items.is_some() || node.additional_properties.is_some())
+        self.node
+            .is_some_and(|node| node.items.is_some() || node.additional_properties.is_some())
     }
 
     /// The parts of `value` that have owners of their own, or `None` if it is owned as a whole.
     pub(crate) fn children(self, value: &Value) -> Option<Vec<(Step, &Value)>> {
         match value {
-            Value::Object(_) if self.extension(|node| node.map_type.as_deref()) == Some("atomic") => None,
-            Value::Object(map) => Some(map.iter().map(|(name, child)| (Step::Field(name.clone()), child)).collect()),
+            Value::Object(_)
+                if self.extension(|node| node.map_type.as_deref()) == Some("atomic") =>
+            {
+                None
+            }
+            Value::Object(map) => Some(
+                map.iter()
+                    .map(|(name, child)| (Step::Field(name.clone()), child))
+                    .collect(),
+            ),
             Value::Array(items) => {
                 let keys = self.list_keys()?;
-                Some(items.iter().map(|item| (self.item().step(keys, item), item)).collect())
+                Some(
+                    items
+                        .iter()
+                        .map(|item| (self.item().step(keys, item), item))
+                        .collect(),
+                )
             }
             _ => None,
         }
@@ -202,19 +251,25 @@ impl<'a> Shape<'a> {
         match (declared, live) {
             _ if declared == live => true,
             (Value::Array(ours), Value::Array(theirs)) => {
-                ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| self.item().same(a, b))
+                ours.len() == theirs.len()
+                    && ours.iter().zip(theirs).all(|(a, b)| self.item().same(a, b))
             }
             (Value::Object(ours), Value::Object(theirs)) => {
                 let kept = |(name, a): (&String, &Value)| match theirs.get(name) {
                     Some(b) => self.field(name).same(a, b),
                     None => !self.schema.custom && (*a == json!("") || *a == json!([])),
                 };
-                let explained =
-                    |(name, b): (&String, &Value)| ours.contains_key(name) || self.field(name).is_default(name, b);
+                let explained = |(name, b): (&String, &Value)| {
+                    ours.contains_key(name) || self.field(name).is_default(name, b)
+                };
                 ours.iter().all(kept) && theirs.iter().all(explained)
             }
-            _ if self.reference().is_some_and(|name| name.ends_with(".Quantity")) => {
-                quantity::nanos(declared).is_some_and(|amount| Some(amount) == quantity::nanos(live))
+            _ if self
+                .reference()
+                .is_some_and(|name| name.ends_with(".Quantity")) =>
+            {
+                quantity::nanos(declared)
+                    .is_some_and(|amount| Some(amount) == quantity::nanos(live))
             }
             _ => false,
         }
@@ -223,7 +278,10 @@ impl<'a> Shape<'a> {
     /// The key fields of a keyed list, none for a set, and `None` for an atomic list.
     fn list_keys(self) -> Option<&'a [String]> {
         let node = self.node?;
-        let merges = node.patch_strategy.as_deref().is_some_and(|strategy| strategy.contains("merge"));
+        let merges = node
+            .patch_strategy
+            .as_deref()
+            .is_some_and(|strategy| strategy.contains("merge"));
         match node.list_type.as_deref() {
             Some("map" | "set") => Some(&node.list_keys),
             None if merges => Some(node.patch_key.as_slice()),
@@ -236,24 +294,52 @@ impl<'a> Shape<'a> {
         if keys.is_empty() {
             return Step::Member(item.to_string());
         }
-        let value = |key: &String| item.get(key).or_else(|| self.field(key).written?.default.as_deref());
-        let key: Map<_, _> = keys.iter().filter_map(|key| Some((key.clone(), value(key)?.clone()))).collect();
+        let value = |key: &String| {
+            item.get(key)
+                .or_else(|| self.field(key).written?.default.as_deref())
+        };
+        let key: Map<_, _> = keys
+            .iter()
+            .filter_map(|key| Some((key.clone(), value(key)?.clone())))
+            .collect();
         Step::Item(Value::from(key).to_string())
     }
 
     fn extension<T>(self, read: impl Fn(&'a Node) -> Option<T>) -> Option<T> {
-        self.written.and_then(&read).or_else(|| self.node.and_then(&read))
+        self.written
+            .and_then(&read)
+            .or_else(|| self.node.and_then(&read))
     }
 
     fn reference(self) -> Option<&'a str> {
         let written = self.written?;
-        written.reference.as_deref().or_else(|| written.all_of.first()?.reference.as_deref())?.rsplit('/').next()
+        written
+            .reference
+            .as_deref()
+            .or_else(|| written.all_of.first()?.reference.as_deref())?
+            .rsplit('/')
+            .next()
     }
 
     fn at(self, written: Option<&'a Node>) -> Self {
-        let shape = Self { written, node: written, is_root: false, is_entry: false, ..self };
+        let shape = Self {
+            written,
+            node: written,
+            is_root: false,
+            is_entry: false,
+            ..self
+        };
         match shape.reference() {
-            Some(name) => Self { node: self.schema.document.components.schemas.get(name).map(Arc::as_ref), ..shape },
+            Some(name) => Self {
+                node: self
+                    .schema
+                    .document
+                    .components
+                    .schemas
+                    .get(name)
+                    .map(Arc::as_ref),
+                ..shape
+            },
             None => shape,
         }
     }

@@ -28,8 +28,11 @@ pub(crate) fn capture(edits: &[(Value, Value)], addon: &[Value]) -> Capture {
             capture.fragment = take_corefile_edit(&mut declared, edited);
         }
         if declared != *edited {
-            let partial = partial_object(&declared, edited).filter(|partial| gives(&declared, partial, edited));
-            capture.documents.push(partial.unwrap_or_else(|| operations(&declared, edited)));
+            let partial = partial_object(&declared, edited)
+                .filter(|partial| gives(&declared, partial, edited));
+            capture
+                .documents
+                .push(partial.unwrap_or_else(|| operations(&declared, edited)));
         }
     }
     capture
@@ -47,11 +50,16 @@ fn take_corefile_edit(declared: &mut Value, edited: &Value) -> Option<String> {
 }
 
 fn gives(declared: &Value, document: &Value, edited: &Value) -> bool {
-    let mut objects =
-        vec![Target { value: declared.clone(), origin: Origin::default(), provenance: Provenance::default() }];
+    let mut objects = vec![Target {
+        value: declared.clone(),
+        origin: Origin::default(),
+        provenance: Provenance::default(),
+    }];
     DropIn::from_document(document.clone(), Origin::default())
         .is_ok_and(|drop_in| apply(&mut objects, &[drop_in]).is_ok())
-        && objects.pop().is_some_and(|object| without_empty_maps(object.value) == without_empty_maps(edited.clone()))
+        && objects.pop().is_some_and(|object| {
+            without_empty_maps(object.value) == without_empty_maps(edited.clone())
+        })
 }
 
 /// An empty map of labels or annotations is the same as none.
@@ -66,26 +74,48 @@ fn partial_object(declared: &Value, edited: &Value) -> Option<Value> {
     let id = ObjectId::of(declared)?;
     // Where the last label went, the drop-in names that label: one that the addon gains later should still arrive.
     let mut edited = edited.clone();
-    for section in ["labels", "annotations"].into_iter().filter(|section| declared["metadata"][section].is_object()) {
-        edited.get_mut("metadata")?.as_object_mut()?.entry(section).or_insert(json!({}));
+    for section in ["labels", "annotations"]
+        .into_iter()
+        .filter(|section| declared["metadata"][section].is_object())
+    {
+        edited
+            .get_mut("metadata")?
+            .as_object_mut()?
+            .entry(section)
+            .or_insert(json!({}));
     }
     let mut partial = map_between(declared.as_object()?, edited.as_object()?, id.group(), "");
     partial.extend(["apiVersion", "kind"].map(|key| (key.to_owned(), declared[key].clone())));
-    partial.entry("metadata").or_insert(json!({})).as_object_mut()?.extend(name_of(declared));
+    partial
+        .entry("metadata")
+        .or_insert(json!({}))
+        .as_object_mut()?
+        .extend(name_of(declared));
     Some(partial.into())
 }
 
 fn name_of(object: &Value) -> impl Iterator<Item = (String, Value)> {
-    ["name", "namespace"].into_iter().filter_map(|key| Some((key.to_owned(), object["metadata"].get(key)?.clone())))
+    ["name", "namespace"]
+        .into_iter()
+        .filter_map(|key| Some((key.to_owned(), object["metadata"].get(key)?.clone())))
 }
 
-fn map_between(from: &Map<String, Value>, to: &Map<String, Value>, group: &str, field: &str) -> Map<String, Value> {
+fn map_between(
+    from: &Map<String, Value>,
+    to: &Map<String, Value>,
+    group: &str,
+    field: &str,
+) -> Map<String, Value> {
     let gone = from.keys().filter(|key| !to.contains_key(*key));
     let mut patch: Map<_, _> = gone.map(|key| (key.clone(), Value::Null)).collect();
     for (key, new) in to.iter().filter(|(key, new)| from.get(*key) != Some(new)) {
         let change = match (from.get(key), new) {
-            (Some(Value::Object(old)), Value::Object(new)) => map_between(old, new, group, key).into(),
-            (Some(Value::Array(old)), Value::Array(new)) => list_between(old, new, group, field, key).into(),
+            (Some(Value::Object(old)), Value::Object(new)) => {
+                map_between(old, new, group, key).into()
+            }
+            (Some(Value::Array(old)), Value::Array(new)) => {
+                list_between(old, new, group, field, key).into()
+            }
             _ => new.clone(),
         };
         patch.insert(key.clone(), change);
@@ -97,9 +127,16 @@ fn list_between(from: &[Value], to: &[Value], group: &str, parent: &str, list: &
     let changes = match list_merge(group, parent, list) {
         ListMerge::Replace => Some(to.to_vec()),
         ListMerge::Union => to.strip_prefix(from).map(<[_]>::to_vec),
-        ListMerge::ByKey { key, second } => items_between(from, to, key, second, |a, b| map_between(a, b, group, list)),
+        ListMerge::ByKey { key, second } => {
+            items_between(from, to, key, second, |a, b| map_between(a, b, group, list))
+        }
     };
-    changes.unwrap_or_else(|| [json!({DIRECTIVE: "replace"})].into_iter().chain(to.iter().cloned()).collect())
+    changes.unwrap_or_else(|| {
+        [json!({DIRECTIVE: "replace"})]
+            .into_iter()
+            .chain(to.iter().cloned())
+            .collect()
+    })
 }
 
 /// `None` if items changed places, which a merge by key cannot say.
@@ -111,23 +148,41 @@ fn items_between(
     between: impl Fn(&Map<String, Value>, &Map<String, Value>) -> Map<String, Value>,
 ) -> Option<Vec<Value>> {
     let keys_of = |item: &Value| -> Map<String, Value> {
-        let keys = [Some(key), second.map(|(field, _)| field)].into_iter().flatten();
-        keys.filter_map(|key| Some((key.to_owned(), item.get(key)?.clone()))).collect()
+        let keys = [Some(key), second.map(|(field, _)| field)]
+            .into_iter()
+            .flatten();
+        keys.filter_map(|key| Some((key.to_owned(), item.get(key)?.clone())))
+            .collect()
     };
-    let sources: Vec<_> = to.iter().map(|item| position(from, item, key, second)).collect();
+    let sources: Vec<_> = to
+        .iter()
+        .map(|item| position(from, item, key, second))
+        .collect();
     if !sources.is_sorted_by(|a, b| b.is_none() || (a.is_some() && a < b)) {
         return None;
     }
     let mut changes = Vec::new();
-    for (_, gone) in from.iter().enumerate().filter(|(index, _)| !sources.contains(&Some(*index))) {
-        changes.push(keys_of(gone).into_iter().chain([(DIRECTIVE.to_owned(), "delete".into())]).collect());
+    for (_, gone) in from
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| !sources.contains(&Some(*index)))
+    {
+        changes.push(
+            keys_of(gone)
+                .into_iter()
+                .chain([(DIRECTIVE.to_owned(), "delete".into())])
+                .collect(),
+        );
     }
     for (new, source) in to.iter().zip(sources) {
         match source.and_then(|index| from.get(index)) {
             Some(old) if old == new => {}
-            Some(old) => {
-                changes.push(keys_of(old).into_iter().chain(between(old.as_object()?, new.as_object()?)).collect())
-            }
+            Some(old) => changes.push(
+                keys_of(old)
+                    .into_iter()
+                    .chain(between(old.as_object()?, new.as_object()?))
+                    .collect(),
+            ),
             None => changes.push(new.clone()),
         }
     }
@@ -143,10 +198,17 @@ fn operations(declared: &Value, edited: &Value) -> Value {
 
 fn operations_between(from: &Value, to: &Value, path: &PointerBuf) -> Vec<Value> {
     let (Value::Object(from), Value::Object(to)) = (from, to) else {
-        return if from == to { Vec::new() } else { vec![json!({"op": "replace", "path": path, "value": to})] };
+        return if from == to {
+            Vec::new()
+        } else {
+            vec![json!({"op": "replace", "path": path, "value": to})]
+        };
     };
     let below = |key: &String| path.with_trailing_token(key.as_str());
-    let gone = from.keys().filter(|key| !to.contains_key(*key)).map(|key| json!({"op": "remove", "path": below(key)}));
+    let gone = from
+        .keys()
+        .filter(|key| !to.contains_key(*key))
+        .map(|key| json!({"op": "remove", "path": below(key)}));
     let set = to.iter().flat_map(|(key, new)| match from.get(key) {
         Some(old) => operations_between(old, new, &below(key)),
         None => vec![json!({"op": "add", "path": below(key), "value": new})],

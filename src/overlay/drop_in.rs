@@ -8,8 +8,16 @@ use super::select::Selector;
 use crate::object::{Hash, Origin, Problem};
 use crate::suggest::did_you_mean;
 
-const FORMS: &str = "a drop-in is a partial object with kind and metadata.name, or has target and patch";
-const TARGET_KEYS: [&str; 6] = ["kind", "name", "namespace", "group", "version", "apiVersion"];
+const FORMS: &str =
+    "a drop-in is a partial object with kind and metadata.name, or has target and patch";
+const TARGET_KEYS: [&str; 6] = [
+    "kind",
+    "name",
+    "namespace",
+    "group",
+    "version",
+    "apiVersion",
+];
 
 #[derive(Clone, Debug)]
 pub(crate) struct DropIn {
@@ -33,15 +41,29 @@ impl DropIn {
         let patch = match document {
             Value::Object(fields) if fields.contains_key("kind") => partial_object(fields),
             Value::Object(fields) if fields.contains_key("target") => target_and_patch(&fields),
-            Value::Array(_) => Err("a list of operations goes under patch, beside target: {kind, name}".into()),
+            Value::Array(_) => {
+                Err("a list of operations goes under patch, beside target: {kind, name}".into())
+            }
             _ => Err(FORMS.into()),
         };
-        Ok(Self { patch: patch.map_err(|message| Problem::at(&origin, message))?, origin, hash })
+        Ok(Self {
+            patch: patch.map_err(|message| Problem::at(&origin, message))?,
+            origin,
+            hash,
+        })
     }
 
     pub(crate) fn corefile(text: String, origin: Origin) -> Self {
-        let text: String = text.trim_end().lines().flat_map(|line| [line, "\n"]).collect();
-        Self { hash: Hash::of(text.as_bytes()), patch: Patch::Corefile(text), origin }
+        let text: String = text
+            .trim_end()
+            .lines()
+            .flat_map(|line| [line, "\n"])
+            .collect();
+        Self {
+            hash: Hash::of(text.as_bytes()),
+            patch: Patch::Corefile(text),
+            origin,
+        }
     }
 
     /// Of what it says, not of how its YAML is laid out.
@@ -54,9 +76,16 @@ fn partial_object(mut fields: Map<String, Value>) -> Result<Patch, String> {
     let group = word(&fields, "apiVersion")?.map(group_of);
     let kind = word(&fields, "kind")?.ok_or(FORMS)?;
     fields.retain(|key, _| key != "apiVersion" && key != "kind");
-    let metadata = fields.get_mut("metadata").and_then(Value::as_object_mut).ok_or(FORMS)?;
-    let selector =
-        Selector { group, kind, namespace: word(metadata, "namespace")?, name: word(metadata, "name")?.ok_or(FORMS)? };
+    let metadata = fields
+        .get_mut("metadata")
+        .and_then(Value::as_object_mut)
+        .ok_or(FORMS)?;
+    let selector = Selector {
+        group,
+        kind,
+        namespace: word(metadata, "namespace")?,
+        name: word(metadata, "name")?.ok_or(FORMS)?,
+    };
     metadata.retain(|key, _| key != "name" && key != "namespace");
     Ok(Patch::Strategic(selector, fields))
 }
@@ -64,7 +93,10 @@ fn partial_object(mut fields: Map<String, Value>) -> Result<Patch, String> {
 fn target_and_patch(fields: &Map<String, Value>) -> Result<Patch, String> {
     const NEEDS: &str = "target needs a kind and a name";
     only_keys(fields, &["target", "patch"], "")?;
-    let target = fields.get("target").and_then(Value::as_object).ok_or(NEEDS)?;
+    let target = fields
+        .get("target")
+        .and_then(Value::as_object)
+        .ok_or(NEEDS)?;
     only_keys(target, &TARGET_KEYS, "target.")?;
     let selector = Selector {
         group: word(target, "group")?.or(word(target, "apiVersion")?.map(group_of)),
@@ -72,12 +104,18 @@ fn target_and_patch(fields: &Map<String, Value>) -> Result<Patch, String> {
         namespace: word(target, "namespace")?,
         name: word(target, "name")?.ok_or(NEEDS)?,
     };
-    Ok(Patch::Operations(selector, operations::read(fields.get("patch"))?))
+    Ok(Patch::Operations(
+        selector,
+        operations::read(fields.get("patch"))?,
+    ))
 }
 
 fn only_keys(fields: &Map<String, Value>, known: &[&str], prefix: &str) -> Result<(), String> {
     match fields.keys().find(|key| !known.contains(&key.as_str())) {
-        Some(key) => Err(format!("unknown field {prefix}{key}{}", did_you_mean(key, known.iter().copied()))),
+        Some(key) => Err(format!(
+            "unknown field {prefix}{key}{}",
+            did_you_mean(key, known.iter().copied())
+        )),
         None => Ok(()),
     }
 }
@@ -91,5 +129,8 @@ fn word(fields: &Map<String, Value>, key: &str) -> Result<Option<String>, String
 }
 
 fn group_of(api_version: String) -> String {
-    api_version.split_once('/').map_or("", |(group, _)| group).to_owned()
+    api_version
+        .split_once('/')
+        .map_or("", |(group, _)| group)
+        .to_owned()
 }

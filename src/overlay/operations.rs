@@ -14,11 +14,17 @@ const OPERATIONS: [&str; 6] = ["add", "remove", "replace", "move", "copy", "test
 const MAX_BYTES: usize = 8 << 20;
 
 pub(super) fn read(patch: Option<&Value>) -> Result<Vec<PatchOperation>, String> {
-    let items = match patch {
-        Some(Value::Array(items)) => items,
-        Some(Value::String(_)) => return Err("patch is text, but must be a list; remove the | after `patch:`".into()),
-        _ => return Err("patch must be a list of operations, such as {op: remove, path: /spec/replicas}".into()),
-    };
+    let items =
+        match patch {
+            Some(Value::Array(items)) => items,
+            Some(Value::String(_)) => {
+                return Err("patch is text, but must be a list; remove the | after `patch:`".into());
+            }
+            _ => return Err(
+                "patch must be a list of operations, such as {op: remove, path: /spec/replicas}"
+                    .into(),
+            ),
+        };
     let read_one = |(item, number): (&Value, u32)| {
         PatchOperation::deserialize(item).map_err(|_| format!("operation {number} {}", fault(item)))
     };
@@ -26,12 +32,22 @@ pub(super) fn read(patch: Option<&Value>) -> Result<Vec<PatchOperation>, String>
 }
 
 fn fault(item: &Value) -> String {
-    let is_pointer = |key: &str| item[key].as_str().is_some_and(|path| Pointer::parse(path).is_ok());
+    let is_pointer = |key: &str| {
+        item[key]
+            .as_str()
+            .is_some_and(|path| Pointer::parse(path).is_ok())
+    };
     match item["op"].as_str().unwrap_or_default() {
         op if !OPERATIONS.contains(&op) => {
-            format!("needs an op, one of {}{}", OPERATIONS.join(", "), did_you_mean(op, OPERATIONS))
+            format!(
+                "needs an op, one of {}{}",
+                OPERATIONS.join(", "),
+                did_you_mean(op, OPERATIONS)
+            )
         }
-        _ if !is_pointer("path") => "needs a path such as /spec/replicas, with ~1 for a / inside a key".into(),
+        _ if !is_pointer("path") => {
+            "needs a path such as /spec/replicas, with ~1 for a / inside a key".into()
+        }
         "move" | "copy" => "needs a from, such as /spec/replicas".into(),
         _ => "needs a value".into(),
     }
@@ -46,15 +62,22 @@ pub(super) fn apply(object: &Value, operations: &[PatchOperation]) -> Result<Val
         json_patch::patch(&mut object, std::slice::from_ref(operation)).map_err(|error| {
             let cause = match (error.kind, operation) {
                 (PatchErrorKind::TestFailed, _) => format!("the test of {} fails", error.path),
-                (PatchErrorKind::InvalidFromPointer, PatchOperation::Move(op)) => missing(&object, &op.from),
-                (PatchErrorKind::InvalidFromPointer, PatchOperation::Copy(op)) => missing(&object, &op.from),
+                (PatchErrorKind::InvalidFromPointer, PatchOperation::Move(op)) => {
+                    missing(&object, &op.from)
+                }
+                (PatchErrorKind::InvalidFromPointer, PatchOperation::Copy(op)) => {
+                    missing(&object, &op.from)
+                }
                 (PatchErrorKind::InvalidPointer, _) => missing(&object, &error.path),
                 (kind, _) => format!("{}: {kind}", error.path),
             };
             format!("operation {number}: {cause}")
         })?;
         if matches!(operation, PatchOperation::Copy(_)) && object.to_string().len() > MAX_BYTES {
-            return Err(format!("operation {number}: the object grows past {} MiB", MAX_BYTES >> 20));
+            return Err(format!(
+                "operation {number}: the object grows past {} MiB",
+                MAX_BYTES >> 20
+            ));
         }
     }
     Ok(object)
@@ -63,8 +86,11 @@ pub(super) fn apply(object: &Value, operations: &[PatchOperation]) -> Result<Val
 /// How deep the value that `operation` puts in place will reach.
 fn depth_after(object: &Value, operation: &PatchOperation) -> usize {
     fn depth(value: &Value) -> usize {
-        let children =
-            value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values));
+        let children = value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain(value.as_object().into_iter().flat_map(Map::values));
         children.map(|child| 1 + depth(child)).max().unwrap_or(0)
     }
     let value = match operation {
@@ -85,7 +111,9 @@ fn missing(object: &Value, path: &Pointer) -> String {
         walked.push_str(&step);
         let Some(child) = value.pointer(&step) else {
             let hint = match value {
-                Value::Object(map) => did_you_mean(&token.decoded(), map.keys().map(String::as_str)),
+                Value::Object(map) => {
+                    did_you_mean(&token.decoded(), map.keys().map(String::as_str))
+                }
                 Value::Array(items) => format!(" (the list has {}, counted from 0)", items.len()),
                 _ => String::new(),
             };
@@ -104,8 +132,14 @@ mod tests {
 
     #[test]
     fn copies_cannot_nest_an_object_without_end() {
-        let doubling = (0..17).map(|round| json!({"op": "copy", "from": "/x", "path": "/x".repeat((1 << round) + 1)}));
+        let doubling = (0..17).map(
+            |round| json!({"op": "copy", "from": "/x", "path": "/x".repeat((1 << round) + 1)}),
+        );
         let operations = read(Some(&doubling.collect())).unwrap();
-        assert!(apply(&json!({"x": {}}), &operations).unwrap_err().contains("limit of 100 levels"));
+        assert!(
+            apply(&json!({"x": {}}), &operations)
+                .unwrap_err()
+                .contains("limit of 100 levels")
+        );
     }
 }

@@ -22,8 +22,12 @@ type Found = (usize, ObjectId);
 
 impl Selector {
     pub(super) fn find(&self, objects: &[Target]) -> Result<Found, String> {
-        let named = |object: &Value| object["kind"] == *self.kind && object["metadata"]["name"] == *self.name;
-        let mut matches: Vec<_> = identify(objects, named).filter(|(_, id)| self.matches(id)).collect();
+        let named = |object: &Value| {
+            object["kind"] == *self.kind && object["metadata"]["name"] == *self.name
+        };
+        let mut matches: Vec<_> = identify(objects, named)
+            .filter(|(_, id)| self.matches(id))
+            .collect();
         if matches.len() > 1 && matches.iter().any(|(_, id)| id.namespace() == "default") {
             matches.retain(|(_, id)| id.namespace() == "default");
         }
@@ -38,28 +42,47 @@ impl Selector {
                 b.group(),
                 a.group()
             )),
-            [(_, a), (_, b), ..] => Err(format!("both {b} and {a} match; give the drop-in a namespace")),
+            [(_, a), (_, b), ..] => Err(format!(
+                "both {b} and {a} match; give the drop-in a namespace"
+            )),
         }
     }
 
     fn matches(&self, id: &ObjectId) -> bool {
         self.group.as_ref().is_none_or(|group| group == id.group())
-            && self.namespace.as_ref().is_none_or(|namespace| id.namespace().is_empty() || namespace == id.namespace())
+            && self
+                .namespace
+                .as_ref()
+                .is_none_or(|namespace| id.namespace().is_empty() || namespace == id.namespace())
     }
 
     fn no_match(&self, objects: &[Target]) -> String {
-        let wanted = ObjectId::new("", &self.kind, self.namespace.as_deref().unwrap_or_default(), &self.name);
-        let alike = |a: &str, b: &str| strsim::normalized_damerau_levenshtein(&a.to_lowercase(), &b.to_lowercase());
+        let wanted = ObjectId::new(
+            "",
+            &self.kind,
+            self.namespace.as_deref().unwrap_or_default(),
+            &self.name,
+        );
+        let alike = |a: &str, b: &str| {
+            strsim::normalized_damerau_levenshtein(&a.to_lowercase(), &b.to_lowercase())
+        };
         let score = |id: &ObjectId| {
             alike(id.kind(), &self.kind)
                 + alike(id.name(), &self.name)
                 + alike(id.namespace(), wanted.namespace()) / 4.0
         };
-        let hint = match identify(objects, |_| true).max_by(|(_, a), (_, b)| score(a).total_cmp(&score(b))) {
+        let hint = match identify(objects, |_| true)
+            .max_by(|(_, a), (_, b)| score(a).total_cmp(&score(b)))
+        {
             None => "it has no objects".into(),
             Some((index, id)) if self.group.as_ref().is_some_and(|group| group != id.group()) => {
-                let api_version = objects.get(index).and_then(|object| object.value["apiVersion"].as_str());
-                format!("the nearest is {id} with apiVersion {}", api_version.unwrap_or_default())
+                let api_version = objects
+                    .get(index)
+                    .and_then(|object| object.value["apiVersion"].as_str());
+                format!(
+                    "the nearest is {id} with apiVersion {}",
+                    api_version.unwrap_or_default()
+                )
             }
             Some((_, id)) => format!("the nearest is {id}"),
         };
@@ -73,9 +96,9 @@ pub(super) fn corefile(objects: &[Target]) -> Result<Found, String> {
     match (matches.next(), matches.next()) {
         (Some(found), None) => Ok(found),
         (None, _) => Err("the addon has no ConfigMap with the key Corefile".into()),
-        (Some((_, a)), Some((_, b))) => {
-            Err(format!("both {a} and {b} have a Corefile; use a YAML drop-in, which names its object"))
-        }
+        (Some((_, a)), Some((_, b))) => Err(format!(
+            "both {a} and {b} have a Corefile; use a YAML drop-in, which names its object"
+        )),
     }
 }
 
@@ -84,8 +107,12 @@ pub(super) fn has_corefile(object: &Value) -> bool {
 }
 
 fn identify(objects: &[Target], wanted: impl Fn(&Value) -> bool) -> impl Iterator<Item = Found> {
-    objects.iter().enumerate().filter(move |(_, object)| wanted(&object.value)).filter_map(|(index, object)| {
-        let id = ObjectId::of(&object.value)?;
-        Some((index, id.scoped_offline()))
-    })
+    objects
+        .iter()
+        .enumerate()
+        .filter(move |(_, object)| wanted(&object.value))
+        .filter_map(|(index, object)| {
+            let id = ObjectId::of(&object.value)?;
+            Some((index, id.scoped_offline()))
+        })
 }

@@ -62,7 +62,11 @@ pub(crate) struct Slot {
 
 impl Standing {
     pub(crate) fn unknown(problems: Vec<Problem>, source: SourceKind) -> Self {
-        Self::Unknown(Arc::new(Unknown { problems, bundled: source == SourceKind::Bundle, ..Unknown::default() }))
+        Self::Unknown(Arc::new(Unknown {
+            problems,
+            bundled: source == SourceKind::Bundle,
+            ..Unknown::default()
+        }))
     }
 }
 
@@ -90,7 +94,10 @@ impl Addon {
 
     /// Whether this node has given the addon up.
     pub(crate) fn is_dropped(&self) -> bool {
-        matches!(self.standing, Standing::Disabled(_) | Standing::Removed | Standing::Retired(_))
+        matches!(
+            self.standing,
+            Standing::Disabled(_) | Standing::Removed | Standing::Retired(_)
+        )
     }
 
     /// A bundled addon's version, or the start of a file's hash.
@@ -108,24 +115,36 @@ impl Addon {
     }
 
     pub(crate) fn owned(&self) -> impl Iterator<Item = (&ObjectId, &Manifest)> {
-        self.objects().filter(|(slot, _)| slot.lost_to.is_none()).map(|(slot, manifest)| (&slot.id, manifest))
+        self.objects()
+            .filter(|(slot, _)| slot.lost_to.is_none())
+            .map(|(slot, manifest)| (&slot.id, manifest))
     }
 
     /// Of an object that it owns.
     pub(crate) fn manifest(&self, id: &ObjectId) -> Option<&Manifest> {
-        self.owned().find(|(owned, _)| *owned == id).map(|(_, manifest)| manifest)
+        self.owned()
+            .find(|(owned, _)| *owned == id)
+            .map(|(_, manifest)| manifest)
     }
 
     /// The name of the marker that would hold it.
     pub(crate) fn marker(&self) -> String {
-        format!("{}{}.skip", self.name.trim_end_matches(['/', '.']), if self.bundle.is_some() { ".yaml" } else { "" })
+        format!(
+            "{}{}.skip",
+            self.name.trim_end_matches(['/', '.']),
+            if self.bundle.is_some() { ".yaml" } else { "" }
+        )
     }
 
     /// See [`super::Tracked::bundle`]. What is not the bundle's own rendering matches no bundle.
     pub(crate) fn bundle_digest(&self, is_amended: bool) -> Option<Digest> {
-        self.bundle
-            .as_ref()
-            .map(|bundle| if is_amended || self.pin.is_some() { Digest::default() } else { bundle.digest })
+        self.bundle.as_ref().map(|bundle| {
+            if is_amended || self.pin.is_some() {
+                Digest::default()
+            } else {
+                bundle.digest
+            }
+        })
     }
 
     /// Whether an object that is no longer declared may be the bundle's doing, not the operator's.
@@ -137,15 +156,30 @@ impl Addon {
     }
 
     /// Whose word it is that `manifest` is not what was last applied.
-    pub(crate) fn author(&self, manifest: &Manifest, tracked: Option<&Tracked>, was_skipped: bool) -> Author {
-        let from = tracked.filter(|tracked| tracked.owner == self.name).and_then(|tracked| tracked.bundle);
+    pub(crate) fn author(
+        &self,
+        manifest: &Manifest,
+        tracked: Option<&Tracked>,
+        was_skipped: bool,
+    ) -> Author {
+        let from = tracked
+            .filter(|tracked| tracked.owner == self.name)
+            .and_then(|tracked| tracked.bundle);
         match &self.bundle {
-            _ if was_skipped || tracked.is_some_and(|it| it.was_skipped) || self.pin.is_some() => Author::Default,
+            _ if was_skipped || tracked.is_some_and(|it| it.was_skipped) || self.pin.is_some() => {
+                Author::Default
+            }
             None => Author::Operator,
             Some(bundle) if from == Some(bundle.digest) => Author::Operator,
             Some(bundle) => {
-                let upgrade = bundle.upgrade.as_ref().filter(|upgrade| from == Some(upgrade.digest));
-                upgrade.and_then(|upgrade| upgrade.intent_for(manifest)).cloned().map_or(Author::Default, Author::Both)
+                let upgrade = bundle
+                    .upgrade
+                    .as_ref()
+                    .filter(|upgrade| from == Some(upgrade.digest));
+                upgrade
+                    .and_then(|upgrade| upgrade.intent_for(manifest))
+                    .cloned()
+                    .map_or(Author::Default, Author::Both)
             }
         }
     }
@@ -159,7 +193,10 @@ impl Addon {
             (_, Some(pin)) => Hash::of_json(&(self.rendered.hash, pin.input)),
         };
         let version = self.bundle.as_ref().map(|bundle| bundle.version.clone());
-        let drop_ins = self.bundle.as_ref().is_some_and(|bundle| bundle.has_drop_ins);
+        let drop_ins = self
+            .bundle
+            .as_ref()
+            .is_some_and(|bundle| bundle.has_drop_ins);
         NodeCopy {
             hash,
             version,
@@ -184,9 +221,12 @@ impl Addon {
         let copy = self.copy();
         self.claims = match &self.standing {
             Standing::Active
-                if record.is_none() && !insist && memory.is_some_and(|it| it.superseded == Some(copy.hash)) =>
+                if record.is_none()
+                    && !insist
+                    && memory.is_some_and(|it| it.superseded == Some(copy.hash)) =>
             {
-                self.standing = Standing::Superseded(memory.map(|it| it.message.clone()).unwrap_or_default());
+                self.standing =
+                    Standing::Superseded(memory.map(|it| it.message.clone()).unwrap_or_default());
                 None
             }
             Standing::Active
@@ -212,8 +252,12 @@ impl Addon {
             Standing::Skipped(_) if record.is_some() || !self.rendered.objects.is_empty() => {
                 Some(claims.marking(node, true))
             }
-            Standing::Unknown(unknown) if !unknown.problems.is_empty() => Some(claims.marking(node, false)),
-            _ if self.is_dropped() && claims.nodes.contains_key(node) => Some(claims.marking(node, false)),
+            Standing::Unknown(unknown) if !unknown.problems.is_empty() => {
+                Some(claims.marking(node, false))
+            }
+            _ if self.is_dropped() && claims.nodes.contains_key(node) => {
+                Some(claims.marking(node, false))
+            }
             _ => None,
         };
     }

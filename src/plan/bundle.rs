@@ -47,7 +47,11 @@ pub(crate) struct Upgrade {
 
 impl Upgrade {
     pub(super) fn intent_for(&self, manifest: &Manifest) -> Option<&Manifest> {
-        self.intent.as_ref()?.objects.iter().find(|object| object.id == manifest.id)
+        self.intent
+            .as_ref()?
+            .objects
+            .iter()
+            .find(|object| object.id == manifest.id)
     }
 }
 
@@ -65,14 +69,19 @@ impl Roster<'_> {
         let mut addon = Addon::new(name, SourceKind::Bundle, Standing::Active);
 
         let version = offered.version_for(facts);
-        let recorded = self.records.get(&addon.name).and_then(|record| record.spec.version.parse().ok());
-        let running: Option<Version> = recorded.max(before.map(|before| before.bundle.version_for(facts)));
+        let recorded = self
+            .records
+            .get(&addon.name)
+            .and_then(|record| record.spec.version.parse().ok());
+        let running: Option<Version> =
+            recorded.max(before.map(|before| before.bundle.version_for(facts)));
         let is_asked_for = self.upgrades.is_some_and(|scope| scope.covers(&addon.name));
         let mut bundle = offered;
-        if let Some(running) =
-            running.filter(|it| *it < version && settings.upgrades == Automation::Manual && !is_asked_for && !is_new)
-        {
-            let reason = format!("bundle {running} → {version} waits for `manifestd upgrade --yes`");
+        if let Some(running) = running.filter(|it| {
+            *it < version && settings.upgrades == Automation::Manual && !is_asked_for && !is_new
+        }) {
+            let reason =
+                format!("bundle {running} → {version} waits for `manifestd upgrade --yes`");
             match before {
                 Some(before) => (bundle, addon.held) = (&before.bundle, Some(reason)),
                 None => {
@@ -83,10 +92,19 @@ impl Roster<'_> {
             }
         }
 
-        let now = StoredBundle { bundle: Arc::clone(bundle), kubernetes: facts.kubernetes.clone() };
+        let now = StoredBundle {
+            bundle: Arc::clone(bundle),
+            kubernetes: facts.kubernetes.clone(),
+        };
         let upgrade = before.filter(|before| ***before != now).map(|before| {
-            let facts = Facts { kubernetes: before.kubernetes.clone(), ..facts.clone() };
-            let (version, digest) = (before.bundle.version_for(&facts), Hash::of_json(before).short());
+            let facts = Facts {
+                kubernetes: before.kubernetes.clone(),
+                ..facts.clone()
+            };
+            let (version, digest) = (
+                before.bundle.version_for(&facts),
+                Hash::of_json(before).short(),
+            );
             Upgrade {
                 before: Arc::clone(before),
                 version,

@@ -19,26 +19,52 @@ pub(crate) fn causes(addon: &Addon, manifest: &Manifest, tracked: Option<&Tracke
     let (old, new) = (before.map(|before| before.provenance), manifest.provenance);
     let mut causes = BTreeSet::new();
     if old.is_none_or(|old| old.source != new.source) {
-        causes.extend(addon.bundle.as_ref().map_or(vec![Cause::File], |it| template_causes(it, manifest, before)));
+        causes.extend(addon.bundle.as_ref().map_or(vec![Cause::File], |it| {
+            template_causes(it, manifest, before)
+        }));
     }
-    causes.extend((old.map_or(Digest::default(), |old| old.drop_ins) != new.drop_ins).then_some(Cause::DropIn));
-    causes.extend(old.is_some_and(|old| old.vars != new.vars).then_some(Cause::Settings));
+    causes.extend(
+        (old.map_or(Digest::default(), |old| old.drop_ins) != new.drop_ins)
+            .then_some(Cause::DropIn),
+    );
+    causes.extend(
+        old.is_some_and(|old| old.vars != new.vars)
+            .then_some(Cause::Settings),
+    );
     if causes.is_empty() {
-        causes.insert(if addon.bundle.is_some() { Cause::Bundle } else { Cause::File });
+        causes.insert(if addon.bundle.is_some() {
+            Cause::Bundle
+        } else {
+            Cause::File
+        });
     }
     causes.into_iter().collect()
 }
 
 /// A template gives something else. Rendering the old bundle again tells settings from upgrade.
-fn template_causes(bundle: &BundleInUse, manifest: &Manifest, before: Option<&Tracked>) -> Vec<Cause> {
+fn template_causes(
+    bundle: &BundleInUse,
+    manifest: &Manifest,
+    before: Option<&Tracked>,
+) -> Vec<Cause> {
     let Some(upgrade) = &bundle.upgrade else {
-        let is_settings =
-            before.map_or(bundle.has_settings || bundle.is_opted_in, |before| before.bundle == Some(bundle.digest));
-        return vec![if is_settings { Cause::Settings } else { Cause::Bundle }];
+        let is_settings = before.map_or(bundle.has_settings || bundle.is_opted_in, |before| {
+            before.bundle == Some(bundle.digest)
+        });
+        return vec![if is_settings {
+            Cause::Settings
+        } else {
+            Cause::Bundle
+        }];
     };
-    let intent = upgrade.intent_for(manifest).map(|intent| intent.provenance.source);
+    let intent = upgrade
+        .intent_for(manifest)
+        .map(|intent| intent.provenance.source);
     let mut causes = Vec::new();
-    causes.extend((intent.is_some() && intent != before.map(|it| it.provenance.source)).then_some(Cause::Settings));
+    causes.extend(
+        (intent.is_some() && intent != before.map(|it| it.provenance.source))
+            .then_some(Cause::Settings),
+    );
     if intent != Some(manifest.provenance.source) {
         causes.push(upgrade_cause(bundle, upgrade));
     }
@@ -46,7 +72,11 @@ fn template_causes(bundle: &BundleInUse, manifest: &Manifest, before: Option<&Tr
 }
 
 fn upgrade_cause(bundle: &BundleInUse, upgrade: &Upgrade) -> Cause {
-    if upgrade.before.bundle == bundle.now.bundle { Cause::KubernetesVersion } else { Cause::Bundle }
+    if upgrade.before.bundle == bundle.now.bundle {
+        Cause::KubernetesVersion
+    } else {
+        Cause::Bundle
+    }
 }
 
 /// Why `addon` no longer declares an object.
@@ -57,16 +87,27 @@ pub(crate) fn removal_cause(addon: &Addon, id: &ObjectId, tracked: &Tracked) -> 
         _ if addon.rendered.deleted_by_drop_ins.iter().any(is_deleted) => Cause::DropIn,
         None => Cause::File,
         Some(_) if !addon.is_dropped_by_upgrade(tracked) => Cause::Settings,
-        Some(bundle) => bundle.upgrade.as_ref().map_or(Cause::Bundle, |upgrade| upgrade_cause(bundle, upgrade)),
+        Some(bundle) => bundle
+            .upgrade
+            .as_ref()
+            .map_or(Cause::Bundle, |upgrade| upgrade_cause(bundle, upgrade)),
     }
 }
 
 /// The causes of a new revision: those of all the objects that it changes or drops.
 pub(super) fn addon_causes(addon: &Addon, memory: &Memory, dropped: &[&ObjectId]) -> Vec<Cause> {
     let tracked = |id: &ObjectId| memory.objects.get(id).map(|tracked| &**tracked);
-    let changed = addon.owned().flat_map(|(id, manifest)| causes(addon, manifest, tracked(id)));
-    let removed = dropped.iter().filter_map(|id| Some(removal_cause(addon, id, tracked(id)?)));
-    changed.chain(removed).collect::<BTreeSet<_>>().into_iter().collect()
+    let changed = addon
+        .owned()
+        .flat_map(|(id, manifest)| causes(addon, manifest, tracked(id)));
+    let removed = dropped
+        .iter()
+        .filter_map(|id| Some(removal_cause(addon, id, tracked(id)?)));
+    changed
+        .chain(removed)
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect()
 }
 
 /// The causes as one sentence. `is_embedded` is a catalogue that is part of the binary.
@@ -90,12 +131,19 @@ pub(crate) fn reason(addon: &Addon, causes: &[Cause], is_embedded: bool) -> Stri
                 true => "manifestd was upgraded",
                 false => "bundleDir changed",
             };
-            format!("bundle {} → {}, because {why}", upgrade.version, bundle.version)
+            format!(
+                "bundle {} → {}, because {why}",
+                upgrade.version, bundle.version
+            )
         }
         (Cause::Bundle, None) if is_new => format!("bundle {} is new", addon.version()),
-        (Cause::Bundle, None) => format!("bundle {} differs from what was last applied", addon.version()),
+        (Cause::Bundle, None) => format!(
+            "bundle {} differs from what was last applied",
+            addon.version()
+        ),
         (Cause::KubernetesVersion, _) => {
-            let versions = upgrade.map(|(bundle, upgrade)| [&upgrade.before.kubernetes, &bundle.now.kubernetes]);
+            let versions = upgrade
+                .map(|(bundle, upgrade)| [&upgrade.before.kubernetes, &bundle.now.kubernetes]);
             match versions {
                 Some([Some(from), Some(to)]) => format!("Kubernetes {from} → {to}"),
                 _ => "the version of Kubernetes changed".into(),
@@ -103,13 +151,23 @@ pub(crate) fn reason(addon: &Addon, causes: &[Cause], is_embedded: bool) -> Stri
         }
         (Cause::Missing, _) => "objects are missing from the cluster".into(),
         (Cause::Drift, _) => "objects were changed in the cluster".into(),
-        (Cause::Rollback, _) => format!("rollback to revision {}", addon.rollback.unwrap_or_default()),
+        (Cause::Rollback, _) => format!(
+            "rollback to revision {}",
+            addon.rollback.unwrap_or_default()
+        ),
         (Cause::Reset, _) => "reset drops its live edits".into(),
-        (Cause::Adopt, _) => "adopt takes its objects over, keeping every difference as an edit".into(),
+        (Cause::Adopt, _) => {
+            "adopt takes its objects over, keeping every difference as an edit".into()
+        }
         (Cause::Prune, _) => "prune deletes its orphans".into(),
     };
     let mut phrases: Vec<String> = causes.iter().map(phrase).collect();
-    if !is_new && !causes.is_empty() && causes.iter().all(|it| matches!(it, Cause::Bundle | Cause::KubernetesVersion)) {
+    if !is_new
+        && !causes.is_empty()
+        && causes
+            .iter()
+            .all(|it| matches!(it, Cause::Bundle | Cause::KubernetesVersion))
+    {
         phrases.push("your files and settings did not change".into());
     }
     phrases.join("; ")

@@ -32,13 +32,24 @@ impl Secrecy {
             Self::Contents => path.starts_with("metadata.labels") || path == "type",
             Self::Everything => false,
         };
-        value.as_ref().map(|value| if is_public { value.clone() } else { HIDDEN.into() })
+        value.as_ref().map(|value| {
+            if is_public {
+                value.clone()
+            } else {
+                HIDDEN.into()
+            }
+        })
     }
 
     pub(super) fn conceal(self, edits: &[report::Edit]) -> Vec<report::Edit> {
         let conceal = |edit: &report::Edit| {
-            let [declared, live] = [&edit.declared, &edit.live].map(|value| self.show(&edit.summary.path, value));
-            report::Edit { summary: edit.summary.clone(), declared, live }
+            let [declared, live] =
+                [&edit.declared, &edit.live].map(|value| self.show(&edit.summary.path, value));
+            report::Edit {
+                summary: edit.summary.clone(),
+                declared,
+                live,
+            }
         };
         edits.iter().map(conceal).collect()
     }
@@ -46,7 +57,11 @@ impl Secrecy {
     pub(super) fn fields(self, changes: &[merge::Change]) -> Vec<FieldChange> {
         let field = |change: &merge::Change| {
             let path = change.path.to_string();
-            FieldChange { from: self.show(&path, &change.from), to: self.show(&path, &change.to), path }
+            FieldChange {
+                from: self.show(&path, &change.from),
+                to: self.show(&path, &change.to),
+                path,
+            }
         };
         changes.iter().map(field).collect()
     }
@@ -55,22 +70,44 @@ impl Secrecy {
 /// Hides what `history` shows only with `--show-secrets`.
 pub(crate) fn conceal_saved(saved: Saved, secrecy: Secrecy) -> Saved {
     let body = saved.body.map(|body| conceal_object(body, secrecy));
-    Saved { values: secrecy.conceal(&saved.values), body, ..saved }
+    Saved {
+        values: secrecy.conceal(&saved.values),
+        body,
+        ..saved
+    }
 }
 
 /// An object with its identity and the names of its fields, and without the values that are secret.
 pub(crate) fn conceal_object(object: Value, secrecy: Secrecy) -> Value {
     fn conceal(value: &Value, path: &str, secrecy: Secrecy) -> Value {
         match value {
-            _ if matches!(path, "apiVersion" | "kind" | "metadata.name" | "metadata.namespace") => value.clone(),
+            _ if matches!(
+                path,
+                "apiVersion" | "kind" | "metadata.name" | "metadata.namespace"
+            ) =>
+            {
+                value.clone()
+            }
             Value::Object(map) => {
-                let inside = |name: &String| if path.is_empty() { name.clone() } else { format!("{path}.{name}") };
-                map.iter().map(|(name, child)| (name.clone(), conceal(child, &inside(name), secrecy))).collect()
+                let inside = |name: &String| {
+                    if path.is_empty() {
+                        name.clone()
+                    } else {
+                        format!("{path}.{name}")
+                    }
+                };
+                map.iter()
+                    .map(|(name, child)| (name.clone(), conceal(child, &inside(name), secrecy)))
+                    .collect()
             }
             _ => secrecy.show(path, &Some(value.clone())).unwrap_or_default(),
         }
     }
-    if secrecy == Secrecy::None { object } else { conceal(&object, "", secrecy) }
+    if secrecy == Secrecy::None {
+        object
+    } else {
+        conceal(&object, "", secrecy)
+    }
 }
 
 /// `edits` with who made each. Values are still in the clear.
@@ -82,12 +119,21 @@ pub(super) fn attribute(edits: &[merge::Edit], owners: &Owners) -> Vec<report::E
             manager: owner.map(|owner| owner.manager.clone()).unwrap_or_default(),
             time: owner.and_then(|owner| owner.time.clone()),
         };
-        report::Edit { summary, declared: edit.declared.clone(), live: edit.live.clone() }
+        report::Edit {
+            summary,
+            declared: edit.declared.clone(),
+            live: edit.live.clone(),
+        }
     };
     edits.iter().map(attribute).collect()
 }
 
-pub(crate) fn change(addon: &str, id: &ObjectId, action: Action, causes: Vec<Cause>) -> report::Change {
+pub(crate) fn change(
+    addon: &str,
+    id: &ObjectId,
+    action: Action,
+    causes: Vec<Cause>,
+) -> report::Change {
     let (fields, kept, displaced) = (Vec::new(), Vec::new(), Vec::new());
     report::Change {
         addon: addon.into(),
@@ -103,11 +149,19 @@ pub(crate) fn change(addon: &str, id: &ObjectId, action: Action, causes: Vec<Cau
 
 /// A line for each field, or a unified diff where it holds text.
 pub(super) fn diff(fields: &[FieldChange]) -> String {
-    let side = |value: &Option<Value>| value.as_ref().map_or_else(|| "(none)".into(), Value::to_string);
+    let side = |value: &Option<Value>| {
+        value
+            .as_ref()
+            .map_or_else(|| "(none)".into(), Value::to_string)
+    };
     let line = |field: &FieldChange| match (&field.from, &field.to) {
         (Some(Value::String(from)), Some(Value::String(to))) if from.trim_end().contains('\n') => {
             let patch = diffy::create_patch(from, to).to_string();
-            format!("{}:\n{}", field.path, patch.split_inclusive('\n').skip(2).collect::<String>())
+            format!(
+                "{}:\n{}",
+                field.path,
+                patch.split_inclusive('\n').skip(2).collect::<String>()
+            )
         }
         (from, to) => format!("{}: {} → {}\n", field.path, side(from), side(to)),
     };

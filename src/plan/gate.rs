@@ -13,7 +13,10 @@ pub(crate) struct Gate {
 
 impl Gate {
     pub(crate) fn closed(state: ObjectState, message: impl Into<String>) -> Self {
-        Self { outcome: Outcome::new(state, message), allows_first_creation: false }
+        Self {
+            outcome: Outcome::new(state, message),
+            allows_first_creation: false,
+        }
     }
 }
 
@@ -34,18 +37,29 @@ pub(crate) struct Hindrances<'a> {
 }
 
 /// The first of them that applies.
-pub(crate) fn gate(addon: &Addon, id: &ObjectId, advice: &Advice, hindrances: Hindrances<'_>) -> Option<Gate> {
+pub(crate) fn gate(
+    addon: &Addon,
+    id: &ObjectId,
+    advice: &Advice,
+    hindrances: Hindrances<'_>,
+) -> Option<Gate> {
     let pending = |message: &str| Gate::closed(ObjectState::Pending, message);
     Some(if let Some(outcome) = hindrances.blocked {
         Gate::closed(outcome.state, &outcome.message)
     } else if hindrances.is_frozen {
         let gate = pending("it is left alone, because the directory may be a failed mount");
         // A bundled addon may have had a marker there.
-        Gate { allows_first_creation: addon.bundle.is_none(), ..gate }
+        Gate {
+            allows_first_creation: addon.bundle.is_none(),
+            ..gate
+        }
     } else if let Some(stranded) = hindrances.stranded_drop_ins {
         let (name, directory) = (&addon.name, source::drop_in_directory(&addon.name));
         let mend = format!("rename {stranded} to {directory}, or remove it");
-        Gate::closed(ObjectState::Failed, format!("{name}: {id} has moved here without its drop-ins; {mend}"))
+        Gate::closed(
+            ObjectState::Failed,
+            format!("{name}: {id} has moved here without its drop-ins; {mend}"),
+        )
     } else if let Some(reason) = advice.refused.get(id) {
         Gate::closed(ObjectState::Failed, reason)
     } else if let Some(reason) = advice.held.get(id) {
@@ -55,7 +69,9 @@ pub(crate) fn gate(addon: &Addon, id: &ObjectId, advice: &Advice, hindrances: Hi
     } else if hindrances.awaits_definition {
         pending("it waits for its namespace or CRD, which is slow to be written")
     } else if hindrances.is_in_truce {
-        pending("something keeps undoing what manifestd enforces, so it backs off; stop that writer, or drop the mode")
+        pending(
+            "something keeps undoing what manifestd enforces, so it backs off; stop that writer, or drop the mode",
+        )
     } else {
         return None;
     })
@@ -72,7 +88,9 @@ pub(crate) fn stranded_drop_ins(
         return None;
     }
     let directory = source::drop_in_directory(&tracked.owner);
-    let has_its_own = addon.manifest(id).is_some_and(|manifest| manifest.provenance.drop_ins != Digest::default());
+    let has_its_own = addon
+        .manifest(id)
+        .is_some_and(|manifest| manifest.provenance.drop_ins != Digest::default());
     (!has_its_own && ignored.iter().any(|ignored| ignored.path == directory)).then_some(directory)
 }
 
@@ -86,12 +104,24 @@ mod tests {
     fn a_failed_mount_lets_a_new_file_in_unless_it_waits_anyway() {
         let addon = Addon::new("a.yaml".into(), SourceKind::File, Standing::Active);
         let id = ObjectId::new("", "ConfigMap", "default", "a");
-        let lets_in = |hindrances| gate(&addon, &id, &Advice::default(), hindrances).map(|it| it.allows_first_creation);
+        let lets_in = |hindrances| {
+            gate(&addon, &id, &Advice::default(), hindrances).map(|it| it.allows_first_creation)
+        };
         let waiting = Outcome::new(ObjectState::Pending, "it waits");
         assert_eq!(lets_in(Hindrances::default()), None);
-        assert_eq!(lets_in(Hindrances { is_frozen: true, ..Hindrances::default() }), Some(true));
         assert_eq!(
-            lets_in(Hindrances { is_frozen: true, blocked: Some(&waiting), ..Hindrances::default() }),
+            lets_in(Hindrances {
+                is_frozen: true,
+                ..Hindrances::default()
+            }),
+            Some(true)
+        );
+        assert_eq!(
+            lets_in(Hindrances {
+                is_frozen: true,
+                blocked: Some(&waiting),
+                ..Hindrances::default()
+            }),
             Some(false)
         );
     }

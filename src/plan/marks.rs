@@ -36,7 +36,10 @@ impl Marks<'_> {
             (FIELDS, ledger),
             (PREEXISTING, self.preexisting.then(|| "true".into())),
         ];
-        for (key, value) in annotations.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+        for (key, value) in annotations
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)))
+        {
             set(object, &["metadata", "annotations"], key, value);
         }
         set(object, &["metadata", "labels"], MANAGED, "true".into());
@@ -47,7 +50,9 @@ impl Marks<'_> {
 pub(super) fn address(object: &mut Value, id: &ObjectId, live: Option<&Value>) {
     *object = in_namespace(object.take(), id);
     // No stored object has the version 1, and the server ignores the version when it creates.
-    let version = live.map_or(Some("1"), |live| live["metadata"]["resourceVersion"].as_str());
+    let version = live.map_or(Some("1"), |live| {
+        live["metadata"]["resourceVersion"].as_str()
+    });
     let uid = live.and_then(|live| live["metadata"]["uid"].as_str());
     for (key, value) in [("resourceVersion", version), ("uid", uid)] {
         if let Some(value) = value {
@@ -59,14 +64,21 @@ pub(super) fn address(object: &mut Value, id: &ObjectId, live: Option<&Value>) {
 /// A cleaned object with its namespace put back.
 pub(crate) fn in_namespace(mut object: Value, id: &ObjectId) -> Value {
     if !id.namespace().is_empty() {
-        set(&mut object, &["metadata"], "namespace", id.namespace().into());
+        set(
+            &mut object,
+            &["metadata"],
+            "namespace",
+            id.namespace().into(),
+        );
     }
     object
 }
 
 fn set(object: &mut Value, maps: &[&str], key: &str, value: String) {
     let map = maps.iter().fold(object.as_object_mut(), |map, name| {
-        map?.entry(*name).or_insert_with(|| Map::new().into()).as_object_mut()
+        map?.entry(*name)
+            .or_insert_with(|| Map::new().into())
+            .as_object_mut()
     });
     if let Some(map) = map {
         map.insert(key.into(), value.into());
@@ -89,8 +101,15 @@ const DEPLOYERS: [Deployer; 6] = [
     Deployer {
         name: "Flux",
         release: "suspend its Kustomization or HelmRelease and remove the object there without pruning",
-        claims: &["kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"],
-        prefixes: &["kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/", "meta.helm.sh/"],
+        claims: &[
+            "kustomize.toolkit.fluxcd.io/name",
+            "helm.toolkit.fluxcd.io/name",
+        ],
+        prefixes: &[
+            "kustomize.toolkit.fluxcd.io/name",
+            "helm.toolkit.fluxcd.io/",
+            "meta.helm.sh/",
+        ],
     },
     Deployer {
         name: "Helm",
@@ -101,8 +120,15 @@ const DEPLOYERS: [Deployer; 6] = [
     Deployer {
         name: "Argo CD",
         release: "delete its Application with --cascade=false",
-        claims: &["argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance", INSTANCE],
-        prefixes: &["argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"],
+        claims: &[
+            "argocd.argoproj.io/tracking-id",
+            "argocd.argoproj.io/instance",
+            INSTANCE,
+        ],
+        prefixes: &[
+            "argocd.argoproj.io/tracking-id",
+            "argocd.argoproj.io/instance",
+        ],
     },
     Deployer {
         name: "k3s or rke2",
@@ -114,7 +140,10 @@ const DEPLOYERS: [Deployer; 6] = [
         name: "k0s",
         release: "run `manifestd import k0s`",
         claims: &["k0s.k0sproject.io/stack"],
-        prefixes: &["k0s.k0sproject.io/stack", "k0s.k0sproject.io/last-applied-configuration"],
+        prefixes: &[
+            "k0s.k0sproject.io/stack",
+            "k0s.k0sproject.io/last-applied-configuration",
+        ],
     },
     Deployer {
         name: "addon-manager",
@@ -128,8 +157,15 @@ const DEPLOYERS: [Deployer; 6] = [
 pub(super) fn deployer(metadata: &Value, owners: &Owners) -> Option<&'static Deployer> {
     // An adoption that was cut short leaves us owning marks that we never declared.
     let is_declared = |path: &Path| {
-        let ledger = || metadata["annotations"][FIELDS].as_str().and_then(Ledger::parse);
-        owners.we_own(path) && ledger().map_or(metadata["annotations"][HASH].is_string(), |it| it.declares(path))
+        let ledger = || {
+            metadata["annotations"][FIELDS]
+                .as_str()
+                .and_then(Ledger::parse)
+        };
+        owners.we_own(path)
+            && ledger().map_or(metadata["annotations"][HASH].is_string(), |it| {
+                it.declares(path)
+            })
     };
     let claims = |deployer: &&Deployer| {
         keys(metadata, owners).any(|(section, key)| {
@@ -141,7 +177,12 @@ pub(super) fn deployer(metadata: &Value, owners: &Owners) -> Option<&'static Dep
 
 /// The paths of other deployers' marks, which `adopt` removes so that they cannot prune the object.
 pub(super) fn foreign_marks(metadata: &Value, owners: &Owners) -> Vec<Path> {
-    let is_foreign = |key: &str| DEPLOYERS.iter().flat_map(|it| it.prefixes).any(|prefix| key.starts_with(prefix));
+    let is_foreign = |key: &str| {
+        DEPLOYERS
+            .iter()
+            .flat_map(|it| it.prefixes)
+            .any(|prefix| key.starts_with(prefix))
+    };
     keys(metadata, owners)
         .filter(|(_, key)| (is_foreign(key) && *key != K0S_CHECKSUM) || *key == INSTANCE)
         .map(|(section, key)| Path::of(&["metadata", section, key]))
@@ -149,13 +190,21 @@ pub(super) fn foreign_marks(metadata: &Value, owners: &Owners) -> Vec<Path> {
 }
 
 /// The labels and annotations that may be marks. Many write [`INSTANCE`], so it counts only as Argo CD's own.
-fn keys<'a>(metadata: &'a Value, owners: &'a Owners) -> impl Iterator<Item = (&'static str, &'a str)> {
+fn keys<'a>(
+    metadata: &'a Value,
+    owners: &'a Owners,
+) -> impl Iterator<Item = (&'static str, &'a str)> {
     let is_argos = || {
         let owner = owners.owner(&Path::of(&["metadata", "labels", INSTANCE]));
-        metadata["annotations"][HASH].is_null() && owner.is_some_and(|owner| owner.manager.starts_with("argocd"))
+        metadata["annotations"][HASH].is_null()
+            && owner.is_some_and(|owner| owner.manager.starts_with("argocd"))
     };
     let keys = ["labels", "annotations"].into_iter().flat_map(|section| {
-        metadata[section].as_object().into_iter().flatten().map(move |(key, _)| (section, key.as_str()))
+        metadata[section]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(move |(key, _)| (section, key.as_str()))
     });
     keys.filter(move |(_, key)| *key != INSTANCE || is_argos())
 }

@@ -165,11 +165,24 @@ impl Memory {
     }
 
     /// What is remembered of these addons and their objects, and of no others.
-    pub(crate) fn part<'a>(&self, addons: impl Iterator<Item = (&'a Arc<str>, &'a Vec<ObjectId>)>) -> Self {
-        let mut part = Self { node: Arc::clone(&self.node), ..Self::default() };
+    pub(crate) fn part<'a>(
+        &self,
+        addons: impl Iterator<Item = (&'a Arc<str>, &'a Vec<ObjectId>)>,
+    ) -> Self {
+        let mut part = Self {
+            node: Arc::clone(&self.node),
+            ..Self::default()
+        };
         for (name, ids) in addons {
-            part.addons.extend(self.addons.get(name).map(|addon| (Arc::clone(name), Arc::clone(addon))));
-            part.objects.extend(ids.iter().filter_map(|id| Some((id.clone(), Arc::clone(self.objects.get(id)?)))));
+            part.addons.extend(
+                self.addons
+                    .get(name)
+                    .map(|addon| (Arc::clone(name), Arc::clone(addon))),
+            );
+            part.objects.extend(
+                ids.iter()
+                    .filter_map(|id| Some((id.clone(), Arc::clone(self.objects.get(id)?)))),
+            );
         }
         part
     }
@@ -182,12 +195,21 @@ impl Memory {
 
     /// Notes which objects of an addon that is no longer skipped have changed meanwhile.
     pub(crate) fn end_skip(&mut self, addon: &Addon) {
-        if !self.addons.get(&addon.name).is_some_and(|it| it.was_skipped) {
+        if !self
+            .addons
+            .get(&addon.name)
+            .is_some_and(|it| it.was_skipped)
+        {
             return;
         }
         for (id, manifest) in addon.owned() {
-            let changed = self.objects.get_mut(id).filter(|tracked| tracked.hash != Some(manifest.hash));
-            changed.into_iter().for_each(|tracked| update(tracked, |it| it.was_skipped = true));
+            let changed = self
+                .objects
+                .get_mut(id)
+                .filter(|tracked| tracked.hash != Some(manifest.hash));
+            changed
+                .into_iter()
+                .for_each(|tracked| update(tracked, |it| it.was_skipped = true));
         }
         self.update_addon(&addon.name, |it| it.was_skipped = false);
     }
@@ -200,7 +222,9 @@ impl Memory {
         if self.node.cluster.is_some() {
             self.objects.clear();
             for addon in self.addons.values_mut() {
-                update(addon, |addon| (addon.superseded, addon.fallback) = (None, None));
+                update(addon, |addon| {
+                    (addon.superseded, addon.fallback) = (None, None)
+                });
             }
         }
         self.update_node(|node| node.cluster = Some(uid.into()));

@@ -35,10 +35,14 @@ pub(crate) use depends::{blocked_by_dependencies, can_be_depended_on};
 pub(crate) use describe::{change, conceal_object, conceal_saved, secret_level};
 pub(crate) use gate::{Gate, Hindrances, gate, stranded_drop_ins};
 pub(crate) use marks::{FIELDS, MANAGED_SELECTOR, in_namespace};
-pub(crate) use memory::{AddonMemory, Memory, Pin, Replacement, RevisionHead, StoredBundle, Tracked};
+pub(crate) use memory::{
+    AddonMemory, Memory, Pin, Replacement, RevisionHead, StoredBundle, Tracked,
+};
 pub(crate) use mounts::{RootMemory, check_mounts, recall_root};
 pub(crate) use namesakes::Identity;
-pub(crate) use object::{Author, Decision, Fetched, Inspection, Live, Need, Settled, Subject, Write, decide};
+pub(crate) use object::{
+    Author, Decision, Fetched, Inspection, Live, Need, Settled, Subject, Write, decide,
+};
 pub(crate) use ownership::{Ownership, assign};
 pub(crate) use prune::{Fate, Leftover, fate};
 pub(crate) use publication::{

@@ -21,7 +21,13 @@ pub(crate) struct Identity<'a> {
 
 impl Identity<'_> {
     fn is_claimed_by_namesake(self, record: &Record) -> bool {
-        record.spec.claims.nodes.get(self.node).and_then(|claim| claim.machine).is_some_and(|it| it != self.machine)
+        record
+            .spec
+            .claims
+            .nodes
+            .get(self.node)
+            .and_then(|claim| claim.machine)
+            .is_some_and(|it| it != self.machine)
     }
 
     /// The addons that a namesake has claimed, and that this node neither has nor had.
@@ -31,9 +37,15 @@ impl Identity<'_> {
         (settings, inputs): (&Settings, &Inputs),
         memory: &Memory,
     ) -> BTreeSet<Arc<str>> {
-        let was_here = |name: &str| memory.objects.values().any(|tracked| *tracked.owner == *name);
+        let was_here = |name: &str| {
+            memory
+                .objects
+                .values()
+                .any(|tracked| *tracked.owner == *name)
+        };
         // A marker holds addons that this node has never had, too.
-        let had_file = |addon: &AddonMemory| addon.removed.is_none() && addon.state != State::Skipped;
+        let had_file =
+            |addon: &AddonMemory| addon.removed.is_none() && addon.state != State::Skipped;
         let is_ours = |name: &str| match inputs.addons.get(name) {
             Some(Input::Bundle { bundle, .. }) => {
                 bundle.enabled(settings, &memory.node.facts).is_ok() || was_here(name)
@@ -41,7 +53,9 @@ impl Identity<'_> {
             Some(_) => true,
             None => memory.addons.get(name).is_some_and(|it| had_file(it)) || was_here(name),
         };
-        let theirs = records.iter().filter(|(name, record)| self.is_claimed_by_namesake(record) && !is_ours(name));
+        let theirs = records
+            .iter()
+            .filter(|(name, record)| self.is_claimed_by_namesake(record) && !is_ours(name));
         theirs.map(|(name, _)| Arc::clone(name)).collect()
     }
 
@@ -55,8 +69,19 @@ impl Identity<'_> {
     /// What `record` says for this node, if writing it would contradict a namesake.
     pub(crate) fn retort(self, record: &Record) -> Option<Digest> {
         self.is_claimed_by_namesake(record).then(|| {
-            let conditions = Vec::from_iter(record.status.conditions.iter().map(|it| (&it.reason, &it.message)));
-            Hash::of_json(&(record.spec.claims.nodes.get(self.node), &record.status.inventory, conditions)).short()
+            let conditions = Vec::from_iter(
+                record
+                    .status
+                    .conditions
+                    .iter()
+                    .map(|it| (&it.reason, &it.message)),
+            );
+            Hash::of_json(&(
+                record.spec.claims.nodes.get(self.node),
+                &record.status.inventory,
+                conditions,
+            ))
+            .short()
         })
     }
 }

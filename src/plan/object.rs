@@ -122,9 +122,14 @@ pub(crate) fn decide(subject: &Subject, fetched: &Fetched) -> Decision {
         Some(Live::Present(json)) => serde_json::from_slice(json).unwrap_or_default(),
     };
     let seen = Seen::of(subject.id.group_kind(), &live);
-    let our_uid = subject.tracked.as_ref().and_then(|tracked| tracked.uid.as_ref());
+    let our_uid = subject
+        .tracked
+        .as_ref()
+        .and_then(|tracked| tracked.uid.as_ref());
     // A copy of one of our objects has our marks too, but its author wrote them.
-    let is_ours = our_uid == Some(&seen.uid) || seen.hash.is_some() || (our_uid.is_some() && seen.owner.is_some());
+    let is_ours = our_uid == Some(&seen.uid)
+        || seen.hash.is_some()
+        || (our_uid.is_some() && seen.owner.is_some());
     let adopt = format!("`manifestd adopt {}`", subject.addon);
 
     if let Some(awaited) = &seen.terminating {
@@ -134,11 +139,26 @@ pub(crate) fn decide(subject: &Subject, fetched: &Fetched) -> Decision {
         )
     } else if let Some(deployer) = seen.deployer.filter(|_| !subject.adopt) {
         let (name, release) = (deployer.name, deployer.release);
-        subject.leave(ObjectState::Foreign, format!("{name} manages it; to take it over, {release}, then run {adopt}"))
+        subject.leave(
+            ObjectState::Foreign,
+            format!("{name} manages it; to take it over, {release}, then run {adopt}"),
+        )
     } else if !is_ours && our_uid.is_some() && !subject.adopt && !subject.is_changed_by_operator() {
-        subject.leave(ObjectState::Replaced, format!("someone deleted it and made their own; {adopt} takes it back"))
-    } else if subject.manifest.directive("mode") == Some("create-only") && !subject.reset && !subject.adopt {
-        subject.settle(Outcome::default(), Tracked { uid: Some(seen.uid), ..subject.in_line() })
+        subject.leave(
+            ObjectState::Replaced,
+            format!("someone deleted it and made their own; {adopt} takes it back"),
+        )
+    } else if subject.manifest.directive("mode") == Some("create-only")
+        && !subject.reset
+        && !subject.adopt
+    {
+        subject.settle(
+            Outcome::default(),
+            Tracked {
+                uid: Some(seen.uid),
+                ..subject.in_line()
+            },
+        )
     } else {
         update::update(subject, fetched, &live, &seen, is_ours)
     }
@@ -147,37 +167,76 @@ pub(crate) fn decide(subject: &Subject, fetched: &Fetched) -> Decision {
 fn create(subject: &Subject, fetched: &Fetched) -> Decision {
     let before = subject.tracked.as_deref();
     // One that has been refused gives way to a mended file. Its edits have been saved.
-    let is_given_up =
-        |it: &&Replacement| it.hash != subject.manifest.hash && before.is_some_and(|before| before.failure.is_some());
-    let replacement = before.and_then(|before| before.replacement.as_deref()).filter(|it| !is_given_up(it));
+    let is_given_up = |it: &&Replacement| {
+        it.hash != subject.manifest.hash && before.is_some_and(|before| before.failure.is_some())
+    };
+    let replacement = before
+        .and_then(|before| before.replacement.as_deref())
+        .filter(|it| !is_given_up(it));
     if let Some(replacement) = replacement.filter(|_| subject.gate.is_none() && !subject.reset) {
-        let tracked = Tracked { hash: Some(replacement.hash), ..subject.in_line() };
+        let tracked = Tracked {
+            hash: Some(replacement.hash),
+            ..subject.in_line()
+        };
         return subject.write_new(&replacement.body, subject.causes.clone(), tracked);
     }
     let is_deleted = before.is_some_and(|before| before.uid.is_some());
-    let is_changed = before.is_some_and(|before| before.hash.is_some_and(|hash| hash != subject.manifest.hash));
+    let is_changed = before.is_some_and(|before| {
+        before
+            .hash
+            .is_some_and(|hash| hash != subject.manifest.hash)
+    });
     if is_deleted && !subject.reset {
         if !is_changed && subject.id.runs_once() {
-            let tracked = Tracked { uid: before.and_then(|before| before.uid.clone()), ..subject.in_line() };
-            return subject
-                .settle(Outcome::new(ObjectState::Applied, "it ran once, and has been deleted since"), tracked);
+            let tracked = Tracked {
+                uid: before.and_then(|before| before.uid.clone()),
+                ..subject.in_line()
+            };
+            return subject.settle(
+                Outcome::new(
+                    ObjectState::Applied,
+                    "it ran once, and has been deleted since",
+                ),
+                tracked,
+            );
         }
-        let comes_back = subject.is_changed_by_operator() || subject.manifest.directive("mode") == Some("enforce");
+        let comes_back = subject.is_changed_by_operator()
+            || subject.manifest.directive("mode") == Some("enforce");
         if let Some(reason) = subject.stays_deleted.as_ref().filter(|_| !comes_back) {
             return subject.leave(ObjectState::Deleted, reason.clone());
         }
     }
-    if let Some(gate) = subject.gate.as_ref().filter(|gate| is_deleted || !gate.allows_first_creation) {
+    if let Some(gate) = subject
+        .gate
+        .as_ref()
+        .filter(|gate| is_deleted || !gate.allows_first_creation)
+    {
         return subject.leave(gate.outcome.state, gate.outcome.message.clone());
     }
-    let Some(schema) = &fetched.schema else { return Decision::Need(Need::Schema) };
+    let Some(schema) = &fetched.schema else {
+        return Decision::Need(Need::Schema);
+    };
 
     let mut body = subject.desired();
     let ledger = Ledger::of(schema.root(), &body, &[]);
-    Marks { owner: &subject.addon, hash: subject.manifest.hash, ledger: &ledger, preexisting: false }.stamp(&mut body);
+    Marks {
+        owner: &subject.addon,
+        hash: subject.manifest.hash,
+        ledger: &ledger,
+        preexisting: false,
+    }
+    .stamp(&mut body);
     marks::address(&mut body, &subject.id, None);
     let is_missing = (is_deleted && !is_changed) || subject.causes.is_empty();
-    subject.write_new(&body, if is_missing { vec![Cause::Missing] } else { subject.causes.clone() }, subject.in_line())
+    subject.write_new(
+        &body,
+        if is_missing {
+            vec![Cause::Missing]
+        } else {
+            subject.causes.clone()
+        },
+        subject.in_line(),
+    )
 }
 
 impl Subject {
@@ -193,26 +252,45 @@ impl Subject {
 
     /// What is remembered of it if nothing is done.
     pub(crate) fn as_it_was(&self) -> Tracked {
-        self.tracked.as_deref().cloned().unwrap_or_else(|| Tracked::intended(&self.addon, &self.manifest))
+        self.tracked
+            .as_deref()
+            .cloned()
+            .unwrap_or_else(|| Tracked::intended(&self.addon, &self.manifest))
     }
 
     /// What is remembered of it once it is in line with the manifest.
     pub(super) fn in_line(&self) -> Tracked {
         let amended = self.is_amended.then(|| Box::new(self.desired()));
-        Tracked { amended, ..Tracked::in_line(&self.addon, &self.manifest, self.bundle, self.sealed) }
+        Tracked {
+            amended,
+            ..Tracked::in_line(&self.addon, &self.manifest, self.bundle, self.sealed)
+        }
     }
 
     pub(super) fn leave(&self, state: ObjectState, message: String) -> Decision {
         let mut tracked = self.as_it_was();
         if matches!(state, ObjectState::Replaced | ObjectState::Deleted) && tracked.hash.is_none() {
             // The store was lost. From here on a change to the file can be told again.
-            tracked = Tracked { uid: tracked.uid, ..self.in_line() };
+            tracked = Tracked {
+                uid: tracked.uid,
+                ..self.in_line()
+            };
         }
-        self.settle(Outcome { state, message }, Tracked { failure: None, ..tracked })
+        self.settle(
+            Outcome { state, message },
+            Tracked {
+                failure: None,
+                ..tracked
+            },
+        )
     }
 
     fn settle(&self, outcome: Outcome, tracked: Tracked) -> Decision {
-        Decision::Settle(Box::new(Settled { outcome, tracked, inspection: Inspection::default() }))
+        Decision::Settle(Box::new(Settled {
+            outcome,
+            tracked,
+            inspection: Inspection::default(),
+        }))
     }
 
     fn is_changed_by_operator(&self) -> bool {
@@ -242,17 +320,37 @@ impl Subject {
 impl Tracked {
     /// An object that we are about to write for the first time.
     pub(crate) fn intended(addon: &Arc<str>, manifest: &Manifest) -> Self {
-        Self { owner: Arc::clone(addon), api_version: Arc::clone(&manifest.api_version), ..Self::default() }
+        Self {
+            owner: Arc::clone(addon),
+            api_version: Arc::clone(&manifest.api_version),
+            ..Self::default()
+        }
     }
 
     /// False only if that is sure.
     pub(crate) fn may_be_edited(&self, seen: &Seen) -> bool {
-        if self.inspected == seen.fingerprint { !self.edits.is_empty() } else { !seen.is_pristine }
+        if self.inspected == seen.fingerprint {
+            !self.edits.is_empty()
+        } else {
+            !seen.is_pristine
+        }
     }
 
-    pub(crate) fn in_line(addon: &Arc<str>, manifest: &Manifest, bundle: Option<Digest>, sealed: bool) -> Self {
+    pub(crate) fn in_line(
+        addon: &Arc<str>,
+        manifest: &Manifest,
+        bundle: Option<Digest>,
+        sealed: bool,
+    ) -> Self {
         let (hash, provenance) = (Some(manifest.hash), manifest.provenance);
         let protected = manifest.directive("prune") == Some("false");
-        Self { hash, provenance, bundle, sealed, protected, ..Self::intended(addon, manifest) }
+        Self {
+            hash,
+            provenance,
+            bundle,
+            sealed,
+            protected,
+            ..Self::intended(addon, manifest)
+        }
     }
 }

@@ -20,15 +20,22 @@ pub(crate) fn assign(
     is_elsewhere: impl Fn(&str, &ObjectId) -> bool,
 ) -> Ownership {
     let mut best: HashMap<ObjectId, (Rank, Arc<str>)> = HashMap::new();
-    for addon in addons.values().filter(|addon| !addon.is_dropped() && !matches!(addon.standing, Standing::Foreign(_)))
+    for addon in addons
+        .values()
+        .filter(|addon| !addon.is_dropped() && !matches!(addon.standing, Standing::Foreign(_)))
     {
         for slot in &addon.slots {
             let owner = present_owner(&slot.id);
-            let absentee = owner
-                .as_ref()
-                .and_then(|owner| Some((absentee_rank(addons.get(owner), || is_elsewhere(owner, &slot.id))?, owner)));
+            let absentee = owner.as_ref().and_then(|owner| {
+                Some((
+                    absentee_rank(addons.get(owner), || is_elsewhere(owner, &slot.id))?,
+                    owner,
+                ))
+            });
             let rank = rank(addon, owner.as_ref() == Some(&addon.name));
-            let bid = absentee.filter(|(theirs, _)| *theirs >= rank).unwrap_or((rank, &addon.name));
+            let bid = absentee
+                .filter(|(theirs, _)| *theirs >= rank)
+                .unwrap_or((rank, &addon.name));
             if best.get(&slot.id).is_none_or(|(rank, _)| bid.0 > *rank) {
                 best.insert(slot.id.clone(), (bid.0, Arc::clone(bid.1)));
             }
@@ -36,10 +43,16 @@ pub(crate) fn assign(
     }
     for addon in addons.values_mut() {
         for slot in &mut addon.slots {
-            slot.lost_to = best.get(&slot.id).map(|(_, owner)| owner).filter(|owner| **owner != addon.name).cloned();
+            slot.lost_to = best
+                .get(&slot.id)
+                .map(|(_, owner)| owner)
+                .filter(|owner| **owner != addon.name)
+                .cloned();
         }
     }
-    best.into_iter().map(|(id, (_, owner))| (id, owner)).collect()
+    best.into_iter()
+        .map(|(id, (_, owner))| (id, owner))
+        .collect()
 }
 
 /// The highest wins, and of equals the first by name.
@@ -59,11 +72,16 @@ enum Rank {
 fn absentee_rank(owner: Option<&Addon>, is_elsewhere: impl Fn() -> bool) -> Option<Rank> {
     match owner.map(|owner| (owner.source, &owner.standing)) {
         Some((SourceKind::File, Standing::Unknown(_))) => Some(Rank::OwningFile),
-        None | Some((SourceKind::File, Standing::Superseded(_))) => is_elsewhere().then_some(Rank::OwningFile),
-        Some((SourceKind::File, Standing::Skipped(_) | Standing::Frozen(_))) => Some(Rank::SkippedFile),
-        Some((SourceKind::Bundle, Standing::Skipped(_) | Standing::Frozen(_) | Standing::Unknown(_))) => {
-            Some(Rank::OwningBundle)
+        None | Some((SourceKind::File, Standing::Superseded(_))) => {
+            is_elsewhere().then_some(Rank::OwningFile)
         }
+        Some((SourceKind::File, Standing::Skipped(_) | Standing::Frozen(_))) => {
+            Some(Rank::SkippedFile)
+        }
+        Some((
+            SourceKind::Bundle,
+            Standing::Skipped(_) | Standing::Frozen(_) | Standing::Unknown(_),
+        )) => Some(Rank::OwningBundle),
         Some(_) => None,
     }
 }

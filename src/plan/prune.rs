@@ -4,8 +4,12 @@ use super::{Addon, Seen, Standing, Tracked};
 use crate::object::ObjectId;
 
 /// Deleting these deletes data, or other objects.
-const NEVER_BY_ITSELF: [&str; 4] =
-    ["/Namespace", "/PersistentVolume", "/PersistentVolumeClaim", "apiextensions.k8s.io/CustomResourceDefinition"];
+const NEVER_BY_ITSELF: [&str; 4] = [
+    "/Namespace",
+    "/PersistentVolume",
+    "/PersistentVolumeClaim",
+    "apiextensions.k8s.io/CustomResourceDefinition",
+];
 
 pub(crate) struct Leftover<'a> {
     pub(crate) id: &'a ObjectId,
@@ -56,16 +60,31 @@ pub(crate) fn fate(leftover: &Leftover<'_>) -> Fate {
 
 /// By the object and its addon alone.
 fn own_fate(leftover: &Leftover<'_>) -> Fate {
-    let Leftover { id, tracked, addon, .. } = leftover;
-    let Some(seen) = leftover.seen.filter(|seen| seen.terminating.is_none()) else { return Fate::Forget };
+    let Leftover {
+        id, tracked, addon, ..
+    } = leftover;
+    let Some(seen) = leftover.seen.filter(|seen| seen.terminating.is_none()) else {
+        return Fate::Forget;
+    };
     // Without a uid we only intended to create it, and may have been stopped right after.
-    let is_same = tracked.uid.as_ref().map_or(seen.is_marked(), |uid| *uid == seen.uid);
+    let is_same = tracked
+        .uid
+        .as_ref()
+        .map_or(seen.is_marked(), |uid| *uid == seen.uid);
     if leftover.declared_elsewhere || (!is_same && seen.owner.is_none()) {
         return Fate::Forget;
     }
-    match leftover.unreadable.iter().find(|(_, text)| text.is_none_or(|text| text.contains(id.name()))) {
-        Some((name, Some(_))) => return Fate::Wait(format!("{name} cannot be read, and mentions it")),
-        Some((name, None)) => return Fate::Wait(format!("{name} cannot be read, and may declare it")),
+    match leftover
+        .unreadable
+        .iter()
+        .find(|(_, text)| text.is_none_or(|text| text.contains(id.name())))
+    {
+        Some((name, Some(_))) => {
+            return Fate::Wait(format!("{name} cannot be read, and mentions it"));
+        }
+        Some((name, None)) => {
+            return Fate::Wait(format!("{name} cannot be read, and may declare it"));
+        }
         None => {}
     }
 
@@ -77,7 +96,9 @@ fn own_fate(leftover: &Leftover<'_>) -> Fate {
             "it is annotated manifestd.io/prune: \"false\"".into()
         }
         (_, Some(true)) => return Fate::Delete,
-        _ if NEVER_BY_ITSELF.contains(&id.group_kind()) => format!("deleting a {} can delete data", id.kind()),
+        _ if NEVER_BY_ITSELF.contains(&id.group_kind()) => {
+            format!("deleting a {} can delete data", id.kind())
+        }
         _ if seen.is_preexisting => "it was there before its file".into(),
         _ if tracked.may_be_edited(seen) && addon.is_dropped_by_upgrade(tracked) => {
             "it has been edited, and the bundle no longer has it".into()
@@ -109,10 +130,16 @@ mod tests {
         change: fn(&mut Leftover<'_>),
     ) -> Fate {
         let id = ObjectId::new("", kind, "", "demo");
-        let seen = Seen::of(id.group_kind(), &json!({"metadata": {"uid": uid, "annotations": annotations}}));
+        let seen = Seen::of(
+            id.group_kind(),
+            &json!({"metadata": {"uid": uid, "annotations": annotations}}),
+        );
         let mut leftover = Leftover {
             id: &id,
-            tracked: &Tracked { uid: Some("1".into()), ..Tracked::default() },
+            tracked: &Tracked {
+                uid: Some("1".into()),
+                ..Tracked::default()
+            },
             seen: Some(&seen),
             addon: &Addon::new("a.yaml".into(), SourceKind::File, Standing::Removed),
             unreadable: &[("b.yaml", Some(broken_text))],
@@ -131,23 +158,62 @@ mod tests {
         let marks = json!({"manifestd.io/owner": "a.yaml"});
         assert_eq!(fate_of("ConfigMap", "1", marks.clone(), ""), Fate::Delete);
         assert_eq!(fate_of("ConfigMap", "2", json!({}), ""), Fate::Forget);
-        assert!(matches!(fate_of("ConfigMap", "2", marks.clone(), ""), Fate::Orphan(_)));
-        assert!(matches!(fate_of("ConfigMap", "1", json!({}), ""), Fate::Orphan(_)));
-        assert!(matches!(fate_of("ConfigMap", "1", marks, "name: demo"), Fate::Wait(_)));
+        assert!(matches!(
+            fate_of("ConfigMap", "2", marks.clone(), ""),
+            Fate::Orphan(_)
+        ));
+        assert!(matches!(
+            fate_of("ConfigMap", "1", json!({}), ""),
+            Fate::Orphan(_)
+        ));
+        assert!(matches!(
+            fate_of("ConfigMap", "1", marks, "name: demo"),
+            Fate::Wait(_)
+        ));
     }
 
     #[test]
     fn prune_deletes_only_orphans_that_nothing_needs() {
-        let asked = |kind, change| fate_when(kind, "1", json!({"manifestd.io/owner": "a.yaml"}), "", change);
-        assert_eq!(asked("Namespace", |it| it.wants_orphans = true), Fate::Delete);
-        assert!(matches!(asked("ConfigMap", |it| it.wants_orphans = true), Fate::Wait(_)));
-        assert!(matches!(asked("Namespace", |it| (it.wants_orphans, it.is_frozen) = (true, true)), Fate::Wait(_)));
-        assert!(matches!(asked("Namespace", |it| (it.wants_orphans, it.holds) = (true, Some(it.id))), Fate::Orphan(_)));
+        let asked = |kind, change| {
+            fate_when(
+                kind,
+                "1",
+                json!({"manifestd.io/owner": "a.yaml"}),
+                "",
+                change,
+            )
+        };
+        assert_eq!(
+            asked("Namespace", |it| it.wants_orphans = true),
+            Fate::Delete
+        );
+        assert!(matches!(
+            asked("ConfigMap", |it| it.wants_orphans = true),
+            Fate::Wait(_)
+        ));
+        assert!(matches!(
+            asked("Namespace", |it| (it.wants_orphans, it.is_frozen) =
+                (true, true)),
+            Fate::Wait(_)
+        ));
+        assert!(matches!(
+            asked("Namespace", |it| (it.wants_orphans, it.holds) =
+                (true, Some(it.id))),
+            Fate::Orphan(_)
+        ));
     }
 
     #[test]
     fn a_namespace_goes_only_if_it_opts_in() {
-        assert!(matches!(fate_of("Namespace", "1", json!({"manifestd.io/owner": "a.yaml"}), ""), Fate::Orphan(_)));
+        assert!(matches!(
+            fate_of(
+                "Namespace",
+                "1",
+                json!({"manifestd.io/owner": "a.yaml"}),
+                ""
+            ),
+            Fate::Orphan(_)
+        ));
         let opted_in = json!({"manifestd.io/owner": "a.yaml", "manifestd.io/prune": "true"});
         assert_eq!(fate_of("Namespace", "1", opted_in, ""), Fate::Delete);
     }

@@ -14,19 +14,36 @@ pub(crate) enum Publication {
 }
 
 /// For each addon, what it declares and what it has dropped.
-pub(crate) fn inventories(addons: &Addons, owners: &Ownership, memory: &Memory) -> HashMap<Arc<str>, Vec<Entry>> {
+pub(crate) fn inventories(
+    addons: &Addons,
+    owners: &Ownership,
+    memory: &Memory,
+) -> HashMap<Arc<str>, Vec<Entry>> {
     let mut inventories: HashMap<Arc<str>, Vec<Entry>> = HashMap::new();
     for (id, tracked) in &memory.objects {
         let dropped = owners.get(id) != Some(&tracked.owner);
-        let entry = Entry { id: id.clone(), uid: tracked.uid.clone(), dropped, sealed: tracked.sealed };
-        inventories.entry(Arc::clone(&tracked.owner)).or_default().push(entry);
+        let entry = Entry {
+            id: id.clone(),
+            uid: tracked.uid.clone(),
+            dropped,
+            sealed: tracked.sealed,
+        };
+        inventories
+            .entry(Arc::clone(&tracked.owner))
+            .or_default()
+            .push(entry);
     }
     // Declaring an object keeps other nodes from pruning it, whoever owns it.
     for addon in addons.values() {
         for slot in addon.slots.iter().filter(|slot| slot.lost_to.is_some()) {
             let entries = inventories.entry(Arc::clone(&addon.name)).or_default();
             entries.retain(|entry| entry.id != slot.id);
-            entries.push(Entry { id: slot.id.clone(), uid: None, dropped: false, sealed: false });
+            entries.push(Entry {
+                id: slot.id.clone(),
+                uid: None,
+                dropped: false,
+                sealed: false,
+            });
         }
     }
     inventories
@@ -50,12 +67,20 @@ pub(crate) fn record_status(
     let old = before.map_or(&none, |record| &record.status);
     let conditions = old.conditions_for(status, now);
     if addon.is_active() {
-        RecordStatus { objects: addon.slots.len(), edits: status.edits(), inventory, conditions }
+        RecordStatus {
+            objects: addon.slots.len(),
+            edits: status.edits(),
+            inventory,
+            conditions,
+        }
     } else if before.is_some_and(|record| record.is_shared(node)) {
         // Of several nodes, only those whose copy counts speak.
         old.clone()
     } else {
-        RecordStatus { conditions, ..old.clone() }
+        RecordStatus {
+            conditions,
+            ..old.clone()
+        }
     }
 }
 
@@ -74,15 +99,30 @@ pub(crate) fn record_update(
     if before.is_some_and(is_unchanged) {
         return None;
     }
-    let record = before.cloned().unwrap_or_else(|| Record::new(&addon.name, addon.source));
+    let record = before
+        .cloned()
+        .unwrap_or_else(|| Record::new(&addon.name, addon.source));
     claimed(addon, Record { status, ..record }).map(|record| Publication::Put(record.into()))
 }
 
 /// `record` with another inventory, and all else as it was.
-pub(crate) fn inventory_update(addon: &Addon, inventory: Vec<Entry>, record: &Record) -> Option<Publication> {
+pub(crate) fn inventory_update(
+    addon: &Addon,
+    inventory: Vec<Entry>,
+    record: &Record,
+) -> Option<Publication> {
     (addon.is_active() && inventory != record.status.inventory).then(|| {
-        let status = RecordStatus { inventory, ..record.status.clone() };
-        Publication::Put(Record { status, ..record.clone() }.into())
+        let status = RecordStatus {
+            inventory,
+            ..record.status.clone()
+        };
+        Publication::Put(
+            Record {
+                status,
+                ..record.clone()
+            }
+            .into(),
+        )
     })
 }
 
@@ -103,7 +143,9 @@ impl Farewell<'_> {
         (node, now): (&str, &str),
         is_overdue: impl FnOnce() -> bool,
     ) -> Option<Publication> {
-        let Self { record, inventory, .. } = self;
+        let Self {
+            record, inventory, ..
+        } = self;
         let is_shared = record.is_shared(node);
         if self.is_frozen || (is_shared && !record.spec.claims.nodes.contains_key(node)) {
             return None;
@@ -118,9 +160,18 @@ impl Farewell<'_> {
         next.spec.claims = next.spec.claims.leaving(node);
         if !is_shared {
             let message = "only orphans are left; `manifestd prune` lists them".into();
-            let status = AddonStatus { state: State::Disabled, message, ..AddonStatus::default() };
+            let status = AddonStatus {
+                state: State::Disabled,
+                message,
+                ..AddonStatus::default()
+            };
             let conditions = next.status.conditions_for(&status, now);
-            next.status = RecordStatus { objects: inventory.len(), edits: 0, inventory, conditions };
+            next.status = RecordStatus {
+                objects: inventory.len(),
+                edits: 0,
+                inventory,
+                conditions,
+            };
         }
         (next != **record).then(|| Publication::Put(next.into()))
     }
@@ -143,22 +194,38 @@ mod tests {
     /// What node `a` does with the record of an addon that `nodes` have, once its objects are gone.
     fn farewell(nodes: &[&str], is_frozen: bool, is_overdue: bool) -> Option<Publication> {
         let mut record = Record::new(&"app.yaml".into(), SourceKind::File);
-        record.spec.claims.nodes.extend(nodes.iter().map(|node| (node.to_string(), Default::default())));
-        let farewell = Farewell { record: &record.into(), inventory: Vec::new(), is_frozen, has_leftovers: false };
+        record.spec.claims.nodes.extend(
+            nodes
+                .iter()
+                .map(|node| (node.to_string(), Default::default())),
+        );
+        let farewell = Farewell {
+            record: &record.into(),
+            inventory: Vec::new(),
+            is_frozen,
+            has_leftovers: false,
+        };
         farewell.publication(("a", "now"), || is_overdue)
     }
 
     #[test]
     fn only_the_last_node_deletes_the_record() {
-        assert!(matches!(farewell(&["a"], false, false), Some(Publication::Delete(_))));
+        assert!(matches!(
+            farewell(&["a"], false, false),
+            Some(Publication::Delete(_))
+        ));
         assert!(farewell(&["b"], false, true).is_none());
-        let Some(Publication::Put(record)) = farewell(&["a", "b"], false, true) else { panic!() };
+        let Some(Publication::Put(record)) = farewell(&["a", "b"], false, true) else {
+            panic!()
+        };
         assert_eq!(Vec::from_iter(record.spec.claims.nodes.keys()), ["b"]);
     }
 
     #[test]
     fn a_claim_stays_until_it_is_overdue_and_through_a_failed_mount() {
         assert!(farewell(&["a", "b"], false, false).is_none());
-        assert!(farewell(&["a", "b"], true, true).is_none() && farewell(&["a"], true, true).is_none());
+        assert!(
+            farewell(&["a", "b"], true, true).is_none() && farewell(&["a"], true, true).is_none()
+        );
     }
 }

@@ -36,9 +36,13 @@ impl Seen {
         let metadata = &object["metadata"];
         let annotation = |key: &str| metadata["annotations"][key].as_str();
         let owners = Owners::of(metadata, "");
-        let our_own = |key| annotation(key).filter(|_| owners.we_own(&Path::of(&["metadata", "annotations", key])));
+        let our_own = |key| {
+            annotation(key).filter(|_| owners.we_own(&Path::of(&["metadata", "annotations", key])))
+        };
         // Reordering a list leaves no trace but in the generation.
-        let is_first_generation = metadata["generation"].as_u64().is_none_or(|generation| generation <= 1);
+        let is_first_generation = metadata["generation"]
+            .as_u64()
+            .is_none_or(|generation| generation <= 1);
         Self {
             uid: metadata["uid"].as_str().unwrap_or_default().into(),
             owner: annotation(marks::OWNER).map(Into::into),
@@ -47,11 +51,19 @@ impl Seen {
             is_preexisting: annotation(marks::PREEXISTING).is_some(),
             fingerprint: fingerprint(group_kind, metadata),
             is_pristine: is_first_generation
-                && our_own(marks::FIELDS).and_then(Ledger::parse).is_some_and(|it| owners.rule_out_edits(&it)),
-            terminating: metadata.get("deletionTimestamp").map(|_| finalizers(metadata).into()),
+                && our_own(marks::FIELDS)
+                    .and_then(Ledger::parse)
+                    .is_some_and(|it| owners.rule_out_edits(&it)),
+            terminating: metadata
+                .get("deletionTimestamp")
+                .map(|_| finalizers(metadata).into()),
             deployer: marks::deployer(metadata, &owners),
             prune: annotation("manifestd.io/prune").and_then(|value| value.parse().ok()),
-            readiness: if health::is_judged(group_kind) { health::of(group_kind, object) } else { Readiness::Ready },
+            readiness: if health::is_judged(group_kind) {
+                health::of(group_kind, object)
+            } else {
+                Readiness::Ready
+            },
             unused_claim: health::class_of_unused_claim(group_kind, object).map(Into::into),
         }
     }
@@ -64,15 +76,31 @@ impl Seen {
 
 fn fingerprint(group_kind: &str, metadata: &Value) -> Digest {
     // The generation of a PriorityClass never moves.
-    match metadata.get("generation").filter(|_| group_kind != "scheduling.k8s.io/PriorityClass") {
-        Some(generation) => {
-            Hash::of_json(&(&metadata["uid"], generation, &metadata["labels"], &metadata["annotations"])).short()
-        }
+    match metadata
+        .get("generation")
+        .filter(|_| group_kind != "scheduling.k8s.io/PriorityClass")
+    {
+        Some(generation) => Hash::of_json(&(
+            &metadata["uid"],
+            generation,
+            &metadata["labels"],
+            &metadata["annotations"],
+        ))
+        .short(),
         None => Hash::of_json(&(&metadata["uid"], &metadata["resourceVersion"])).short(),
     }
 }
 
 fn finalizers(metadata: &Value) -> String {
-    let names: Vec<_> = metadata["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-    if names.is_empty() { "its contents to go".into() } else { format!("the finalizer {}", names.join(", ")) }
+    let names: Vec<_> = metadata["finalizers"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+        .collect();
+    if names.is_empty() {
+        "its contents to go".into()
+    } else {
+        format!("the finalizer {}", names.join(", "))
+    }
 }

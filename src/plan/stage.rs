@@ -19,8 +19,18 @@ impl Stage {
     pub(crate) fn of(id: &ObjectId) -> Self {
         match (id.group(), id.kind()) {
             ("", "Namespace") | ("apiextensions.k8s.io", _) => Self::Definitions,
-            ("", "ConfigMap" | "Secret" | "ServiceAccount" | "LimitRange" | "ResourceQuota" | "Service")
-            | ("rbac.authorization.k8s.io" | "scheduling.k8s.io" | "storage.k8s.io" | "node.k8s.io", _)
+            (
+                "",
+                "ConfigMap" | "Secret" | "ServiceAccount" | "LimitRange" | "ResourceQuota"
+                | "Service",
+            )
+            | (
+                "rbac.authorization.k8s.io"
+                | "scheduling.k8s.io"
+                | "storage.k8s.io"
+                | "node.k8s.io",
+                _,
+            )
             | ("networking.k8s.io", "IngressClass") => Self::Configuration,
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Self::Interceptors,
             _ => Self::Workloads,

@@ -20,7 +20,10 @@ pub(crate) struct Outcome {
 
 impl Outcome {
     pub(crate) fn new(state: ObjectState, message: impl Into<String>) -> Self {
-        Self { state, message: message.into() }
+        Self {
+            state,
+            message: message.into(),
+        }
     }
 }
 
@@ -44,15 +47,23 @@ pub(crate) fn addon_status(
     let mut objects = Vec::with_capacity(addon.slots.len());
     for (slot, manifest) in addon.objects().filter(|_| !addon.is_dropped()) {
         let id = &slot.id;
-        let (outcome, readiness) = slot.lost_to.as_ref().map_or_else(|| look(id), |owner| (duplicate(owner), None));
+        let (outcome, readiness) = slot
+            .lost_to
+            .as_ref()
+            .map_or_else(|| look(id), |owner| (duplicate(owner), None));
         let tracked = memory.objects.get(id).filter(|_| is_ours(outcome.state));
-        let is_taken_by_file =
-            addon.source == SourceKind::Bundle && slot.lost_to.as_ref().is_some_and(|it| !is_bundled(it));
+        let is_taken_by_file = addon.source == SourceKind::Bundle
+            && slot.lost_to.as_ref().is_some_and(|it| !is_bundled(it));
         match outcome.state {
             ObjectState::Duplicate if !is_taken_by_file && addon.is_active() => {
-                warnings.push(format!("{id} is declared by {}, and {}", addon.name, outcome.message));
+                warnings.push(format!(
+                    "{id} is declared by {}, and {}",
+                    addon.name, outcome.message
+                ));
             }
-            ObjectState::Foreign | ObjectState::Replaced | ObjectState::Deleted if addon.is_active() => {
+            ObjectState::Foreign | ObjectState::Replaced | ObjectState::Deleted
+                if addon.is_active() =>
+            {
                 warnings.push(format!("{id}: {}", outcome.message));
             }
             _ => {}
@@ -66,30 +77,58 @@ pub(crate) fn addon_status(
         let (health, message) = match readiness {
             None => (Health::Unknown, outcome.message),
             Some(Readiness::Ready) => (Health::Healthy, outcome.message),
-            Some(Readiness::Unready { reason, .. }) if outcome.message.is_empty() => (Health::Unhealthy, reason.into()),
+            Some(Readiness::Unready { reason, .. }) if outcome.message.is_empty() => {
+                (Health::Unhealthy, reason.into())
+            }
             Some(Readiness::Unready { .. }) => (Health::Unhealthy, outcome.message),
         };
-        let (api_version, edits) =
-            (manifest.api_version.to_string(), tracked.map(|it| it.edits.clone()).unwrap_or_default());
-        objects.push(ObjectStatus { api_version, object: id.into(), state: outcome.state, health, message, edits });
+        let (api_version, edits) = (
+            manifest.api_version.to_string(),
+            tracked.map(|it| it.edits.clone()).unwrap_or_default(),
+        );
+        objects.push(ObjectStatus {
+            api_version,
+            object: id.into(),
+            state: outcome.state,
+            health,
+            message,
+            edits,
+        });
     }
 
     let advised = |notes: &[(String, String)]| -> Vec<String> {
-        notes.iter().filter(|(name, _)| **name == *addon.name).map(|(_, note)| note.clone()).collect()
+        notes
+            .iter()
+            .filter(|(name, _)| **name == *addon.name)
+            .map(|(_, note)| note.clone())
+            .collect()
     };
     warnings.extend(advised(&advice.warnings));
-    let (failed, waiting): (Vec<_>, Vec<_>) = leftovers.iter().partition(|it| it.state == ObjectState::Failed);
-    warnings.extend(waiting.iter().take(SHOWN).map(|it| it.message.clone()).filter(|message| !message.is_empty()));
+    let (failed, waiting): (Vec<_>, Vec<_>) = leftovers
+        .iter()
+        .partition(|it| it.state == ObjectState::Failed);
+    warnings.extend(
+        waiting
+            .iter()
+            .take(SHOWN)
+            .map(|it| it.message.clone())
+            .filter(|message| !message.is_empty()),
+    );
     let (state, message) = match failed.as_slice() {
         [] => state(addon, &objects),
-        _ => (State::Failed, summary(failed.iter().map(|it| it.message.clone()).collect())),
+        _ => (
+            State::Failed,
+            summary(failed.iter().map(|it| it.message.clone()).collect()),
+        ),
     };
     let (health, trouble) = health(addon, &objects, advised(&advice.unhealthy));
     AddonStatus {
         name: addon.name.to_string(),
         source: addon.source,
         version: addon.version(),
-        revision: memory.newest_revision(&addon.name).map_or(0, |head| head.revision),
+        revision: memory
+            .newest_revision(&addon.name)
+            .map_or(0, |head| head.revision),
         state,
         health,
         message: if message.is_empty() { trouble } else { message },
@@ -99,16 +138,25 @@ pub(crate) fn addon_status(
 }
 
 fn duplicate(owner: &Arc<str>) -> Outcome {
-    Outcome::new(ObjectState::Duplicate, format!("{owner} declares it too and owns it; remove it from one of them"))
+    Outcome::new(
+        ObjectState::Duplicate,
+        format!("{owner} declares it too and owns it; remove it from one of them"),
+    )
 }
 
 fn is_ours(state: ObjectState) -> bool {
-    matches!(state, ObjectState::Applied | ObjectState::Pending | ObjectState::Failed | ObjectState::Held)
+    matches!(
+        state,
+        ObjectState::Applied | ObjectState::Pending | ObjectState::Failed | ObjectState::Held
+    )
 }
 
 fn state(addon: &Addon, objects: &[ObjectStatus]) -> (State, String) {
     let among = |states: &[ObjectState]| -> Vec<&ObjectStatus> {
-        objects.iter().filter(|it| states.contains(&it.state)).collect()
+        objects
+            .iter()
+            .filter(|it| states.contains(&it.state))
+            .collect()
     };
     match &addon.standing {
         Standing::Active => {}
@@ -116,12 +164,18 @@ fn state(addon: &Addon, objects: &[ObjectStatus]) -> (State, String) {
             return (State::Pending, "it is being written".into());
         }
         Standing::Unknown(unknown) => {
-            return (State::Failed, summary(unknown.problems.iter().map(ToString::to_string).collect()));
+            return (
+                State::Failed,
+                summary(unknown.problems.iter().map(ToString::to_string).collect()),
+            );
         }
         Standing::Skipped(reason) => return (State::Skipped, reason.clone()),
         Standing::Superseded(reason) => return (State::Superseded, reason.clone()),
         Standing::Foreign(reason)
-            if addon.bundle.as_ref().is_some_and(|bundle| bundle.has_drop_ins || bundle.has_settings) =>
+            if addon
+                .bundle
+                .as_ref()
+                .is_some_and(|bundle| bundle.has_drop_ins || bundle.has_settings) =>
         {
             return (
                 State::Failed,
@@ -133,29 +187,54 @@ fn state(addon: &Addon, objects: &[ObjectStatus]) -> (State, String) {
         }
         Standing::Foreign(reason) => return (State::Foreign, reason.clone()),
         Standing::Frozen(reason) => return (State::Held, reason.clone()),
-        Standing::Disabled(reason) | Standing::Retired(reason) => return (State::Disabled, reason.clone()),
-        Standing::Removed => return (State::Pending, "its file is gone, and its objects wait to be pruned".into()),
+        Standing::Disabled(reason) | Standing::Retired(reason) => {
+            return (State::Disabled, reason.clone());
+        }
+        Standing::Removed => {
+            return (
+                State::Pending,
+                "its file is gone, and its objects wait to be pruned".into(),
+            );
+        }
     }
 
     let failed = among(&[ObjectState::Failed]);
-    let pending = among(&[ObjectState::Pending, ObjectState::Terminating, ObjectState::Deleted]);
+    let pending = among(&[
+        ObjectState::Pending,
+        ObjectState::Terminating,
+        ObjectState::Deleted,
+    ]);
     let foreign = among(&[ObjectState::Foreign, ObjectState::Replaced]);
     if !failed.is_empty() {
-        (State::Failed, summary(failed.iter().map(|it| it.message.clone()).collect()))
+        (
+            State::Failed,
+            summary(failed.iter().map(|it| it.message.clone()).collect()),
+        )
     } else if !pending.is_empty() {
         (State::Pending, first_of(&pending))
     } else if !foreign.is_empty()
-        && (foreign.len() == objects.len() || foreign.iter().any(|it| it.state == ObjectState::Foreign))
+        && (foreign.len() == objects.len()
+            || foreign.iter().any(|it| it.state == ObjectState::Foreign))
     {
         (State::Foreign, first_of(&foreign))
     } else {
-        addon.held.clone().map_or((State::Applied, String::new()), |reason| (State::Held, reason))
+        addon
+            .held
+            .clone()
+            .map_or((State::Applied, String::new()), |reason| {
+                (State::Held, reason)
+            })
     }
 }
 
 fn health(addon: &Addon, objects: &[ObjectStatus], advised: Vec<String>) -> (Health, String) {
-    let unready: Vec<_> = objects.iter().filter(|it| it.health == Health::Unhealthy).collect();
-    let is_unknown = |it: &ObjectStatus| it.health == Health::Unknown && (is_ours(it.state) || !addon.is_active());
+    let unready: Vec<_> = objects
+        .iter()
+        .filter(|it| it.health == Health::Unhealthy)
+        .collect();
+    let is_unknown = |it: &ObjectStatus| {
+        it.health == Health::Unknown && (is_ours(it.state) || !addon.is_active())
+    };
     if !advised.is_empty() {
         (Health::Unhealthy, summary(advised))
     } else if !unready.is_empty() {
@@ -171,7 +250,12 @@ fn first_of(objects: &[&ObjectStatus]) -> String {
     match objects {
         [] => String::new(),
         [only] => format!("{}: {}", only.object, only.message),
-        [first, rest @ ..] => format!("{}: {} (and {} more)", first.object, first.message, rest.len()),
+        [first, rest @ ..] => format!(
+            "{}: {} (and {} more)",
+            first.object,
+            first.message,
+            rest.len()
+        ),
     }
 }
 

@@ -11,7 +11,11 @@ use crate::cluster;
 use crate::report::State;
 
 impl Engine {
-    pub(super) async fn account_for(&mut self, result: &Result<Report, cluster::Error>, orders: &Orders) {
+    pub(super) async fn account_for(
+        &mut self,
+        result: &Result<Report, cluster::Error>,
+        orders: &Orders,
+    ) {
         self.summary.passes += 1;
         match result {
             Ok(report) => self.account_for_report(report, orders),
@@ -30,20 +34,34 @@ impl Engine {
             Occasion::Command => {}
             Occasion::Narrow => summary.amend(&report.status),
             Occasion::Start | Occasion::Routine => {
-                if std::mem::replace(&mut summary.is_frozen, report.is_frozen) && !report.is_frozen {
+                if std::mem::replace(&mut summary.is_frozen, report.is_frozen) && !report.is_frozen
+                {
                     tracing::info!("the directory no longer looks like a failed mount");
                 }
                 summary.take_in(&report.status);
             }
         }
         let has_failure = match orders.occasion {
-            Occasion::Command => report.status.addons.iter().any(|addon| addon.state == State::Failed),
-            _ => summary.addons.iter().any(|addon| addon.state == State::Failed),
+            Occasion::Command => report
+                .status
+                .addons
+                .iter()
+                .any(|addon| addon.state == State::Failed),
+            _ => summary
+                .addons
+                .iter()
+                .any(|addon| addon.state == State::Failed),
         };
-        summary.last_success = (!has_failure).then(SystemTime::now).or(summary.last_success);
+        summary.last_success = (!has_failure)
+            .then(SystemTime::now)
+            .or(summary.last_success);
         self.is_starting &= orders.is_command();
         // A command covers only some addons, so a whole pass follows it.
-        self.next_pass = if orders.is_command() { Instant::now() } else { self.calm_down(orders, report) };
+        self.next_pass = if orders.is_command() {
+            Instant::now()
+        } else {
+            self.calm_down(orders, report)
+        };
     }
 
     async fn account_for_outage(&mut self, reason: String) {

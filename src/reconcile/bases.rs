@@ -24,19 +24,28 @@ pub(super) async fn load(
     let problem = |message: String| vec![Problem::of_file(&file, message)];
     let unreadable = |error: store::Error| {
         let is_passing = matches!(error, store::Error::Io(_));
-        vec![Problem { is_passing, ..Problem::of_file(&file, format!("the store cannot be read: {error}")) }]
+        vec![Problem {
+            is_passing,
+            ..Problem::of_file(&file, format!("the store cannot be read: {error}"))
+        }]
     };
     match store.revision(addon, revision).await.map_err(unreadable)? {
         None => Err(problem("it is no longer in the store".into())),
         Some(Content::Sealed(sealed)) => {
             let settings = Arc::clone(settings);
             let opened = tokio::task::spawn_blocking(move || sealed.open(&settings)).await;
-            opened.map_err(|error| problem(error.to_string()))?.map(Arc::new)
+            opened
+                .map_err(|error| problem(error.to_string()))?
+                .map(Arc::new)
         }
         Some(Content::Objects(objects)) => {
-            let origin = Origin { file: file.as_str().into(), ..Origin::default() };
+            let origin = Origin {
+                file: file.as_str().into(),
+                ..Origin::default()
+            };
             let manifests = objects.iter().filter_map(|stored| {
-                let object = plan::in_namespace(serde_json::from_str(stored.json.get()).ok()?, &stored.id);
+                let object =
+                    plan::in_namespace(serde_json::from_str(stored.json.get()).ok()?, &stored.id);
                 Manifest::new(object, origin.clone(), stored.provenance)
             });
             Ok(Arc::new(Rendered::new(manifests.collect())))
@@ -60,14 +69,22 @@ struct Read {
 
 impl Read {
     fn add(&mut self, rendered: &Rendered) {
-        self.objects.extend(rendered.objects.iter().map(|object| (object.hash, Arc::clone(object.json()))));
+        self.objects.extend(
+            rendered
+                .objects
+                .iter()
+                .map(|object| (object.hash, Arc::clone(object.json()))),
+        );
     }
 }
 
 impl Bases {
     pub(super) fn new(tools: Tools<'_>, state: &EngineState) -> Self {
         let mut read = Read::default();
-        state.unsaved.iter().for_each(|unsaved| read.add(&unsaved.rendered));
+        state
+            .unsaved
+            .iter()
+            .for_each(|unsaved| read.add(&unsaved.rendered));
         Self {
             store: tools.store.clone(),
             settings: Arc::clone(tools.settings),
@@ -78,11 +95,20 @@ impl Bases {
 
     /// `None` if the base is lost for good. A fault that may pass is an error: merging without the
     /// base would let an old edit beat the operator's change.
-    pub(super) async fn find(&self, hash: Hash, addons: [&Arc<str>; 2]) -> Result<Option<Arc<[u8]>>, Problem> {
+    pub(super) async fn find(
+        &self,
+        hash: Hash,
+        addons: [&Arc<str>; 2],
+    ) -> Result<Option<Arc<[u8]>>, Problem> {
         let mut read = self.read.lock().await;
         for name in addons {
-            let mut numbers: Vec<u32> =
-                self.addons.get(name).into_iter().flat_map(|it| &it.revisions).map(|head| head.revision).collect();
+            let mut numbers: Vec<u32> = self
+                .addons
+                .get(name)
+                .into_iter()
+                .flat_map(|it| &it.revisions)
+                .map(|head| head.revision)
+                .collect();
             // The newest is mostly the one being applied, so it is the least likely.
             let newest = numbers.pop();
             numbers.splice(..0, newest);
@@ -93,7 +119,10 @@ impl Bases {
                 }
                 match load(&self.store, &self.settings, name, revision).await {
                     Ok(rendered) => read.add(&rendered),
-                    Err(problems) => problems.into_iter().find(|it| it.is_passing).map_or(Ok(()), Err)?,
+                    Err(problems) => problems
+                        .into_iter()
+                        .find(|it| it.is_passing)
+                        .map_or(Ok(()), Err)?,
                 }
                 read.revisions.insert(key);
             }

@@ -16,7 +16,10 @@ use crate::report::{Cause, Move, ObjectState};
 
 impl Pass<'_> {
     pub(super) fn context(&self) -> Arc<Context> {
-        let namespaces = self.owners.keys().filter(|id| !self.writes() && id.group_kind() == "/Namespace");
+        let namespaces = self
+            .owners
+            .keys()
+            .filter(|id| !self.writes() && id.group_kind() == "/Namespace");
         Arc::new(Context {
             cluster: self.session.cluster.clone(),
             signal: Arc::clone(&self.session.signal),
@@ -37,13 +40,25 @@ impl Pass<'_> {
         task: Task,
     ) -> Job {
         let name = &addon.name;
-        let revision = self.state.memory.newest_revision(name).map_or(0, |head| head.revision);
+        let revision = self
+            .state
+            .memory
+            .newest_revision(name)
+            .map_or(0, |head| head.revision);
         let shared = self
             .records
             .get(name)
             .filter(|_| self.has_peers(name))
             .map(|it| Arc::new((it.id(), it.spec.claims.clone())));
-        Job { context: Arc::clone(context), id: id.clone(), addon: Arc::clone(name), resource, revision, shared, task }
+        Job {
+            context: Arc::clone(context),
+            id: id.clone(),
+            addon: Arc::clone(name),
+            resource,
+            revision,
+            shared,
+            task,
+        }
     }
 
     pub(super) async fn queue(&mut self, job: Job, is_slow: bool) {
@@ -78,7 +93,11 @@ impl Pass<'_> {
     }
 
     pub(super) fn circumstances(&self, id: &ObjectId, terms: Digest) -> Digest {
-        Hash::of_json(&(terms, self.session.sight(id).live().map(|seen| seen.fingerprint))).short()
+        Hash::of_json(&(
+            terms,
+            self.session.sight(id).live().map(|seen| seen.fingerprint),
+        ))
+        .short()
     }
 
     pub(super) fn conclude(&mut self, id: &ObjectId, outcome: Outcome) {
@@ -92,12 +111,28 @@ impl Pass<'_> {
     }
 
     pub(super) fn absorb(&mut self, done: Done) {
-        let Done { id, addon, terms, outcome, retry, tracked, answer, change, moved_from, inspection } = done;
+        let Done {
+            id,
+            addon,
+            terms,
+            outcome,
+            retry,
+            tracked,
+            answer,
+            change,
+            moved_from,
+            inspection,
+        } = done;
         if let Some(answer) = answer {
             self.session.learn(&id, answer);
         }
         // A re-created object has edits in it that only another look will list.
-        if self.writes() && change.is_some() && tracked.as_ref().is_some_and(|it| it.inspected == Digest::default()) {
+        if self.writes()
+            && change.is_some()
+            && tracked
+                .as_ref()
+                .is_some_and(|it| it.inspected == Digest::default())
+        {
             self.report.is_unfinished = true;
             self.wake_at(Instant::now());
         }
@@ -110,7 +145,9 @@ impl Pass<'_> {
             self.state.timers.missing.reset(&id);
         } else {
             let circumstances = self.circumstances(&id, terms);
-            self.state.timers.stand_still(&id, circumstances, outcome.clone(), retry);
+            self.state
+                .timers
+                .stand_still(&id, circumstances, outcome.clone(), retry);
             self.state
                 .timers
                 .standstills
@@ -119,13 +156,18 @@ impl Pass<'_> {
                 .into_iter()
                 .for_each(|at| self.wake_at(at));
             self.report.errors += u64::from(outcome.state == ObjectState::Failed);
-            self.report.is_unfinished |= retry != Retry::OnResync && outcome.state == ObjectState::Pending;
+            self.report.is_unfinished |=
+                retry != Retry::OnResync && outcome.state == ObjectState::Pending;
         }
         if let Some(from) = moved_from {
             if self.writes() {
                 tracing::info!(addon = &*addon, "{addon}: {id} moved here from {from}");
             }
-            self.report.plan.moves.push(Move { object: (&id).into(), from, to: addon.to_string() });
+            self.report.plan.moves.push(Move {
+                object: (&id).into(),
+                from,
+                to: addon.to_string(),
+            });
         }
         if let Some(change) = change {
             if self.writes() {
@@ -143,12 +185,17 @@ impl Pass<'_> {
             self.report.plan.changes.push(change);
         }
         if self.orders.errand == Errand::Inspect && !inspection.edits.is_empty() {
-            self.report.inspections.push((addon, id.clone(), inspection));
+            self.report
+                .inspections
+                .push((addon, id.clone(), inspection));
         }
         self.conclude(&id, outcome);
     }
 }
 
 pub(super) fn slow() -> Outcome {
-    Outcome::new(ObjectState::Pending, "the API server is slow to answer for it")
+    Outcome::new(
+        ObjectState::Pending,
+        "the API server is slow to answer for it",
+    )
 }

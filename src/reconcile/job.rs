@@ -15,7 +15,9 @@ use super::timers::Retry;
 use crate::cluster::{self, Cluster, Resource, Run, Schemas, Signal};
 use crate::object::{self, Digest, MANAGER, ObjectId};
 use crate::peers::Claims;
-use crate::plan::{self, Decision, Fetched, Inspection, Live, Need, Outcome, Seen, Subject, Tracked, Write};
+use crate::plan::{
+    self, Decision, Fetched, Inspection, Live, Need, Outcome, Seen, Subject, Tracked, Write,
+};
 use crate::report::{Action, Change, ObjectState, Saved};
 use crate::store::{self, Keepsake, Store};
 
@@ -85,35 +87,66 @@ impl Job {
             Task::Prune { tracked, .. } => (Tracked::clone(tracked), Digest::default()),
         };
         let mut done = Done::new(&self.id, &self.addon, terms, tracked);
-        let is_absent = matches!(self.task, Task::Apply { is_absent: true, .. });
-        let mut fetched = Fetched { live: is_absent.then_some(Live::Absent), ..Fetched::default() };
+        let is_absent = matches!(
+            self.task,
+            Task::Apply {
+                is_absent: true,
+                ..
+            }
+        );
+        let mut fetched = Fetched {
+            live: is_absent.then_some(Live::Absent),
+            ..Fetched::default()
+        };
         for attempt in 1.. {
             let started = Instant::now();
             let result = match &self.task {
                 Task::Apply { subject, .. } => self.apply(subject, &mut fetched, &mut done).await,
-                Task::Prune { seen, tracked, change } => self.prune(seen, tracked, change, &mut done).await,
+                Task::Prune {
+                    seen,
+                    tracked,
+                    change,
+                } => self.prune(seen, tracked, change, &mut done).await,
             };
             let is_slow = started.elapsed() > SLOW;
             match result {
                 Ok(()) => break,
                 Err(Fault::Cluster(error)) if error.is_conflict() && attempt < ATTEMPTS => {}
-                Err(Fault::Cluster(error)) if error.is_passing() && attempt < ATTEMPTS && !is_slow => {
-                    tokio::time::sleep(error.retry_after().unwrap_or(Duration::from_millis(50) * attempt).min(SLOW))
-                        .await;
+                Err(Fault::Cluster(error))
+                    if error.is_passing() && attempt < ATTEMPTS && !is_slow =>
+                {
+                    tokio::time::sleep(
+                        error
+                            .retry_after()
+                            .unwrap_or(Duration::from_millis(50) * attempt)
+                            .min(SLOW),
+                    )
+                    .await;
                 }
                 Err(fault) => {
                     self.fail(fault, is_slow, &fetched, &mut done).await;
                     break;
                 }
             }
-            fetched = Fetched { schema: fetched.schema, ..Fetched::default() };
+            fetched = Fetched {
+                schema: fetched.schema,
+                ..Fetched::default()
+            };
         }
         done
     }
 
-    async fn apply(&self, subject: &Subject, fetched: &mut Fetched, done: &mut Done) -> Result<(), Fault> {
+    async fn apply(
+        &self,
+        subject: &Subject,
+        fetched: &mut Fetched,
+        done: &mut Done,
+    ) -> Result<(), Fault> {
         // An attempt that was cut short may have left a replacement to be created.
-        let subject = Subject { tracked: done.tracked.clone().map(Arc::new), ..subject.clone() };
+        let subject = Subject {
+            tracked: done.tracked.clone().map(Arc::new),
+            ..subject.clone()
+        };
         loop {
             match plan::decide(&subject, fetched) {
                 Decision::Need(need) => self.fetch(need, fetched, done).await?,
@@ -125,7 +158,9 @@ impl Job {
                 }
                 Decision::Write(write) => match self.write(&subject, *write, fetched, done).await {
                     Err(Fault::Cluster(error))
-                        if !error.is_conflict() && fetched.immutable.is_none() && error.immutable_field().is_some() =>
+                        if !error.is_conflict()
+                            && fetched.immutable.is_none()
+                            && error.immutable_field().is_some() =>
                     {
                         (fetched.immutable, fetched.live) = (error.immutable_field(), None);
                     }
@@ -136,16 +171,32 @@ impl Job {
     }
 
     async fn fetch(&self, need: Need, fetched: &mut Fetched, done: &mut Done) -> Result<(), Fault> {
-        let Context { cluster, schemas, bases, .. } = &*self.context;
+        let Context {
+            cluster,
+            schemas,
+            bases,
+            ..
+        } = &*self.context;
         match need {
-            Need::Live => fetched.live = Some(self.get(done).await?.map_or(Live::Absent, Live::Present)),
+            Need::Live => {
+                fetched.live = Some(self.get(done).await?.map_or(Live::Absent, Live::Present))
+            }
             Need::Schema => fetched.schema = Some(schemas.get(cluster, &self.resource).await?),
             Need::Base { hash, addon } => {
-                fetched.base = Some(bases.find(hash, [&addon, &self.addon]).await.map_err(Fault::Base)?)
+                fetched.base = Some(
+                    bases
+                        .find(hash, [&addon, &self.addon])
+                        .await
+                        .map_err(Fault::Base)?,
+                )
             }
             Need::Normal(body) => match self.send(body, Run::Dry).await {
                 // An unknown field is missing from the live object, and would be kept as an edit.
-                Err(error) if fetched.base.is_none() && error.code() == Some(500) && !error.is_passing() => {
+                Err(error)
+                    if fetched.base.is_none()
+                        && error.code() == Some(500)
+                        && !error.is_passing() =>
+                {
                     return Err(error.into());
                 }
                 answer => fetched.normal = Some(answer.ok()),
@@ -154,9 +205,17 @@ impl Job {
         Ok(())
     }
 
-    async fn write(&self, subject: &Subject, write: Write, fetched: &Fetched, done: &mut Done) -> Result<(), Fault> {
+    async fn write(
+        &self,
+        subject: &Subject,
+        write: Write,
+        fetched: &Fetched,
+        done: &mut Done,
+    ) -> Result<(), Fault> {
         let live = match &fetched.live {
-            Some(Live::Present(json)) => serde_json::from_slice::<Value>(json).unwrap_or_default()["metadata"].take(),
+            Some(Live::Present(json)) => {
+                serde_json::from_slice::<Value>(json).unwrap_or_default()["metadata"].take()
+            }
             _ => Value::Null,
         };
         if write.change.action == Action::Recreate {
@@ -177,23 +236,38 @@ impl Job {
                 ..before
             });
             if let Some(saved) = &write.saved {
-                self.save(saved.clone(), subject.is_or_was_sealed(), intent.clone()).await?;
+                self.save(saved.clone(), subject.is_or_was_sealed(), intent.clone())
+                    .await?;
             }
             if write.change.action == Action::Recreate {
                 done.tracked = intent.or(done.tracked.take());
-                self.context.cluster.delete(&self.resource, &self.id, &live).await?;
+                self.context
+                    .cluster
+                    .delete(&self.resource, &self.id, &live)
+                    .await?;
             }
             let json = match &write.claim {
-                Some(managed_fields) => self.claim_and_send(&live, managed_fields, &write.body).await?,
+                Some(managed_fields) => {
+                    self.claim_and_send(&live, managed_fields, &write.body)
+                        .await?
+                }
                 None => self.send(write.body.clone(), Run::Real).await?,
             };
             let answer = Answer::of(&self.id, &json);
             tracked.uid = Some(answer.seen.uid.clone());
-            tracked.inspected = if carries_edits { Digest::default() } else { answer.seen.fingerprint };
+            tracked.inspected = if carries_edits {
+                Digest::default()
+            } else {
+                answer.seen.fingerprint
+            };
             done.answer = Some(Some(answer));
         }
-        (done.outcome, done.tracked, done.inspection) = (Outcome::default(), Some(tracked), write.inspection);
-        (done.change, done.moved_from) = (write.moved_from.is_none().then_some(write.change), write.moved_from);
+        (done.outcome, done.tracked, done.inspection) =
+            (Outcome::default(), Some(tracked), write.inspection);
+        (done.change, done.moved_from) = (
+            write.moved_from.is_none().then_some(write.change),
+            write.moved_from,
+        );
         Ok(())
     }
 
@@ -206,8 +280,14 @@ impl Job {
     ) -> Result<Bytes, cluster::Error> {
         let set_owners = async |version: &Value, owners: &Value| {
             let patch = json!({"metadata": {"uid": live["uid"], "resourceVersion": version, "managedFields": owners}});
-            let answer = self.context.cluster.merge_patch(&self.resource, &self.id, MANAGER, &patch).await?;
-            Ok::<_, cluster::Error>(serde_json::from_slice::<Value>(&answer)?["metadata"]["resourceVersion"].take())
+            let answer = self
+                .context
+                .cluster
+                .merge_patch(&self.resource, &self.id, MANAGER, &patch)
+                .await?;
+            Ok::<_, cluster::Error>(
+                serde_json::from_slice::<Value>(&answer)?["metadata"]["resourceVersion"].take(),
+            )
         };
         let version = set_owners(&live["resourceVersion"], managed_fields).await?;
         let body = with_version(body, &version);
@@ -225,8 +305,17 @@ impl Job {
             return Ok(());
         }
         match self.send(write.body.clone(), Run::Dry).await {
-            Err(error) if error.lacks_namespace() && self.context.namespaces.contains(self.id.namespace()) => Ok(()),
-            Err(error) if write.claim.is_some() && error.code() == Some(422) && error.immutable_field().is_none() => {
+            Err(error)
+                if error.lacks_namespace()
+                    && self.context.namespaces.contains(self.id.namespace()) =>
+            {
+                Ok(())
+            }
+            Err(error)
+                if write.claim.is_some()
+                    && error.code() == Some(422)
+                    && error.immutable_field().is_none() =>
+            {
                 Ok(())
             }
             // A Pod is refused until its account or class exists.
@@ -238,16 +327,30 @@ impl Job {
     /// The server validates before it notices that the name is taken.
     async fn validate_successor(&self, body: &Bytes) -> Result<(), Fault> {
         let body = with_version(body, &Value::Null);
-        match self.context.cluster.create(&self.resource, self.id.namespace(), body, Run::Dry).await {
+        match self
+            .context
+            .cluster
+            .create(&self.resource, self.id.namespace(), body, Run::Dry)
+            .await
+        {
             // The old object still holds its address and its ports.
-            Err(error) if error.code() != Some(409) && !error.to_string().contains("already allocated") => {
+            Err(error)
+                if error.code() != Some(409)
+                    && !error.to_string().contains("already allocated") =>
+            {
                 Err(error.into())
             }
             _ => Ok(()),
         }
     }
 
-    async fn prune(&self, seen: &Seen, tracked: &Tracked, change: &Change, done: &mut Done) -> Result<(), Fault> {
+    async fn prune(
+        &self,
+        seen: &Seen,
+        tracked: &Tracked,
+        change: &Change,
+        done: &mut Done,
+    ) -> Result<(), Fault> {
         if self.context.run == Run::Real {
             let Some(json) = self.get(done).await? else {
                 done.tracked = None;
@@ -264,12 +367,20 @@ impl Job {
             let body = (!tracked.sealed || tracked.hash.is_none() || tracked.may_be_edited(seen))
                 .then(|| plan::in_namespace(live, &self.id));
             self.save(
-                Saved { object: (&self.id).into(), reason: "pruned".into(), body, ..Saved::default() },
+                Saved {
+                    object: (&self.id).into(),
+                    reason: "pruned".into(),
+                    body,
+                    ..Saved::default()
+                },
                 tracked.sealed,
                 None,
             )
             .await?;
-            self.context.cluster.delete(&self.resource, &self.id, &metadata).await?;
+            self.context
+                .cluster
+                .delete(&self.resource, &self.id, &metadata)
+                .await?;
             done.answer = Some(None);
         }
         (done.tracked, done.change) = (None, Some(change.clone()));
@@ -283,22 +394,48 @@ impl Job {
     }
 
     async fn send(&self, body: Bytes, run: Run) -> Result<Bytes, cluster::Error> {
-        self.context.cluster.apply(&self.resource, &self.id, MANAGER, body, run).await
+        self.context
+            .cluster
+            .apply(&self.resource, &self.id, MANAGER, body, run)
+            .await
     }
 
     /// Another node claims before it writes. So if the record is unchanged now that we have read the
     /// object, what we read is not that node's newer work.
     async fn confirm(&self) -> Result<(), Fault> {
-        let Some((id, claims)) = self.shared.as_deref() else { return Ok(()) };
+        let Some((id, claims)) = self.shared.as_deref() else {
+            return Ok(());
+        };
         let record = self.context.cluster.get_record(id).await?;
-        if record.is_some_and(|record| record.spec.claims == *claims) { Ok(()) } else { Err(Fault::Overtaken) }
+        if record.is_some_and(|record| record.spec.claims == *claims) {
+            Ok(())
+        } else {
+            Err(Fault::Overtaken)
+        }
     }
 
-    async fn save(&self, saved: Saved, sealed: bool, intent: Option<Tracked>) -> Result<(), store::Error> {
-        let saved = Saved { time: super::timestamp(), ..saved };
+    async fn save(
+        &self,
+        saved: Saved,
+        sealed: bool,
+        intent: Option<Tracked>,
+    ) -> Result<(), store::Error> {
+        let saved = Saved {
+            time: super::timestamp(),
+            ..saved
+        };
         self.context
             .store
-            .save(&self.addon, Keepsake { id: self.id.clone(), revision: self.revision, sealed, saved }, intent)
+            .save(
+                &self.addon,
+                Keepsake {
+                    id: self.id.clone(),
+                    revision: self.revision,
+                    sealed,
+                    saved,
+                },
+                intent,
+            )
             .await
     }
 }
@@ -321,9 +458,9 @@ impl Done {
     }
 
     pub(super) fn fail(&mut self, subject: &Subject, message: String, retry: Retry) {
-        self.tracked
-            .iter_mut()
-            .for_each(|tracked| tracked.failure = Some(Box::new((subject.manifest.hash, message.clone()))));
+        self.tracked.iter_mut().for_each(|tracked| {
+            tracked.failure = Some(Box::new((subject.manifest.hash, message.clone())))
+        });
         (self.outcome, self.retry) = (Outcome::new(ObjectState::Failed, message), retry);
     }
 

@@ -107,21 +107,35 @@ pub(crate) struct Engine {
 impl Engine {
     pub(crate) async fn open(settings: Arc<Settings>, role: Role) -> Result<Self, Error> {
         let dir = &settings.state_dir;
-        let opened = if role == Role::Reader { Store::open_copy(dir).await } else { Store::open(dir).await };
+        let opened = if role == Role::Reader {
+            Store::open_copy(dir).await
+        } else {
+            Store::open(dir).await
+        };
         let path = dir.display().to_string();
         let opened = opened.map_err(|error| match error {
             store::Error::Locked => Error::Locked { path },
-            store::Error::Io(error) if error.kind() == ErrorKind::PermissionDenied => Error::Permission { path },
-            other => Error::Refused(format!("the state directory {path} cannot be used: {other}")),
+            store::Error::Io(error) if error.kind() == ErrorKind::PermissionDenied => {
+                Error::Permission { path }
+            }
+            other => Error::Refused(format!(
+                "the state directory {path} cannot be used: {other}"
+            )),
         })?;
-        opened.warning.iter().for_each(|warning| tracing::warn!("{warning}"));
+        opened
+            .warning
+            .iter()
+            .for_each(|warning| tracing::warn!("{warning}"));
         Ok(Self {
             machine: namesakes::machine(&settings.dir),
             settings,
             role,
             store: opened.store,
             store_warning: opened.warning,
-            state: EngineState { memory: opened.memory, ..EngineState::default() },
+            state: EngineState {
+                memory: opened.memory,
+                ..EngineState::default()
+            },
             source: Source::default(),
             inputs: Arc::default(),
             rescan: Some(Depth::Content),
@@ -154,14 +168,21 @@ impl Engine {
     /// Resolves when a pass is wanted. Safe to cancel.
     pub(crate) async fn due(&mut self) {
         loop {
-            let signal = self.session.as_ref().map(|session| Arc::clone(&session.signal)).unwrap_or_default();
+            let signal = self
+                .session
+                .as_ref()
+                .map(|session| Arc::clone(&session.signal))
+                .unwrap_or_default();
             tokio::select! {
                 () = tokio::time::sleep_until(self.next_pass) => return,
                 () = self.runner.late_result() => {}
                 () = signal.changed.notified() => {}
             }
-            let pause =
-                if signal.is_broken() { timers::back_off(self.reconnects, LONGEST_RECONNECT) } else { DEBOUNCE };
+            let pause = if signal.is_broken() {
+                timers::back_off(self.reconnects, LONGEST_RECONNECT)
+            } else {
+                DEBOUNCE
+            };
             self.next_pass = self.next_pass.min(Instant::now() + pause);
         }
     }
@@ -178,7 +199,11 @@ impl Engine {
     }
 
     /// Runs a pass. Unless `orders` are to write, it leaves no trace in the engine either.
-    async fn run(&mut self, orders: &Orders, progress: &mut dyn FnMut(Progress)) -> Result<Report, cluster::Error> {
+    async fn run(
+        &mut self,
+        orders: &Orders,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Report, cluster::Error> {
         let scanning = self.start_scan();
         let session = match self.session.take_if(|_| orders.is_narrow()) {
             Some(session) => Ok(session),
@@ -205,7 +230,8 @@ impl Engine {
         orders: &Orders,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Report, cluster::Error> {
-        let mut preview = (orders.mode != Mode::Write).then(|| (self.state.clone(), Runner::default()));
+        let mut preview =
+            (orders.mode != Mode::Write).then(|| (self.state.clone(), Runner::default()));
         let (state, runner) = match &mut preview {
             Some((state, runner)) => (state, runner),
             None => (&mut self.state, &mut self.runner),
@@ -217,10 +243,15 @@ impl Engine {
             inputs: &self.inputs,
             machine: self.machine,
         };
-        let part =
-            session.calm.as_ref().filter(|_| orders.is_narrow()).map(|it| it.part_of(&state.memory, &orders.scope));
+        let part = session
+            .calm
+            .as_ref()
+            .filter(|_| orders.is_narrow())
+            .map(|it| it.part_of(&state.memory, &orders.scope));
         let whole = part.map(|part| std::mem::replace(&mut state.memory, part));
-        let report = Pass::new(tools, orders, &mut session, state, runner, progress).run(&mut self.renders).await;
+        let report = Pass::new(tools, orders, &mut session, state, runner, progress)
+            .run(&mut self.renders)
+            .await;
         if let Some(whole) = whole {
             let part = std::mem::replace(&mut state.memory, whole);
             state.memory.take_in(part);
@@ -236,17 +267,30 @@ impl Engine {
     /// lists the kinds of the inventory right away.
     async fn session(&mut self, for_pass: bool) -> Result<Session, cluster::Error> {
         match self.session.take() {
-            Some(session) if session.signal.is_broken() && session.opened.elapsed() < 2 * LONGEST_RECONNECT => {
+            Some(session)
+                if session.signal.is_broken()
+                    && session.opened.elapsed() < 2 * LONGEST_RECONNECT =>
+            {
                 self.reconnects = self.reconnects.saturating_add(1);
             }
-            Some(session) if !session.signal.is_broken() && session.opened.elapsed() < self.settings.resync => {
+            Some(session)
+                if !session.signal.is_broken()
+                    && session.opened.elapsed() < self.settings.resync =>
+            {
                 return Ok(session);
             }
             Some(_) => self.reconnects = 0,
             None => {}
         }
         let mut kinds = BTreeSet::new();
-        kinds.extend(self.state.memory.objects.keys().filter(|_| for_pass).map(ObjectId::group_kind));
+        kinds.extend(
+            self.state
+                .memory
+                .objects
+                .keys()
+                .filter(|_| for_pass)
+                .map(ObjectId::group_kind),
+        );
         let session = Session::open(&self.settings, self.role == Role::Daemon, kinds).await?;
         self.state.timers.start_session();
         if self.schemas.0 != session.version {

@@ -15,13 +15,24 @@ pub(super) fn machine(dir: &Path) -> Digest {
 
 impl<'a> Pass<'a> {
     fn identity(&self) -> Identity<'a> {
-        Identity { node: &self.tools.settings.node_name, machine: self.tools.machine }
+        Identity {
+            node: &self.tools.settings.node_name,
+            machine: self.tools.machine,
+        }
     }
 
     pub(super) fn look_for_namesakes(&mut self) {
-        let (Tools { settings, inputs, .. }, identity) = (self.tools, self.identity());
-        let theirs = identity.addons_of_namesakes(&self.records, (settings, inputs), &self.state.memory);
-        let Some(example) = theirs.first() else { return };
+        let (
+            Tools {
+                settings, inputs, ..
+            },
+            identity,
+        ) = (self.tools, self.identity());
+        let theirs =
+            identity.addons_of_namesakes(&self.records, (settings, inputs), &self.state.memory);
+        let Some(example) = theirs.first() else {
+            return;
+        };
         let found = format!(
             "another machine also calls itself {}, and has addons that this one lacks, such as {example}",
             identity.node
@@ -36,7 +47,11 @@ impl<'a> Pass<'a> {
                  run `manifestd apply --yes` to prune them"
             ));
         }
-        for (_, record) in self.records.iter_mut().filter(|(name, _)| theirs.contains(*name)) {
+        for (_, record) in self
+            .records
+            .iter_mut()
+            .filter(|(name, _)| theirs.contains(*name))
+        {
             identity.disown(Arc::make_mut(record));
         }
         self.namesakes = theirs;
@@ -47,17 +62,29 @@ impl<'a> Pass<'a> {
         if self.namesakes.is_empty() {
             return HashSet::new();
         }
-        let new = addons.values().filter(|addon| addon.is_active() && !self.records.contains_key(&addon.name));
-        new.flat_map(|addon| &addon.slots).map(|slot| slot.id.clone()).collect()
+        let new = addons
+            .values()
+            .filter(|addon| addon.is_active() && !self.records.contains_key(&addon.name));
+        new.flat_map(|addon| &addon.slots)
+            .map(|slot| slot.id.clone())
+            .collect()
     }
 
     /// A namesake's own records are never written. In one that both have, each says a thing once, or they would never stop.
-    pub(super) fn defers_to_namesake(&mut self, addon: &Arc<str>, publication: &Publication) -> bool {
+    pub(super) fn defers_to_namesake(
+        &mut self,
+        addon: &Arc<str>,
+        publication: &Publication,
+    ) -> bool {
         if self.namesakes.contains(addon) {
             return true;
         }
-        let Publication::Put(record) = publication else { return false };
-        let Some(retort) = self.identity().retort(record) else { return false };
+        let Publication::Put(record) = publication else {
+            return false;
+        };
+        let Some(retort) = self.identity().retort(record) else {
+            return false;
+        };
         self.state.said.retorts.insert(Arc::clone(addon), retort) == Some(retort)
     }
 }

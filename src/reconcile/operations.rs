@@ -26,13 +26,21 @@ impl Engine {
         write: bool,
         progress: Progressing<'_>,
     ) -> Result<Plan, Error> {
-        let mut orders = Orders::new(if write { Mode::Write } else { Mode::Rehearse }, Occasion::Command);
+        let mut orders = Orders::new(
+            if write { Mode::Write } else { Mode::Rehearse },
+            Occasion::Command,
+        );
         let typed;
         (typed, orders.errand) = match operation {
             Operation::Forget { node } => return self.forget(&node, write).await,
             Operation::Label { id, key } => return self.label(&id, &key, write).await,
-            Operation::Apply { addons, insist, kubernetes_version } => {
-                (orders.insist, orders.kubernetes) = (insist, kubernetes_version.filter(|_| !write));
+            Operation::Apply {
+                addons,
+                insist,
+                kubernetes_version,
+            } => {
+                (orders.insist, orders.kubernetes) =
+                    (insist, kubernetes_version.filter(|_| !write));
                 (addons, Errand::Apply)
             }
             Operation::Adopt { addons } => (addons, Errand::Adopt),
@@ -63,13 +71,25 @@ impl Engine {
             let earlier = std::mem::replace(&mut report, self.run(&orders, progress).await?).plan;
             report.plan.changes.splice(..0, earlier.changes);
             report.plan.moves.splice(..0, earlier.moves);
-            report.plan.reasons.retain(|it| !earlier.reasons.iter().any(|earlier| earlier.addon == it.addon));
+            report.plan.reasons.retain(|it| {
+                !earlier
+                    .reasons
+                    .iter()
+                    .any(|earlier| earlier.addon == it.addon)
+            });
             report.plan.reasons.splice(..0, earlier.reasons);
         }
         let mut plan = report.plan;
         plan.changes.sort_by(|a, b| a.addon.cmp(&b.addon));
-        plan.warnings.extend(self.store_warning.clone().map(|message| Note { addon: String::new(), message }));
-        Ok(Plan { changed: write.then_some(plan.changes.len()), ..plan })
+        plan.warnings
+            .extend(self.store_warning.clone().map(|message| Note {
+                addon: String::new(),
+                message,
+            }));
+        Ok(Plan {
+            changed: write.then_some(plan.changes.len()),
+            ..plan
+        })
     }
 
     async fn bundled_addons(&mut self) -> BTreeSet<Arc<str>> {
@@ -86,21 +106,39 @@ impl Engine {
         let addon = self.resolve(addon).await?;
         let session = self.session(false).await?;
         let (kind, name) = typed.split_once('/').unwrap_or(("", typed));
-        let objects = self.offline_addons().await.remove(addon.as_str()).map(|it| it.rendered).unwrap_or_default();
+        let objects = self
+            .offline_addons()
+            .await
+            .remove(addon.as_str())
+            .map(|it| it.rendered)
+            .unwrap_or_default();
         let ids: Vec<_> = objects
             .objects
             .iter()
             .filter_map(|object| {
                 let resource = session.discovery.preferred(object.id.group_kind())?;
-                Some((object.id.scoped(resource.namespaced), resource.is_called(kind)))
+                Some((
+                    object.id.scoped(resource.namespaced),
+                    resource.is_called(kind),
+                ))
             })
             .collect();
         self.session = Some(session);
-        let is_named = |id: &ObjectId| id.name() == name || name.split_once('/') == Some((id.namespace(), id.name()));
-        match ids.iter().filter(|(id, is_kind)| *is_kind && is_named(id)).collect::<Vec<_>>().as_slice() {
+        let is_named = |id: &ObjectId| {
+            id.name() == name || name.split_once('/') == Some((id.namespace(), id.name()))
+        };
+        match ids
+            .iter()
+            .filter(|(id, is_kind)| *is_kind && is_named(id))
+            .collect::<Vec<_>>()
+            .as_slice()
+        {
             [(id, _)] => Ok(id.clone()),
             [] => {
-                let names: Vec<_> = ids.iter().map(|(id, _)| format!("{}/{}", id.kind(), id.name())).collect();
+                let names: Vec<_> = ids
+                    .iter()
+                    .map(|(id, _)| format!("{}/{}", id.kind(), id.name()))
+                    .collect();
                 Err(Error::Refused(format!(
                     "{addon} has no object {typed}{}",
                     crate::suggest::did_you_mean(typed, names.iter().map(String::as_str))
@@ -114,7 +152,12 @@ impl Engine {
 
     async fn find_revision(&mut self, addon: &str, asked: Option<u32>) -> Result<u32, Error> {
         let addon = self.resolve(addon).await?;
-        if !self.offline_addons().await.get(addon.as_str()).is_some_and(|addon| addon.is_active()) {
+        if !self
+            .offline_addons()
+            .await
+            .get(addon.as_str())
+            .is_some_and(|addon| addon.is_active())
+        {
             let advice = format!(
                 "put its file back or mend it; `manifestd history {addon} REV` shows what it declared, and what was saved"
             );
@@ -122,23 +165,41 @@ impl Engine {
                 "{addon} cannot be rolled back while it is removed, skipped or unreadable; {advice}"
             )));
         }
-        let memory = self.state.memory.addons.get(addon.as_str()).cloned().unwrap_or_default();
+        let memory = self
+            .state
+            .memory
+            .addons
+            .get(addon.as_str())
+            .cloned()
+            .unwrap_or_default();
         match asked {
-            Some(number) if memory.revisions.iter().any(|head| head.revision == number) => Ok(number),
+            Some(number) if memory.revisions.iter().any(|head| head.revision == number) => {
+                Ok(number)
+            }
             Some(number) => Err(no_revision(&addon, number)),
-            None => memory
-                .previous_revision()
-                .ok_or_else(|| Error::Refused(format!("{addon} has no earlier revision that differs"))),
+            None => memory.previous_revision().ok_or_else(|| {
+                Error::Refused(format!("{addon} has no earlier revision that differs"))
+            }),
         }
     }
 
     async fn label(&mut self, id: &ObjectId, key: &str, write: bool) -> Result<Plan, Error> {
         let session = self.session(false).await?;
-        let unserved = || Error::Refused(format!("the kind of {id} is not served; run the import again"));
-        let resource = session.discovery.preferred(id.group_kind()).ok_or_else(unserved)?;
+        let unserved = || {
+            Error::Refused(format!(
+                "the kind of {id} is not served; run the import again"
+            ))
+        };
+        let resource = session
+            .discovery
+            .preferred(id.group_kind())
+            .ok_or_else(unserved)?;
         if write {
             let patch = json!({"metadata": {"labels": {key: IMPORT}}});
-            let patched = session.cluster.merge_patch(resource, id, IMPORT, &patch).await;
+            let patched = session
+                .cluster
+                .merge_patch(resource, id, IMPORT, &patch)
+                .await;
             patched.map_err(|error| Error::Refused(format!("cannot label {id}: {error}")))?;
         }
         Ok(Plan::default())
@@ -146,20 +207,30 @@ impl Engine {
 
     async fn forget(&mut self, node: &str, write: bool) -> Result<Plan, Error> {
         if node == self.settings.node_name {
-            return Err(Error::Refused(format!("{node} is this node; run this on another one")));
+            return Err(Error::Refused(format!(
+                "{node} is this node; run this on another one"
+            )));
         }
         let session = self.session(false).await?;
         let records = session.records(&Scope::All);
-        let claimed: Vec<&Arc<Record>> =
-            records.values().filter(|record| record.spec.claims.nodes.contains_key(node)).collect();
+        let claimed: Vec<&Arc<Record>> = records
+            .values()
+            .filter(|record| record.spec.claims.nodes.contains_key(node))
+            .collect();
         if claimed.is_empty() {
-            let nodes = records.values().flat_map(|record| record.spec.claims.nodes.keys()).map(String::as_str);
+            let nodes = records
+                .values()
+                .flat_map(|record| record.spec.claims.nodes.keys())
+                .map(String::as_str);
             return Err(Error::Refused(format!(
                 "no addon is claimed by a node {node:?}{}",
                 crate::suggest::did_you_mean(node, nodes)
             )));
         }
-        let mut plan = Plan { changed: write.then_some(0), ..Plan::default() };
+        let mut plan = Plan {
+            changed: write.then_some(0),
+            ..Plan::default()
+        };
         for record in claimed {
             let mut record = Record::clone(record);
             record.spec.claims = record.spec.claims.forgetting(node);
@@ -169,11 +240,14 @@ impl Engine {
                 (false, Some(_)) => "",
             };
             if write {
-                session.cluster.put_record(&record).await.map_err(|error| match error.is_conflict() {
-                    true => {
-                        Error::Refused(format!("the record of {} has just changed; run this again", record.spec.addon))
+                session.cluster.put_record(&record).await.map_err(|error| {
+                    match error.is_conflict() {
+                        true => Error::Refused(format!(
+                            "the record of {} has just changed; run this again",
+                            record.spec.addon
+                        )),
+                        false => error.into(),
                     }
-                    false => error.into(),
                 })?;
             }
             plan.notes.push(Note {

@@ -53,7 +53,14 @@ pub(super) enum Errand {
 
 impl Orders {
     pub(super) fn new(mode: Mode, occasion: Occasion) -> Self {
-        Self { mode, occasion, scope: Scope::All, errand: Errand::Apply, insist: false, kubernetes: None }
+        Self {
+            mode,
+            occasion,
+            scope: Scope::All,
+            errand: Errand::Apply,
+            insist: false,
+            kubernetes: None,
+        }
     }
 
     pub(super) fn covers(&self, addon: &str) -> bool {
@@ -66,7 +73,11 @@ impl Orders {
 
     /// The addons that the pass looks at. A command must know them all to tell who owns what.
     pub(super) fn view(&self) -> &Scope {
-        if self.is_narrow() { &self.scope } else { &Scope::All }
+        if self.is_narrow() {
+            &self.scope
+        } else {
+            &Scope::All
+        }
     }
 
     pub(super) fn is_narrow(&self) -> bool {

@@ -88,8 +88,19 @@ impl<'a> Pass<'a> {
         runner: &'a mut Runner,
         progress: &'a mut dyn FnMut(Progress),
     ) -> Self {
-        let (records, addons, owners, defined_kinds, advice, freeze, blocked, outcomes, leftovers, events, report) =
-            Default::default();
+        let (
+            records,
+            addons,
+            owners,
+            defined_kinds,
+            advice,
+            freeze,
+            blocked,
+            outcomes,
+            leftovers,
+            events,
+            report,
+        ) = Default::default();
         let progress = (Progress::default(), progress);
         Self {
             tools,
@@ -137,7 +148,10 @@ impl<'a> Pass<'a> {
             self.log_warnings();
         }
         self.session.is_discovery_fresh = false;
-        Ok(Report { is_frozen: self.freeze.is_some(), ..self.report })
+        Ok(Report {
+            is_frozen: self.freeze.is_some(),
+            ..self.report
+        })
     }
 
     pub(super) fn writes(&self) -> bool {
@@ -151,12 +165,17 @@ impl<'a> Pass<'a> {
     /// A warning about the node as a whole.
     pub(super) fn warn(&mut self, warning: String) {
         if !self.report.status.warnings.contains(&warning) {
-            self.report.plan.warnings.push(Note { addon: String::new(), message: warning.clone() });
+            self.report.plan.warnings.push(Note {
+                addon: String::new(),
+                message: warning.clone(),
+            });
             self.report.status.warnings.push(warning);
         }
     }
 
     pub(super) fn has_peers(&self, addon: &str) -> bool {
-        self.records.get(addon).is_some_and(|it| it.is_shared(&self.tools.settings.node_name))
+        self.records
+            .get(addon)
+            .is_some_and(|it| it.is_shared(&self.tools.settings.node_name))
     }
 }

@@ -21,7 +21,11 @@ pub(super) struct Renders {
 
 impl Renders {
     fn recall(&mut self, key: Hash) -> Option<Rendering> {
-        let rendering = self.current.get(&key).or_else(|| self.last.get(&key))?.clone();
+        let rendering = self
+            .current
+            .get(&key)
+            .or_else(|| self.last.get(&key))?
+            .clone();
         Some(self.keep(key, rendering))
     }
 
@@ -41,13 +45,33 @@ pub(super) struct Renderer<'a> {
 
 impl Renderer<'_> {
     pub(super) async fn addons(mut self) -> Addons {
-        let Self { tools: Tools { settings, inputs, .. }, orders, facts, records, memory, .. } = self;
+        let Self {
+            tools: Tools {
+                settings, inputs, ..
+            },
+            orders,
+            facts,
+            records,
+            memory,
+            ..
+        } = self;
         let upgrades = (orders.errand == Errand::Upgrade).then_some(&orders.scope);
-        let roster = Roster { settings, inputs, facts, records, memory, view: orders.view(), upgrades };
+        let roster = Roster {
+            settings,
+            inputs,
+            facts,
+            records,
+            memory,
+            view: orders.view(),
+            upgrades,
+        };
         let mut addons = roster.addons(&mut |bundle, drop_ins, facts| {
             let key = Hash::of_json(&(bundle, drop_ins.hash(), drop_ins.ciphertext_hash(), facts));
             self.renders.recall(key).unwrap_or_else(|| {
-                self.renders.keep(key, source::render_bundle(bundle, drop_ins, settings, facts).map(Arc::new))
+                self.renders.keep(
+                    key,
+                    source::render_bundle(bundle, drop_ins, settings, facts).map(Arc::new),
+                )
             })
         });
         for addon in addons.values_mut().filter(|addon| addon.is_active()) {
@@ -62,18 +86,30 @@ impl Renderer<'_> {
 
     /// Puts an earlier revision in place of the input, for as long as that stays the same.
     async fn roll_back(&mut self, addon: &mut Addon) {
-        let Tools { settings, store, .. } = self.tools;
-        let (memory, record) = (self.memory.addons.get(&addon.name), self.records.get(&addon.name));
+        let Tools {
+            settings, store, ..
+        } = self.tools;
+        let (memory, record) = (
+            self.memory.addons.get(&addon.name),
+            self.records.get(&addon.name),
+        );
         let pin = match self.orders.errand {
             Errand::Rollback(revision) if self.orders.covers(&addon.name) => {
                 addon.rollback = Some(revision);
                 memory.and_then(|memory| memory.pin_at(revision, addon))
             }
-            _ if record.is_some_and(|it| plan::is_rolled_back_blindly(addon, self.memory, it, &settings.node_name)) => {
-                addon.standing = Standing::Frozen("it was rolled back, and that holds until its input changes".into());
+            _ if record.is_some_and(|it| {
+                plan::is_rolled_back_blindly(addon, self.memory, it, &settings.node_name)
+            }) =>
+            {
+                addon.standing = Standing::Frozen(
+                    "it was rolled back, and that holds until its input changes".into(),
+                );
                 None
             }
-            _ => memory.and_then(|memory| memory.pin.clone()).filter(|pin| pin.input == addon.rendered.hash),
+            _ => memory
+                .and_then(|memory| memory.pin.clone())
+                .filter(|pin| pin.input == addon.rendered.hash),
         };
         let Some(pin) = pin else { return };
         let key = Hash::of_json(&(&addon.name, pin.revision));
@@ -86,8 +122,12 @@ impl Renderer<'_> {
         };
         match rendering {
             Ok(rendered) => {
-                addon.held = Some(format!("a rollback holds revision {} until its input changes", pin.revision));
-                (addon.rendered, addon.rollback, addon.pin) = (rendered, Some(pin.revision), Some(pin));
+                addon.held = Some(format!(
+                    "a rollback holds revision {} until its input changes",
+                    pin.revision
+                ));
+                (addon.rendered, addon.rollback, addon.pin) =
+                    (rendered, Some(pin.revision), Some(pin));
             }
             Err(problems) => addon.standing = Standing::unknown(problems, addon.source),
         }

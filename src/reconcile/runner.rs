@@ -38,7 +38,11 @@ impl Default for Runner {
             busy,
             awaited,
             late,
-            lanes: Arc::new((Semaphore::new(CONCURRENCY), Semaphore::new(SLOW_LANE), Semaphore::new(LAY_BY))),
+            lanes: Arc::new((
+                Semaphore::new(CONCURRENCY),
+                Semaphore::new(SLOW_LANE),
+                Semaphore::new(LAY_BY),
+            )),
         }
     }
 }
@@ -67,7 +71,11 @@ impl Runner {
         self.awaited.extend((!is_slow).then(|| job.id.clone()));
         let lanes = Arc::clone(&self.lanes);
         self.jobs.spawn(async move {
-            let _slow = if is_slow { lanes.1.acquire().await.ok() } else { None };
+            let _slow = if is_slow {
+                lanes.1.acquire().await.ok()
+            } else {
+                None
+            };
             let permit = lanes.0.acquire().await;
             // Boxed, so that a job in the queue is small.
             let mut running = Box::pin(job.run());
@@ -85,7 +93,10 @@ impl Runner {
         if self.awaited.is_empty() {
             return self.late.pop();
         }
-        let done = tokio::time::timeout(PATIENCE, self.next_however_late()).await.ok().flatten();
+        let done = tokio::time::timeout(PATIENCE, self.next_however_late())
+            .await
+            .ok()
+            .flatten();
         if done.is_none() {
             self.awaited.clear();
         }

@@ -28,9 +28,15 @@ impl Engine {
     pub(super) async fn finish_scan(&mut self, scanning: Scanning) {
         let Some(scanning) = scanning else { return };
         match scanning.await {
-            Ok((source, inputs)) => (self.source, self.inputs, self.rescan) = (source, inputs.into(), None),
+            Ok((source, inputs)) => {
+                (self.source, self.inputs, self.rescan) = (source, inputs.into(), None)
+            }
             // Going on with no inputs would look as if every file had been removed.
-            Err(error) => std::panic::resume_unwind(error.try_into_panic().unwrap_or_else(|error| Box::new(error))),
+            Err(error) => std::panic::resume_unwind(
+                error
+                    .try_into_panic()
+                    .unwrap_or_else(|error| Box::new(error)),
+            ),
         }
     }
 }

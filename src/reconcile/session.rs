@@ -89,7 +89,10 @@ pub(super) struct Answer {
 impl Answer {
     pub(super) fn of(id: &ObjectId, json: &[u8]) -> Self {
         let object = serde_json::from_slice(json).unwrap_or_default();
-        Self { seen: Arc::new(Seen::of(id.group_kind(), &object)), version: cluster::version_of(&object) }
+        Self {
+            seen: Arc::new(Seen::of(id.group_kind(), &object)),
+            version: cluster::version_of(&object),
+        }
     }
 }
 
@@ -100,7 +103,10 @@ impl Session {
         watches: bool,
         kinds: BTreeSet<&str>,
     ) -> Result<Self, cluster::Error> {
-        let (cluster, signal) = (Cluster::connect(&settings.kubeconfigs).await?, Arc::<Signal>::default());
+        let (cluster, signal) = (
+            Cluster::connect(&settings.kubeconfigs).await?,
+            Arc::<Signal>::default(),
+        );
         let session = async {
             let (identity, version, discovery) =
                 try_join3(cluster.identity(), cluster.version(), cluster.discover()).await?;
@@ -124,8 +130,11 @@ impl Session {
             session.observe(kinds).await;
             Ok(session)
         };
-        let (session, records) =
-            try_join(session, open_records(&cluster, watches.then(|| Arc::clone(&signal)))).await?;
+        let (session, records) = try_join(
+            session,
+            open_records(&cluster, watches.then(|| Arc::clone(&signal))),
+        )
+        .await?;
         Ok(Self { records, ..session })
     }
 
@@ -134,10 +143,15 @@ impl Session {
         let objects = self.kinds.values().flat_map(Feed::take_changed).collect();
         let followed = self.followed.values().flat_map(Feed::take_changed).count();
         let feed = self.records.as_ref()?;
-        let records =
-            feed.take_changed().into_iter().map(|id| Some(Option::as_ref(&*feed.get(&id)?)?.spec.addon.clone()));
-        Some(News { objects, records: records.collect::<Option<_>>()? })
-            .filter(|_| followed == 0 && !self.signal.is_broken())
+        let records = feed
+            .take_changed()
+            .into_iter()
+            .map(|id| Some(Option::as_ref(&*feed.get(&id)?)?.spec.addon.clone()));
+        Some(News {
+            objects,
+            records: records.collect::<Option<_>>()?,
+        })
+        .filter(|_| followed == 0 && !self.signal.is_broken())
     }
 
     pub(super) async fn rediscover(&mut self) -> Result<(), cluster::Error> {
@@ -148,40 +162,77 @@ impl Session {
     /// Lists our objects of each kind that is not followed yet. A kind that fails stays unknown, and
     /// is not tried again before the time that this returns.
     pub(super) async fn observe(&mut self, group_kinds: BTreeSet<&str>) -> Option<Instant> {
-        let is_due = |kind: &str| self.failed.get(kind).is_none_or(|(_, retry)| *retry <= Instant::now());
-        let feeds =
-            group_kinds.iter().filter(|kind| !self.kinds.contains_key(**kind) && is_due(kind)).filter_map(|kind| {
+        let is_due = |kind: &str| {
+            self.failed
+                .get(kind)
+                .is_none_or(|(_, retry)| *retry <= Instant::now())
+        };
+        let feeds = group_kinds
+            .iter()
+            .filter(|kind| !self.kinds.contains_key(**kind) && is_due(kind))
+            .filter_map(|kind| {
                 let query = Query::all(Arc::clone(self.discovery.preferred(kind)?));
                 // Behind any other kind may be a conversion webhook or an aggregated API that hangs.
-                let deadline = if is_built_in(query.resource.group()) { Duration::MAX } else { LIST_DEADLINE };
-                let query =
-                    Query { labels: Some(MANAGED_SELECTOR.into()), metadata_only: !health::is_judged(kind), ..query };
-                let feed =
-                    Feed::open(&self.cluster, query, self.watch(), |id, object| Seen::of(id.group_kind(), object));
+                let deadline = if is_built_in(query.resource.group()) {
+                    Duration::MAX
+                } else {
+                    LIST_DEADLINE
+                };
+                let query = Query {
+                    labels: Some(MANAGED_SELECTOR.into()),
+                    metadata_only: !health::is_judged(kind),
+                    ..query
+                };
+                let feed = Feed::open(&self.cluster, query, self.watch(), |id, object| {
+                    Seen::of(id.group_kind(), object)
+                });
                 Some(async move { (kind.to_string(), tokio::time::timeout(deadline, feed).await) })
             });
-        for (kind, feed) in stream::iter(feeds).buffer_unordered(CONCURRENCY).collect::<Vec<_>>().await {
-            let attempts = self.failed.remove(&kind).map_or(0, |(attempts, _)| attempts + 1);
+        for (kind, feed) in stream::iter(feeds)
+            .buffer_unordered(CONCURRENCY)
+            .collect::<Vec<_>>()
+            .await
+        {
+            let attempts = self
+                .failed
+                .remove(&kind)
+                .map_or(0, |(attempts, _)| attempts + 1);
             match feed {
                 Ok(Ok(feed)) => drop(self.kinds.insert(kind, feed)),
                 failure => {
-                    let pause =
-                        back_off(attempts, LIST_PAUSE).max(if failure.is_err() { LIST_PAUSE } else { Duration::ZERO });
+                    let pause = back_off(attempts, LIST_PAUSE).max(if failure.is_err() {
+                        LIST_PAUSE
+                    } else {
+                        Duration::ZERO
+                    });
                     self.failed.insert(kind, (attempts, Instant::now() + pause));
                 }
             }
         }
-        let is_wanted = |kind: &str| group_kinds.contains(kind) && self.discovery.preferred(kind).is_some();
-        self.failed.iter().filter(|(kind, _)| is_wanted(kind)).map(|(_, (_, retry))| *retry).min()
+        let is_wanted =
+            |kind: &str| group_kinds.contains(kind) && self.discovery.preferred(kind).is_some();
+        self.failed
+            .iter()
+            .filter(|(kind, _)| is_wanted(kind))
+            .map(|(_, (_, retry))| *retry)
+            .min()
     }
 
     /// Follows the StorageClasses while the health of a claim depends on them.
     pub(super) async fn observe_classes(&mut self) {
-        let mut claims = self.kinds.get("/PersistentVolumeClaim").into_iter().flat_map(Feed::values);
+        let mut claims = self
+            .kinds
+            .get("/PersistentVolumeClaim")
+            .into_iter()
+            .flat_map(Feed::values);
         if claims.any(|claim| claim.unused_claim.is_some()) {
             let query = Query::all(Resource::storage_classes().into());
             // Unless its class can be read, a claim counts as not bound.
-            let _ = self.follow(BINDING_MODES, query, |class| class["volumeBindingMode"].clone()).await;
+            let _ = self
+                .follow(BINDING_MODES, query, |class| {
+                    class["volumeBindingMode"].clone()
+                })
+                .await;
         } else {
             self.unfollow(BINDING_MODES);
         }
@@ -189,25 +240,40 @@ impl Session {
 
     fn waits_for_consumer(&self, class: &str) -> bool {
         let id = ObjectId::new("storage.k8s.io", "StorageClass", "", class);
-        self.followed.get(BINDING_MODES).and_then(|feed| feed.get(&id)).is_some_and(|it| *it == "WaitForFirstConsumer")
+        self.followed
+            .get(BINDING_MODES)
+            .and_then(|feed| feed.get(&id))
+            .is_some_and(|it| *it == "WaitForFirstConsumer")
     }
 
     pub(super) fn sight(&self, id: &ObjectId) -> Sight {
-        match self.kinds.get(id.group_kind()).and_then(|feed| feed.get(id)) {
+        match self
+            .kinds
+            .get(id.group_kind())
+            .and_then(|feed| feed.get(id))
+        {
             Some(seen) => Sight::Live(seen),
-            None => {
-                self.unlisted.get(id).map_or(Sight::Unknown, |seen| seen.clone().map_or(Sight::Absent, Sight::Live))
-            }
+            None => self.unlisted.get(id).map_or(Sight::Unknown, |seen| {
+                seen.clone().map_or(Sight::Absent, Sight::Live)
+            }),
         }
     }
 
     /// `None` if that is not known.
     pub(super) fn readiness(&self, id: &ObjectId) -> Option<Readiness> {
-        let unready = |reason: &str| Readiness::Unready { reason: reason.into(), pods: None };
+        let unready = |reason: &str| Readiness::Unready {
+            reason: reason.into(),
+            pods: None,
+        };
         match self.sight(id) {
             Sight::Live(_) if self.discovery.awaits(id) => Some(unready("not established")),
             Sight::Live(seen) if seen.terminating.is_some() => Some(unready("terminating")),
-            Sight::Live(seen) if seen.unused_claim.as_ref().is_some_and(|class| self.waits_for_consumer(class)) => {
+            Sight::Live(seen)
+                if seen
+                    .unused_claim
+                    .as_ref()
+                    .is_some_and(|class| self.waits_for_consumer(class)) =>
+            {
                 Some(Readiness::Ready)
             }
             Sight::Live(seen) => Some(seen.readiness.clone()),
@@ -225,7 +291,8 @@ impl Session {
             }
             (feed, answer) => {
                 feed.iter().for_each(|feed| feed.forget(id));
-                self.unlisted.insert(id.clone(), answer.map(|answer| answer.seen));
+                self.unlisted
+                    .insert(id.clone(), answer.map(|answer| answer.seen));
             }
         }
     }
@@ -238,7 +305,9 @@ impl Session {
 
     /// Asks by name for each of `ids` that is unknown. One that cannot be read stays unknown.
     pub(super) async fn look_up(&mut self, ids: impl IntoIterator<Item = &ObjectId>) {
-        let unknown = ids.into_iter().filter(|id| matches!(self.sight(id), Sight::Unknown));
+        let unknown = ids
+            .into_iter()
+            .filter(|id| matches!(self.sight(id), Sight::Unknown));
         let this = &*self;
         let answers = stream::iter(unknown).map(|id| async move {
             let json = match this.discovery.serving(id, None) {
@@ -248,7 +317,13 @@ impl Session {
             };
             Some((id, json.map(|json| Answer::of(id, &json))))
         });
-        for (id, answer) in answers.buffer_unordered(CONCURRENCY).collect::<Vec<_>>().await.into_iter().flatten() {
+        for (id, answer) in answers
+            .buffer_unordered(CONCURRENCY)
+            .collect::<Vec<_>>()
+            .await
+            .into_iter()
+            .flatten()
+        {
             self.learn(id, answer);
         }
     }
@@ -256,24 +331,42 @@ impl Session {
     /// Finds out in bulk which of `ids` are absent, so that creating them takes one request each.
     pub(super) async fn rule_out(&mut self, ids: impl IntoIterator<Item = &ObjectId>) {
         let mut groups: BTreeMap<_, HashMap<&str, &ObjectId>> = BTreeMap::new();
-        for id in ids.into_iter().filter(|id| matches!(self.sight(id), Sight::Unknown)) {
-            groups.entry((id.group_kind(), id.namespace())).or_default().insert(id.name(), id);
+        for id in ids
+            .into_iter()
+            .filter(|id| matches!(self.sight(id), Sight::Unknown))
+        {
+            groups
+                .entry((id.group_kind(), id.namespace()))
+                .or_default()
+                .insert(id.name(), id);
         }
         let this = &*self;
         let lists = groups
             .into_iter()
-            .filter(|((kind, _), names)| names.len() >= WORTH_A_LIST && this.kinds.contains_key(*kind))
+            .filter(|((kind, _), names)| {
+                names.len() >= WORTH_A_LIST && this.kinds.contains_key(*kind)
+            })
             .map(|((kind, namespace), mut names)| async move {
                 let query = Query::all(Arc::clone(this.discovery.preferred(kind)?));
-                let query = Query { namespace: namespace.into(), metadata_only: true, ..query };
+                let query = Query {
+                    namespace: namespace.into(),
+                    metadata_only: true,
+                    ..query
+                };
                 let found = |object: Value| {
                     names.remove(object["metadata"]["name"].as_str().unwrap_or_default());
                 };
                 this.cluster.list(&query, found).await.ok()?;
                 Some(names.into_values())
             });
-        let absent: Vec<_> = join_all(lists).await.into_iter().flatten().flatten().collect();
-        self.unlisted.extend(absent.into_iter().map(|id| (id.clone(), None)));
+        let absent: Vec<_> = join_all(lists)
+            .await
+            .into_iter()
+            .flatten()
+            .flatten()
+            .collect();
+        self.unlisted
+            .extend(absent.into_iter().map(|id| (id.clone(), None)));
     }
 
     /// The objects of `query`, each reduced by `project`, kept current from the first call on.
@@ -286,7 +379,12 @@ impl Session {
     ) -> Result<&Feed<Value>, cluster::Error> {
         let feed = match self.followed.remove(key) {
             Some(feed) => feed,
-            None => Feed::open(&self.cluster, query, self.watch(), move |_, object| project(object)).await?,
+            None => {
+                Feed::open(&self.cluster, query, self.watch(), move |_, object| {
+                    project(object)
+                })
+                .await?
+            }
         };
         Ok(self.followed.entry(key).or_insert(feed))
     }
@@ -297,15 +395,20 @@ impl Session {
 
     /// All, or those of some files.
     pub(super) fn records(&self, view: &Scope) -> Records {
-        let Some(feed) = &self.records else { return Records::new() };
+        let Some(feed) = &self.records else {
+            return Records::new();
+        };
         let records = match view {
             Scope::All => feed.values(),
-            Scope::Only(names) => {
-                names.iter().filter_map(|name| feed.get(&Record::new(name, SourceKind::File).id())).collect()
-            }
+            Scope::Only(names) => names
+                .iter()
+                .filter_map(|name| feed.get(&Record::new(name, SourceKind::File).id()))
+                .collect(),
         };
         let records = records.into_iter().filter_map(Arc::unwrap_or_clone);
-        records.map(|record| (record.spec.addon.as_str().into(), record)).collect()
+        records
+            .map(|record| (record.spec.addon.as_str().into(), record))
+            .collect()
     }
 
     /// Looks for the records' CRD if there was none, and with `define` installs it.
@@ -321,9 +424,11 @@ impl Session {
 
     pub(super) fn learn_record(&self, id: &ObjectId, record: Option<Arc<Record>>) {
         match (&self.records, record) {
-            (Some(feed), Some(record)) => {
-                feed.learn(id, record.metadata.resource_version.parse().unwrap_or(0), Some(record).into())
-            }
+            (Some(feed), Some(record)) => feed.learn(
+                id,
+                record.metadata.resource_version.parse().unwrap_or(0),
+                Some(record).into(),
+            ),
             (Some(feed), None) => feed.forget(id),
             (None, _) => {}
         }
@@ -344,9 +449,12 @@ async fn open_records(
 ) -> Result<Option<Feed<Option<Arc<Record>>>>, cluster::Error> {
     let query = Query::all(Resource::records().into());
     // A record under any other name is someone's copy.
-    let is_genuine = |it: &Arc<Record>| it.metadata.name == record_name(&it.spec.addon, it.spec.source);
-    match Feed::open(cluster, query, watch, move |_, object| Deserialize::deserialize(object).ok().filter(is_genuine))
-        .await
+    let is_genuine =
+        |it: &Arc<Record>| it.metadata.name == record_name(&it.spec.addon, it.spec.source);
+    match Feed::open(cluster, query, watch, move |_, object| {
+        Deserialize::deserialize(object).ok().filter(is_genuine)
+    })
+    .await
     {
         Err(error) if error.code() == Some(404) => Ok(None),
         feed => feed.map(Some),

@@ -27,7 +27,12 @@ pub(crate) struct AddonSummary {
 
 impl AddonSummary {
     fn of(addon: &AddonStatus) -> Self {
-        Self { name: addon.name.clone(), state: addon.state, health: addon.health, edits: addon.edits() }
+        Self {
+            name: addon.name.clone(),
+            state: addon.state,
+            health: addon.health,
+            edits: addon.edits(),
+        }
     }
 }
 
@@ -44,8 +49,13 @@ impl Summary {
     /// Takes in a status that has only some of the addons.
     pub(super) fn amend(&mut self, status: &Status) {
         for addon in &status.addons {
-            let known = self.addons.iter_mut().find(|known| known.name == addon.name);
-            known.into_iter().for_each(|known| *known = AddonSummary::of(addon));
+            let known = self
+                .addons
+                .iter_mut()
+                .find(|known| known.name == addon.name);
+            known
+                .into_iter()
+                .for_each(|known| *known = AddonSummary::of(addon));
         }
     }
 }

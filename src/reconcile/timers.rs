@@ -59,9 +59,10 @@ impl Standstill {
     pub(super) fn retry_at(&self) -> Option<Instant> {
         let pause = match self.retry {
             Retry::OnResync => None,
-            Retry::Soon(asked) => {
-                Some(back_off(self.attempts, LONGEST_RETRY).max(asked.unwrap_or_default().min(LONGEST_RETRY)))
-            }
+            Retry::Soon(asked) => Some(
+                back_off(self.attempts, LONGEST_RETRY)
+                    .max(asked.unwrap_or_default().min(LONGEST_RETRY)),
+            ),
             Retry::Slow => Some(back_off(self.attempts, LONGEST_RETRY)),
             // Discovery lags a little behind a new CRD.
             Retry::OnArrival => (self.attempts < 4).then(|| back_off(self.attempts, LONGEST_RETRY)),
@@ -75,17 +76,36 @@ impl Standstill {
 }
 
 impl Timers {
-    pub(super) fn stand_still(&mut self, id: &ObjectId, circumstances: Digest, outcome: Outcome, retry: Retry) {
-        let before = self.standstills.get(id).filter(|before| before.circumstances == circumstances);
+    pub(super) fn stand_still(
+        &mut self,
+        id: &ObjectId,
+        circumstances: Digest,
+        outcome: Outcome,
+        retry: Retry,
+    ) {
+        let before = self
+            .standstills
+            .get(id)
+            .filter(|before| before.circumstances == circumstances);
         let attempts = before.map_or(0, |before| before.attempts.saturating_add(1));
-        self.standstills
-            .insert(id.clone(), Standstill { circumstances, outcome, retry, attempts, since: Instant::now() });
+        self.standstills.insert(
+            id.clone(),
+            Standstill {
+                circumstances,
+                outcome,
+                retry,
+                attempts,
+                since: Instant::now(),
+            },
+        );
     }
 
     /// A new session is a resync: everything that waited for one is tried again.
     pub(super) fn start_session(&mut self) {
-        self.standstills.retain(|_, it| matches!(it.retry, Retry::Soon(_) | Retry::Slow));
-        self.fights.retain(|_, (_, last)| last.elapsed() < TRUCE + LONGEST_RETRY);
+        self.standstills
+            .retain(|_, it| matches!(it.retry, Retry::Soon(_) | Retry::Slow));
+        self.fights
+            .retain(|_, (_, last)| last.elapsed() < TRUCE + LONGEST_RETRY);
         self.arrivals = 0;
     }
 
@@ -97,23 +117,35 @@ impl Timers {
 
     /// Notes that an edit of an enforced object has been undone.
     pub(super) fn fight(&mut self, id: &ObjectId) {
-        let is_same_fight = |(rounds, last): &&(u32, Instant)| last.elapsed() < TRUCE + fight_pause(*rounds);
-        let rounds = self.fights.get(id).filter(is_same_fight).map_or(1, |(rounds, _)| rounds.saturating_add(1));
+        let is_same_fight =
+            |(rounds, last): &&(u32, Instant)| last.elapsed() < TRUCE + fight_pause(*rounds);
+        let rounds = self
+            .fights
+            .get(id)
+            .filter(is_same_fight)
+            .map_or(1, |(rounds, _)| rounds.saturating_add(1));
         self.fights.insert(id.clone(), (rounds, Instant::now()));
     }
 
     /// Until when an enforced object is left to whatever fights back.
     pub(super) fn truce(&self, id: &ObjectId) -> Option<Instant> {
-        self.fights.get(id).map(|(rounds, last)| *last + fight_pause(*rounds)).filter(|until| *until > Instant::now())
+        self.fights
+            .get(id)
+            .map(|(rounds, last)| *last + fight_pause(*rounds))
+            .filter(|until| *until > Instant::now())
     }
 }
 
 fn fight_pause(rounds: u32) -> Duration {
-    rounds.checked_sub(FREE_ROUNDS).map_or(Duration::ZERO, |extra| back_off(extra, LONGEST_RETRY))
+    rounds
+        .checked_sub(FREE_ROUNDS)
+        .map_or(Duration::ZERO, |extra| back_off(extra, LONGEST_RETRY))
 }
 
 pub(super) fn back_off(attempts: u32, longest: Duration) -> Duration {
-    FIRST_RETRY.saturating_mul(2_u32.saturating_pow(attempts)).min(longest)
+    FIRST_RETRY
+        .saturating_mul(2_u32.saturating_pow(attempts))
+        .min(longest)
 }
 
 /// Measures how long a condition has held without a break. A pass asks about each key for which it
@@ -126,7 +158,10 @@ pub(super) struct Stopwatches<K> {
 
 impl<K> Default for Stopwatches<K> {
     fn default() -> Self {
-        Self { running: HashMap::new(), asked: HashMap::new() }
+        Self {
+            running: HashMap::new(),
+            asked: HashMap::new(),
+        }
     }
 }
 
@@ -134,7 +169,10 @@ impl<K: Clone + Eq + std::hash::Hash> Stopwatches<K> {
     /// When the condition will have held for `duration`, or `None` if it has.
     pub(super) fn pending(&mut self, key: &K, duration: Duration) -> Option<Instant> {
         let now = Instant::now();
-        let since = *self.asked.entry(key.clone()).or_insert(self.running.get(key).copied().unwrap_or(now));
+        let since = *self
+            .asked
+            .entry(key.clone())
+            .or_insert(self.running.get(key).copied().unwrap_or(now));
         Some(since + duration).filter(|end| *end > now)
     }
 

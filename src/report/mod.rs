@@ -26,7 +26,11 @@ pub(crate) struct ObjectName {
 
 impl From<&ObjectId> for ObjectName {
     fn from(id: &ObjectId) -> Self {
-        Self { kind: id.kind().into(), namespace: id.namespace().into(), name: id.name().into() }
+        Self {
+            kind: id.kind().into(),
+            namespace: id.namespace().into(),
+            name: id.name().into(),
+        }
     }
 }
 

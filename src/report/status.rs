@@ -166,6 +166,9 @@ impl AddonStatus {
 impl Edit {
     /// Its values are secret, and are not shown.
     pub(crate) fn is_hidden(&self) -> bool {
-        [&self.declared, &self.live].into_iter().flatten().any(|value| value == super::HIDDEN)
+        [&self.declared, &self.live]
+            .into_iter()
+            .flatten()
+            .any(|value| value == super::HIDDEN)
     }
 }

@@ -15,10 +15,14 @@ pub(super) struct Given<'a> {
 
 type Setter = fn(&mut Settings, &Given) -> Parsed<()>;
 
-const AUTOMATION: &[(&str, Automation)] = &[("auto", Automation::Auto), ("manual", Automation::Manual)];
+const AUTOMATION: &[(&str, Automation)] =
+    &[("auto", Automation::Auto), ("manual", Automation::Manual)];
 
-const PROVIDERS: &[(&str, DnsProvider)] =
-    &[("coredns", DnsProvider::CoreDns), ("kube-dns", DnsProvider::KubeDns), ("none", DnsProvider::None)];
+const PROVIDERS: &[(&str, DnsProvider)] = &[
+    ("coredns", DnsProvider::CoreDns),
+    ("kube-dns", DnsProvider::KubeDns),
+    ("none", DnsProvider::None),
+];
 
 pub(super) const SECTIONS: [&str; 3] = ["dns", "metrics", "sops"];
 
@@ -75,9 +79,12 @@ impl Given<'_> {
     /// Absolute, so that a command and the daemon agree on it wherever each was started.
     fn resolve(&self, word: &str) -> Parsed<PathBuf> {
         if word.starts_with("~/") {
-            return Err(format!("\"~\" in {word:?} is not expanded; write the whole path"));
+            return Err(format!(
+                "\"~\" in {word:?} is not expanded; write the whole path"
+            ));
         }
-        let path = std::path::absolute(self.base.join(word)).map_err(|error| format!("{word:?}: {error}"))?;
+        let path = std::path::absolute(self.base.join(word))
+            .map_err(|error| format!("{word:?}: {error}"))?;
         Ok(path.components().collect())
     }
 }
@@ -101,5 +108,7 @@ fn duration_or_never(word: &str) -> Parsed<Option<std::time::Duration>> {
     if word.eq_ignore_ascii_case("never") {
         return Ok(None);
     }
-    values::duration(word).map(Some).map_err(|message| format!("{message}, nor \"never\""))
+    values::duration(word)
+        .map(Some)
+        .map_err(|message| format!("{message}, nor \"never\""))
 }

@@ -32,40 +32,67 @@ impl DropIns {
             if names::is_corefile(&file.name) {
                 let mut text = Value::from(file.text.as_str());
                 vars::substitute(&mut text, &settings.vars);
-                drop_ins.patches.push(DropIn::corefile(text.as_str().unwrap_or_default().into(), file.origin(0)));
+                drop_ins.patches.push(DropIn::corefile(
+                    text.as_str().unwrap_or_default().into(),
+                    file.origin(0),
+                ));
                 drop_ins.aims.push(Aim::Corefile);
                 continue;
             }
             match sops::decrypt(file, settings) {
                 Ok(clear) => {
-                    drop_ins.sealed = drop_ins.sealed.take().or_else(|| clear.is_some().then(|| files.to_vec()));
+                    drop_ins.sealed = drop_ins
+                        .sealed
+                        .take()
+                        .or_else(|| clear.is_some().then(|| files.to_vec()));
                     problems.extend(drop_ins.add_documents(file, clear.as_deref(), settings));
                 }
                 Err(problem) => problems.push(problem),
             }
         }
-        if problems.is_empty() { Ok(drop_ins) } else { Err(problems) }
+        if problems.is_empty() {
+            Ok(drop_ins)
+        } else {
+            Err(problems)
+        }
     }
 
-    fn add_documents(&mut self, file: &Text, clear: Option<&str>, settings: &Settings) -> Vec<Problem> {
+    fn add_documents(
+        &mut self,
+        file: &Text,
+        clear: Option<&str>,
+        settings: &Settings,
+    ) -> Vec<Problem> {
         let added = objects::documents(file, clear).map(|document| {
             let mut document = document?;
             vars::substitute(&mut document.value, &settings.vars);
             let (kind, name) = match (&document.value["target"], &document.value) {
-                (target, whole) if whole["kind"].is_null() => (target["kind"].clone(), target["name"].clone()),
+                (target, whole) if whole["kind"].is_null() => {
+                    (target["kind"].clone(), target["name"].clone())
+                }
                 (_, whole) => (whole["kind"].clone(), whole["metadata"]["name"].clone()),
             };
             self.aims.push(Aim::Object { kind, name });
-            self.patches.push(DropIn::from_document(document.value, file.origin(document.line))?);
+            self.patches.push(DropIn::from_document(
+                document.value,
+                file.origin(document.line),
+            )?);
             Ok(())
         });
-        added.filter_map(Result::err).take(limits::PROBLEMS_IN_A_FILE).collect()
+        added
+            .filter_map(Result::err)
+            .take(limits::PROBLEMS_IN_A_FILE)
+            .collect()
     }
 
     /// Of their content, not their formatting. The default for none.
     pub(crate) fn hash(&self) -> Hash {
         let hashes: Vec<_> = self.patches.iter().map(DropIn::hash).collect();
-        if hashes.is_empty() { Hash::default() } else { Hash::of_json(&hashes) }
+        if hashes.is_empty() {
+            Hash::default()
+        } else {
+            Hash::of_json(&hashes)
+        }
     }
 
     /// Of the files themselves, if any is encrypted.
@@ -76,7 +103,9 @@ impl DropIns {
     /// Whether any of these may be for `object`.
     pub(super) fn may_change(&self, object: &Value) -> bool {
         self.aims.iter().any(|aim| match aim {
-            Aim::Object { kind, name } => object["kind"] == *kind && object["metadata"]["name"] == *name,
+            Aim::Object { kind, name } => {
+                object["kind"] == *kind && object["metadata"]["name"] == *name
+            }
             Aim::Corefile => object["data"]["Corefile"].is_string(),
         })
     }

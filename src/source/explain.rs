@@ -36,26 +36,53 @@ const BUILT_IN: [(&str, &[&str]); 7] = [
             "ServiceAccount",
         ],
     ),
-    ("apps/v1", &["DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"]),
+    (
+        "apps/v1",
+        &["DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"],
+    ),
     ("batch/v1", &["CronJob", "Job"]),
-    ("networking.k8s.io/v1", &["Ingress", "IngressClass", "NetworkPolicy"]),
+    (
+        "networking.k8s.io/v1",
+        &["Ingress", "IngressClass", "NetworkPolicy"],
+    ),
     ("policy/v1", &["PodDisruptionBudget"]),
-    ("rbac.authorization.k8s.io/v1", &["ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"]),
+    (
+        "rbac.authorization.k8s.io/v1",
+        &["ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"],
+    ),
     ("storage.k8s.io/v1", &["StorageClass"]),
 ];
 
 /// Blocks, to read the object's file. Never quotes a Secret, or a file that is encrypted.
-pub(crate) fn explain(object: &Manifest, rejection: &Rejection, schema: Option<&Schema>) -> Problem {
+pub(crate) fn explain(
+    object: &Manifest,
+    rejection: &Rejection,
+    schema: Option<&Schema>,
+) -> Problem {
     problem(object, rejection, schema, object.id.is_secret())
 }
 
 /// The same for an object of an addon with any encrypted input, all of whose values are secret.
-pub(crate) fn explain_sealed(object: &Manifest, rejection: &Rejection, schema: Option<&Schema>) -> Problem {
+pub(crate) fn explain_sealed(
+    object: &Manifest,
+    rejection: &Rejection,
+    schema: Option<&Schema>,
+) -> Problem {
     problem(object, rejection, schema, true)
 }
 
-fn problem(object: &Manifest, rejection: &Rejection, schema: Option<&Schema>, secret: bool) -> Problem {
-    let bytes = object.origin.path.as_deref().and_then(|path| file::read_regular(path).ok()).map(|(bytes, _)| bytes);
+fn problem(
+    object: &Manifest,
+    rejection: &Rejection,
+    schema: Option<&Schema>,
+    secret: bool,
+) -> Problem {
+    let bytes = object
+        .origin
+        .path
+        .as_deref()
+        .and_then(|path| file::read_regular(path).ok())
+        .map(|(bytes, _)| bytes);
     let text = bytes.as_deref().and_then(|bytes| yaml::decode(bytes).ok());
     let fault = match rejection {
         Rejection::KindNotServed { served } => not_served(object, served),
@@ -80,14 +107,24 @@ fn problem(object: &Manifest, rejection: &Rejection, schema: Option<&Schema>, se
 
 fn not_served(object: &Manifest, served: &[String]) -> Fault {
     let (api_version, kind, group) = (&*object.api_version, object.id.kind(), object.id.group());
-    let moved = MOVED.iter().find(|(old, _)| *old == object.id.group_kind()).map(|(_, new)| *new);
-    let built_in = slip_for(kind, BUILT_IN.iter().flat_map(|(_, kinds)| kinds.iter().copied()))
-        .filter(|_| {
-            !group.contains('.') || group.ends_with(".k8s.io") && BUILT_IN.iter().any(|(it, _)| *it == api_version)
-        })
-        .and_then(|meant| {
-            BUILT_IN.iter().find(|(_, kinds)| kinds.contains(&meant)).map(|(version, _)| (*version, meant))
-        });
+    let moved = MOVED
+        .iter()
+        .find(|(old, _)| *old == object.id.group_kind())
+        .map(|(_, new)| *new);
+    let built_in = slip_for(
+        kind,
+        BUILT_IN.iter().flat_map(|(_, kinds)| kinds.iter().copied()),
+    )
+    .filter(|_| {
+        !group.contains('.')
+            || group.ends_with(".k8s.io") && BUILT_IN.iter().any(|(it, _)| *it == api_version)
+    })
+    .and_then(|meant| {
+        BUILT_IN
+            .iter()
+            .find(|(_, kinds)| kinds.contains(&meant))
+            .map(|(version, _)| (*version, meant))
+    });
     let mend = match (served.first().map(String::as_str).or(moved), built_in) {
         (Some(successor), _) => format!("use apiVersion: {successor}, and check the fields that changed with it"),
         (_, Some((version, meant))) => format!("did you mean apiVersion: {version}, kind: {meant}?"),
@@ -99,30 +136,48 @@ fn not_served(object: &Manifest, served: &[String]) -> Fault {
         }
         _ => "put its CustomResourceDefinition in any file, or check the spelling; it is applied once that exists".into(),
     };
-    Field::named("apiVersion").fault(format!("this cluster does not serve {kind} in {api_version}; {mend}"))
+    Field::named("apiVersion").fault(format!(
+        "this cluster does not serve {kind} in {api_version}; {mend}"
+    ))
 }
 
 /// The first place where `value` does not fit its schema.
 fn misfit(value: &Value, shape: Shape<'_>, field: &Field) -> Option<Fault> {
-    let fits = |wanted: &&str| *wanted == fault::type_of(value) || (*wanted == "integer" && value.is_i64());
-    if let Some(wanted) = shape.type_name().filter(|wanted| !value.is_null() && !fits(wanted)) {
+    let fits = |wanted: &&str| {
+        *wanted == fault::type_of(value) || (*wanted == "integer" && value.is_i64())
+    };
+    if let Some(wanted) = shape
+        .type_name()
+        .filter(|wanted| !value.is_null() && !fits(wanted))
+    {
         return Some(field.clone().mistyped(value, wanted));
     }
     match value {
         Value::Object(entries) => {
             let known = shape.known_fields();
             entries.iter().find_map(|(key, child)| match &known {
-                Some(known) if !known.contains(&key.as_str()) => Some(field.unknown(key, known.iter().copied())),
+                Some(known) if !known.contains(&key.as_str()) => {
+                    Some(field.unknown(key, known.iter().copied()))
+                }
                 _ => misfit(child, shape.field(key), &field.key(key)),
             })
         }
         Value::Array(items) => {
             let mut seen = BTreeSet::new();
-            let repeat = shape.children(value).into_iter().flatten().position(|(step, _)| !seen.insert(step));
-            let within = items.iter().enumerate().find_map(|(index, it)| misfit(it, shape.item(), &field.index(index)));
+            let repeat = shape
+                .children(value)
+                .into_iter()
+                .flatten()
+                .position(|(step, _)| !seen.insert(step));
+            let within = items
+                .iter()
+                .enumerate()
+                .find_map(|(index, it)| misfit(it, shape.item(), &field.index(index)));
             within.or_else(|| {
                 let item = field.index(repeat?);
-                let message = format!("{item} has the same name or key as an item before it; remove or rename one");
+                let message = format!(
+                    "{item} has the same name or key as an item before it; remove or rename one"
+                );
                 Some(item.fault(message))
             })
         }
@@ -132,14 +187,27 @@ fn misfit(value: &Value, shape: Shape<'_>, field: &Field) -> Option<Fault> {
 
 /// The server's words, at the field that they start with: `Deployment.apps "web" is invalid: spec.replicas: ...`.
 fn refused(message: &str, object: &Value, secret: bool) -> Fault {
-    let causes = message.split_once(" is invalid: ").map(|(_, causes)| causes);
-    let path = causes.and_then(|causes| causes.trim_start_matches('[').split_once(": ")).map_or("", |(path, _)| path);
+    let causes = message
+        .split_once(" is invalid: ")
+        .map(|(_, causes)| causes);
+    let path = causes
+        .and_then(|causes| causes.trim_start_matches('[').split_once(": "))
+        .map_or("", |(path, _)| path);
     let steps = path.split(['.', '[', ']']).filter(|step| !step.is_empty());
-    let field =
-        steps.fold(Field::default(), |field, step| step.parse().map_or_else(|_| field.key(step), |at| field.index(at)));
+    let field = steps.fold(Field::default(), |field, step| {
+        step.parse()
+            .map_or_else(|_| field.key(step), |at| field.index(at))
+    });
     let words = causes.unwrap_or(message);
-    let words = if secret { without_values(words, object) } else { words.into() };
-    field.fault(format!("the server refuses it: {}", words.split_whitespace().collect::<Vec<_>>().join(" ")))
+    let words = if secret {
+        without_values(words, object)
+    } else {
+        words.into()
+    };
+    field.fault(format!(
+        "the server refuses it: {}",
+        words.split_whitespace().collect::<Vec<_>>().join(" ")
+    ))
 }
 
 /// The server escapes, encodes and shortens what it quotes, so all that is quoted goes, as well as each value itself.
@@ -149,14 +217,25 @@ fn without_values(words: &str, object: &Value) -> String {
     content
         .filter(|(key, _)| !["apiVersion", "kind", "metadata", "type"].contains(&key.as_str()))
         .for_each(|(_, it)| texts(it, &mut values));
-    let decoded: Vec<_> =
-        values.iter().filter_map(|it| String::from_utf8(BASE64_STANDARD.decode(it).ok()?).ok()).collect();
+    let decoded: Vec<_> = values
+        .iter()
+        .filter_map(|it| String::from_utf8(BASE64_STANDARD.decode(it).ok()?).ok())
+        .collect();
     values.extend(decoded);
     values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-    let telling = values.iter().map(|value| value.trim()).filter(|value| value.len() > 2);
-    let words = telling.fold(words.to_owned(), |words, value| words.replace(value, HIDDEN));
-    let Some((before, quoted)) = words.split_once(['"', '{', '\'']) else { return words };
-    let after = quoted.rsplit_once(['"', '}', '\'']).filter(|(inside, _)| !inside.ends_with('\\'));
+    let telling = values
+        .iter()
+        .map(|value| value.trim())
+        .filter(|value| value.len() > 2);
+    let words = telling.fold(words.to_owned(), |words, value| {
+        words.replace(value, HIDDEN)
+    });
+    let Some((before, quoted)) = words.split_once(['"', '{', '\'']) else {
+        return words;
+    };
+    let after = quoted
+        .rsplit_once(['"', '}', '\''])
+        .filter(|(inside, _)| !inside.ends_with('\\'));
     [before, HIDDEN, after.map_or("", |(_, after)| after)].concat()
 }
 

@@ -13,7 +13,8 @@ pub(super) struct Field(Vec<Step>);
 impl Field {
     /// From keys with dots between them.
     pub(super) fn named(keys: &str) -> Self {
-        keys.split('.').fold(Self::default(), |field, key| field.key(key))
+        keys.split('.')
+            .fold(Self::default(), |field, key| field.key(key))
     }
 
     pub(super) fn key(&self, key: &str) -> Self {
@@ -25,7 +26,10 @@ impl Field {
     }
 
     pub(super) fn fault(self, message: impl Into<String>) -> Fault {
-        Fault { field: self, message: message.into() }
+        Fault {
+            field: self,
+            message: message.into(),
+        }
     }
 
     pub(super) fn unknown<'a>(&self, key: &str, known: impl IntoIterator<Item = &'a str>) -> Fault {
@@ -41,7 +45,9 @@ impl Field {
     /// `wanted` is a type's name in OpenAPI.
     pub(super) fn mistyped(self, found: &Value, wanted: &str) -> Fault {
         let mend = match (wanted, found) {
-            ("string", Value::Bool(_)) => "put it in quotes (bare yes, no, on and off are booleans too)",
+            ("string", Value::Bool(_)) => {
+                "put it in quotes (bare yes, no, on and off are booleans too)"
+            }
             ("string", Value::Number(_)) => "put it in quotes",
             ("string", _) => "if it is text, put it in quotes or after `|`",
             ("array", _) => "start each item with `- `",
@@ -49,7 +55,11 @@ impl Field {
             (_, Value::String(_)) => "write it without quotes or a unit",
             _ => "correct it",
         };
-        let message = format!("{self} must be {}, but is {}; {mend}", spoken(wanted), spoken(type_of(found)));
+        let message = format!(
+            "{self} must be {}, but is {}; {mend}",
+            spoken(wanted),
+            spoken(type_of(found))
+        );
         self.fault(message)
     }
 }
@@ -72,11 +82,18 @@ pub(super) struct Fault {
 
 impl Fault {
     /// `text` is that of the file at `origin`, if it is at hand.
-    pub(super) fn into_problem(self, id: Option<&ObjectId>, origin: &Origin, text: Option<&str>) -> Problem {
+    pub(super) fn into_problem(
+        self,
+        id: Option<&ObjectId>,
+        origin: &Origin,
+        text: Option<&str>,
+    ) -> Problem {
         let problem = Problem::at(origin, self.message);
         Problem {
             is_passing: false,
-            line: problem.line.map(|start| text.map_or(start, |text| yaml::line_of(text, start, &self.field.0))),
+            line: problem
+                .line
+                .map(|start| text.map_or(start, |text| yaml::line_of(text, start, &self.field.0))),
             object: id.map(|id| id.scoped_offline().to_string()),
             ..problem
         }

@@ -29,11 +29,19 @@ pub(super) struct Text {
 
 impl Text {
     pub(super) fn origin(&self, line: u32) -> Origin {
-        Origin { file: Arc::clone(&self.name), path: self.path.clone(), line }
+        Origin {
+            file: Arc::clone(&self.name),
+            path: self.path.clone(),
+            line,
+        }
     }
 
     pub(super) fn hash(&self) -> Hash {
-        Hash::of_json(&(&self.name, self.path.as_deref().map(Path::to_string_lossy), Hash::of(self.text.as_bytes())))
+        Hash::of_json(&(
+            &self.name,
+            self.path.as_deref().map(Path::to_string_lossy),
+            Hash::of(self.text.as_bytes()),
+        ))
     }
 }
 
@@ -46,21 +54,36 @@ pub(super) struct Reader {
 
 impl Reader {
     pub(super) fn new(being_written: &BTreeSet<PathBuf>) -> Self {
-        let open = being_written.iter().filter_map(|path| fs::metadata(path).ok());
-        Self { being_written: open.map(|file| (file.dev(), file.ino())).collect(), started: SystemTime::now() }
+        let open = being_written
+            .iter()
+            .filter_map(|path| fs::metadata(path).ok());
+        Self {
+            being_written: open.map(|file| (file.dev(), file.ino())).collect(),
+            started: SystemTime::now(),
+        }
     }
 
     /// A manifest, drop-in or kustomization. An empty one is what a failed copy or a full disk leaves.
     pub(super) fn text(&self, name: &str, path: &Path) -> Result<Text, Unknown> {
         let bytes = self.bytes(name, path)?;
         let text = yaml::decode(&bytes).map_err(|error| {
-            mentioning(&bytes, Some(Problem { line: Some(error.line), ..Problem::of_file(name, error.message) }))
+            mentioning(
+                &bytes,
+                Some(Problem {
+                    line: Some(error.line),
+                    ..Problem::of_file(name, error.message)
+                }),
+            )
         })?;
         if text.trim().is_empty() {
             let message = "the file is empty, so nothing is changed or pruned; to declare nothing, delete it or put a comment in it";
             return Err(Problem::of_file(name, message).into());
         }
-        Ok(Text { name: name.into(), path: Some(path.into()), text: text.into_owned() })
+        Ok(Text {
+            name: name.into(),
+            path: Some(path.into()),
+            text: text.into_owned(),
+        })
     }
 
     pub(super) fn bytes(&self, name: &str, path: &Path) -> Result<Vec<u8>, Unknown> {
@@ -68,7 +91,11 @@ impl Reader {
             is_opaque: path.is_file(),
             ..Problem::of_file(name, unreadable(path, &error)).into()
         })?;
-        if self.being_written.contains(&(metadata.dev(), metadata.ino())) || self.changed_under_us(&metadata) {
+        if self
+            .being_written
+            .contains(&(metadata.dev(), metadata.ino()))
+            || self.changed_under_us(&metadata)
+        {
             return Err(mentioning(&bytes, None));
         }
         match world_writable(path, &metadata) {
@@ -80,44 +107,78 @@ impl Reader {
     /// Tells whether a file has been touched, without reading it. `None` where that is not sure: two writes within one
     /// tick of the file system's clock get the same time. Unlike mtime, ctime cannot be set back.
     pub(super) fn stamp(&self, path: &Path) -> Option<(u64, u64, SystemTime)> {
-        let metadata = fs::metadata(path).ok().filter(|it| !self.being_written.contains(&(it.dev(), it.ino())))?;
-        let is_old = |changed: &SystemTime| self.started.duration_since(*changed).is_ok_and(|age| age > COARSEST_TICK);
-        Some((metadata.dev(), metadata.ino(), changed_at(&metadata).filter(is_old)?))
+        let metadata = fs::metadata(path)
+            .ok()
+            .filter(|it| !self.being_written.contains(&(it.dev(), it.ino())))?;
+        let is_old = |changed: &SystemTime| {
+            self.started
+                .duration_since(*changed)
+                .is_ok_and(|age| age > COARSEST_TICK)
+        };
+        Some((
+            metadata.dev(),
+            metadata.ino(),
+            changed_at(&metadata).filter(is_old)?,
+        ))
     }
 
     /// A writer that began after the scan did is in no list yet.
     fn changed_under_us(&self, metadata: &Metadata) -> bool {
-        changed_at(metadata).is_some_and(|changed| (self.started..SystemTime::now()).contains(&changed))
+        changed_at(metadata)
+            .is_some_and(|changed| (self.started..SystemTime::now()).contains(&changed))
     }
 }
 
 fn changed_at(metadata: &Metadata) -> Option<SystemTime> {
-    SystemTime::UNIX_EPOCH.checked_add(Duration::new(metadata.ctime().unsigned_abs(), metadata.ctime_nsec() as u32))
+    SystemTime::UNIX_EPOCH.checked_add(Duration::new(
+        metadata.ctime().unsigned_abs(),
+        metadata.ctime_nsec() as u32,
+    ))
 }
 
 /// Opens nothing but a regular file: a FIFO would block, and a device may never end.
 pub(super) fn read_regular(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
-    let too_large =
-        || io::Error::other(format!("it is past the limit of {} MiB a file; split it", limits::FILE_BYTES >> 20));
+    let too_large = || {
+        io::Error::other(format!(
+            "it is past the limit of {} MiB a file; split it",
+            limits::FILE_BYTES >> 20
+        ))
+    };
     let listed = fs::metadata(path)?;
     if !listed.is_file() {
-        return Err(io::Error::other("it is not a regular file; remove or rename it"));
+        return Err(io::Error::other(
+            "it is not a regular file; remove or rename it",
+        ));
     }
     if listed.len() > limits::FILE_BYTES as u64 {
         return Err(too_large());
     }
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    let file = File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path)?;
     let mut bytes = Vec::with_capacity(listed.len() as usize + 1);
-    (&file).take(limits::FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > limits::FILE_BYTES { Err(too_large()) } else { Ok((bytes, file.metadata()?)) }
+    (&file)
+        .take(limits::FILE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
+    if bytes.len() > limits::FILE_BYTES {
+        Err(too_large())
+    } else {
+        Ok((bytes, file.metadata()?))
+    }
 }
 
 pub(super) fn unreadable(path: &Path, error: &io::Error) -> String {
     match (error.raw_os_error(), fs::read_link(path)) {
         (Some(libc::ENOENT), Ok(target)) => {
-            format!("this is a symlink to {}, which does not exist; restore that, or remove the link", target.display())
+            format!(
+                "this is a symlink to {}, which does not exist; restore that, or remove the link",
+                target.display()
+            )
         }
-        (Some(libc::ELOOP), _) => "this symlink leads back to itself; point it elsewhere, or remove it".into(),
+        (Some(libc::ELOOP), _) => {
+            "this symlink leads back to itself; point it elsewhere, or remove it".into()
+        }
         _ => format!("cannot read it: {error}"),
     }
 }
@@ -125,13 +186,23 @@ pub(super) fn unreadable(path: &Path, error: &io::Error) -> String {
 pub(super) fn world_writable(path: &Path, metadata: &Metadata) -> Option<String> {
     (metadata.mode() & 0o002 != 0).then(|| {
         let path = path.to_string_lossy();
-        let plain = path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
-        let word = if plain { path.into_owned() } else { format!("'{}'", path.replace('\'', r"'\''")) };
+        let plain = path
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
+        let word = if plain {
+            path.into_owned()
+        } else {
+            format!("'{}'", path.replace('\'', r"'\''"))
+        };
         format!("it is world-writable, and writing here is cluster-admin; run: chmod o-w {word}")
     })
 }
 
 fn mentioning(bytes: &[u8], problem: Option<Problem>) -> Unknown {
     let text = encoding_rs::UTF_8.decode(bytes).0.replace('\0', "");
-    Unknown { problems: problem.into_iter().collect(), text, ..Unknown::default() }
+    Unknown {
+        problems: problem.into_iter().collect(),
+        text,
+        ..Unknown::default()
+    }
 }

@@ -31,16 +31,32 @@ impl Inputs {
     /// Each place to which an object may have moved unseen, with as much of its text as could be read.
     pub(crate) fn unreadable(&self) -> Vec<(&str, Option<&str>)> {
         let addons = self.addons.iter().filter_map(|(name, input)| match input {
-            Input::Unknown(unknown) => Some((name.as_str(), (!unknown.is_opaque).then_some(unknown.text.as_str()))),
+            Input::Unknown(unknown) => Some((
+                name.as_str(),
+                (!unknown.is_opaque).then_some(unknown.text.as_str()),
+            )),
             _ => None,
         });
-        addons.chain(self.closed.iter().map(|directory| (directory.as_str(), None))).collect()
+        addons
+            .chain(
+                self.closed
+                    .iter()
+                    .map(|directory| (directory.as_str(), None)),
+            )
+            .collect()
     }
 
     /// A file such as `web.yaml.skipped`, with which someone meant to keep the addon's objects.
     pub(crate) fn misspelt_marker(&self, addon: &str) -> Option<&Ignored> {
-        let is_for_addon = |it: &&Ignored| it.path.rsplit_once('.').is_some_and(|(stem, _)| stem == addon);
-        self.ignored.iter().filter(is_for_addon).find(|it| it.reason.starts_with(super::layout::NO_MARKER))
+        let is_for_addon = |it: &&Ignored| {
+            it.path
+                .rsplit_once('.')
+                .is_some_and(|(stem, _)| stem == addon)
+        };
+        self.ignored
+            .iter()
+            .filter(is_for_addon)
+            .find(|it| it.reason.starts_with(super::layout::NO_MARKER))
     }
 }
 
@@ -49,7 +65,10 @@ pub(crate) enum Input {
     /// A file or kustomization, with its drop-ins applied.
     File(Arc<Rendered>),
     /// Rendered later, because templates need facts of the cluster.
-    Bundle { bundle: Arc<Bundle>, drop_ins: Arc<DropIns> },
+    Bundle {
+        bundle: Arc<Bundle>,
+        drop_ins: Arc<DropIns>,
+    },
     /// Present, but what it declares is not known.
     Unknown(Arc<Unknown>),
 }
@@ -59,9 +78,13 @@ impl Input {
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::File(ours), Self::File(theirs)) => Arc::ptr_eq(ours, theirs),
-            (Self::Bundle { bundle, drop_ins }, Self::Bundle { bundle: their_bundle, drop_ins: their_drop_ins }) => {
-                bundle == their_bundle && Arc::ptr_eq(drop_ins, their_drop_ins)
-            }
+            (
+                Self::Bundle { bundle, drop_ins },
+                Self::Bundle {
+                    bundle: their_bundle,
+                    drop_ins: their_drop_ins,
+                },
+            ) => bundle == their_bundle && Arc::ptr_eq(drop_ins, their_drop_ins),
             (Self::Unknown(ours), Self::Unknown(theirs)) => ours == theirs,
             _ => false,
         }
@@ -83,8 +106,15 @@ pub(crate) struct Rendered {
 impl Rendered {
     pub(crate) fn new(mut objects: Vec<Manifest>) -> Self {
         objects.shrink_to_fit();
-        let content: BTreeSet<_> = objects.iter().map(|object| (object.id.scoped(true), object.hash)).collect();
-        Self { hash: Hash::of_json(&content), objects, ..Self::default() }
+        let content: BTreeSet<_> = objects
+            .iter()
+            .map(|object| (object.id.scoped(true), object.hash))
+            .collect();
+        Self {
+            hash: Hash::of_json(&content),
+            objects,
+            ..Self::default()
+        }
     }
 }
 
@@ -102,7 +132,10 @@ pub(crate) struct Unknown {
 
 impl From<Problem> for Unknown {
     fn from(problem: Problem) -> Self {
-        Self { problems: vec![problem], ..Self::default() }
+        Self {
+            problems: vec![problem],
+            ..Self::default()
+        }
     }
 }
 

@@ -41,7 +41,8 @@ impl<'a> Layout<'a> {
     pub(super) fn new(tree: &'a Tree, bundles: &[&str]) -> Self {
         let mut layout = Self::default();
         let kustomizations = kustomizations(tree);
-        let inside = |name: &str| names::ancestors(name).any(|above| kustomizations.contains_key(above));
+        let inside =
+            |name: &str| names::ancestors(name).any(|above| kustomizations.contains_key(above));
         for (&directory, &file) in &kustomizations {
             let name = match directory {
                 "" => names::TOP.into(),
@@ -49,7 +50,14 @@ impl<'a> Layout<'a> {
                 _ => directory.into(),
             };
             let nested = !directory.is_empty() && inside(directory);
-            layout.kustomizations.insert(name, Kustomization { directory, file, nested });
+            layout.kustomizations.insert(
+                name,
+                Kustomization {
+                    directory,
+                    file,
+                    nested,
+                },
+            );
         }
         let mut drop_ins: BTreeMap<&str, Vec<Entry<'a>>> = BTreeMap::new();
         for entry @ (name, path) in entries(&tree.files) {
@@ -71,30 +79,58 @@ impl<'a> Layout<'a> {
     }
 
     fn addons<'s>(&'s self, bundles: &'s [&str]) -> impl Iterator<Item = &'s str> {
-        let built = self.kustomizations.iter().filter(|(_, it)| !it.nested).map(|(name, _)| name.as_str());
-        bundles.iter().copied().chain(built).chain(self.files.keys().copied())
+        let built = self
+            .kustomizations
+            .iter()
+            .filter(|(_, it)| !it.nested)
+            .map(|(name, _)| name.as_str());
+        bundles
+            .iter()
+            .copied()
+            .chain(built)
+            .chain(self.files.keys().copied())
     }
 
     fn leave_file(&mut self, name: &str) {
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
         let extension = extension.to_lowercase();
         if names::is_corefile(name) {
-            self.misnamed.push(ignored(name, "a Corefile fragment is a drop-in; move it into coredns.yaml.d/"));
+            self.misnamed.push(ignored(
+                name,
+                "a Corefile fragment is a drop-in; move it into coredns.yaml.d/",
+            ));
         } else if extension.starts_with("skip") || slip_for(&extension, ["skip"]).is_some() {
-            self.misnamed.push(ignored(name, format!("{NO_MARKER}; to skip, name it {stem}.skip")));
+            self.misnamed.push(ignored(
+                name,
+                format!("{NO_MARKER}; to skip, name it {stem}.skip"),
+            ));
         } else {
-            self.unused.push(ignored(name, "its name does not end in .yaml, .yml or .json"));
+            self.unused.push(ignored(
+                name,
+                "its name does not end in .yaml, .yml or .json",
+            ));
         }
     }
 
     /// `web.d/` beside `web.yaml` holds partial objects, which must not be applied as whole ones.
     fn set_aside_near_misses(&mut self, bundles: &[&str]) {
-        let mut names = self.files.keys().copied().chain(self.misnamed.iter().map(|file| file.path.as_str()));
+        let mut names = self
+            .files
+            .keys()
+            .copied()
+            .chain(self.misnamed.iter().map(|file| file.path.as_str()));
         if !names.any(|name| name.contains(".d/")) {
             return;
         }
-        let by_stem: BTreeMap<_, _> =
-            self.addons(bundles).map(|addon| (format!("{}.d", stem(addon)), names::drop_in_directory(addon))).collect();
+        let by_stem: BTreeMap<_, _> = self
+            .addons(bundles)
+            .map(|addon| {
+                (
+                    format!("{}.d", stem(addon)),
+                    names::drop_in_directory(addon),
+                )
+            })
+            .collect();
         let mut found = BTreeSet::new();
         let mut keep = |name: &str| {
             let near_miss = names::ancestors(name).find_map(|above| by_stem.get_key_value(above));
@@ -104,33 +140,57 @@ impl<'a> Layout<'a> {
         self.files.retain(|name, _| keep(name));
         self.misnamed.retain(|file| keep(&file.path));
         for (wrong, right) in found {
-            self.misnamed.push(ignored(wrong, format!("this is not applied; for drop-ins, rename it to {right}")));
+            self.misnamed.push(ignored(
+                wrong,
+                format!("this is not applied; for drop-ins, rename it to {right}"),
+            ));
         }
     }
 
     fn assign(&mut self, directory: &str, entries: Vec<Entry<'a>>, bundles: &[&str]) {
         let owners = self.owners(directory, bundles);
         if owners.is_empty() {
-            let meant = names::drop_in_owner(directory).and_then(|owner| self.meant(owner, bundles));
-            let mend = meant.map(|addon| format!("; did you mean {}?", names::drop_in_directory(addon)));
-            let report =
-                ignored(directory, format!("these drop-ins have no addon{}", mend.as_deref().unwrap_or_default()));
+            let meant =
+                names::drop_in_owner(directory).and_then(|owner| self.meant(owner, bundles));
+            let mend =
+                meant.map(|addon| format!("; did you mean {}?", names::drop_in_directory(addon)));
+            let report = ignored(
+                directory,
+                format!(
+                    "these drop-ins have no addon{}",
+                    mend.as_deref().unwrap_or_default()
+                ),
+            );
             return self.misnamed.push(report);
         }
         for entry @ (name, _) in entries {
             if names::split(name).0 != directory {
-                self.misnamed.push(ignored(name, format!("drop-ins lie directly in {directory}; move it up")));
+                self.misnamed.push(ignored(
+                    name,
+                    format!("drop-ins lie directly in {directory}; move it up"),
+                ));
             } else if !names::is_input(name) {
-                self.unused.push(ignored(name, "its name does not end in .yaml, .yml, .json or .corefile"));
+                self.unused.push(ignored(
+                    name,
+                    "its name does not end in .yaml, .yml, .json or .corefile",
+                ));
             } else {
-                owners.iter().for_each(|owner| self.drop_ins.entry(owner.clone()).or_default().push(entry));
+                owners
+                    .iter()
+                    .for_each(|owner| self.drop_ins.entry(owner.clone()).or_default().push(entry));
             }
         }
     }
 
     fn owners(&self, directory: &str, bundles: &[&str]) -> Vec<String> {
-        let Some(owner) = names::drop_in_owner(directory) else { return Vec::new() };
-        let bare = if owner == "kustomization.yaml" { names::TOP } else { stem(owner) };
+        let Some(owner) = names::drop_in_owner(directory) else {
+            return Vec::new();
+        };
+        let bare = if owner == "kustomization.yaml" {
+            names::TOP
+        } else {
+            stem(owner)
+        };
         let named = [owner.to_owned(), bare.to_owned(), format!("{bare}/")];
         let exists = |name: &String| {
             self.files.contains_key(name.as_str())
@@ -145,19 +205,35 @@ impl<'a> Layout<'a> {
         for marker in tree.markers.keys() {
             let skips = Skips::new([marker.as_str()]);
             let marked = names::marked(marker).unwrap_or_default();
-            if self.files.contains_key(marked) || self.addons(bundles).any(|addon| skips.marker(addon).is_some()) {
+            if self.files.contains_key(marked)
+                || self
+                    .addons(bundles)
+                    .any(|addon| skips.marker(addon).is_some())
+            {
                 continue;
             }
             let whole = names::ancestors(marker).find_map(|above| {
-                names::drop_in_owner(above).or_else(|| self.kustomizations.contains_key(above).then_some(above))
+                names::drop_in_owner(above)
+                    .or_else(|| self.kustomizations.contains_key(above).then_some(above))
             });
-            let elsewhere = || bundles.iter().copied().find(|bundle| *bundle == stem(names::split(marked).1));
+            let elsewhere = || {
+                bundles
+                    .iter()
+                    .copied()
+                    .find(|bundle| *bundle == stem(names::split(marked).1))
+            };
             match (whole, self.meant(marked, bundles).or_else(elsewhere)) {
                 (Some(addon), _) => {
-                    self.misnamed.push(ignored(marker, format!("a marker holds a whole addon; name it {addon}.skip")));
+                    self.misnamed.push(ignored(
+                        marker,
+                        format!("a marker holds a whole addon; name it {addon}.skip"),
+                    ));
                 }
                 (None, Some(addon)) => {
-                    let report = ignored(marker, format!("no addon has this name; did you mean {addon}.skip?"));
+                    let report = ignored(
+                        marker,
+                        format!("no addon has this name; did you mean {addon}.skip?"),
+                    );
                     self.unused.push(report);
                 }
                 (None, None) => {}
@@ -174,15 +250,21 @@ impl<'a> Layout<'a> {
 
 /// By directory. One whose file was renamed to a marker still counts, or its parts would each be applied.
 fn kustomizations(tree: &Tree) -> BTreeMap<&str, Entry<'_>> {
-    let named = entries(&tree.markers).chain(entries(&tree.files)).filter_map(|entry @ (name, _)| {
-        let (directory, file_name) = names::split(names::marked(name).unwrap_or(name));
-        names::KUSTOMIZATIONS.contains(&file_name).then_some((directory, entry))
-    });
+    let named = entries(&tree.markers)
+        .chain(entries(&tree.files))
+        .filter_map(|entry @ (name, _)| {
+            let (directory, file_name) = names::split(names::marked(name).unwrap_or(name));
+            names::KUSTOMIZATIONS
+                .contains(&file_name)
+                .then_some((directory, entry))
+        });
     named.collect()
 }
 
 fn entries(paths: &BTreeMap<String, PathBuf>) -> impl Iterator<Item = Entry<'_>> {
-    paths.iter().map(|(name, path)| (name.as_str(), path.as_path()))
+    paths
+        .iter()
+        .map(|(name, path)| (name.as_str(), path.as_path()))
 }
 
 fn stem(addon: &str) -> &str {
@@ -190,5 +272,8 @@ fn stem(addon: &str) -> &str {
 }
 
 pub(super) fn ignored(path: &str, reason: impl Into<String>) -> Ignored {
-    Ignored { path: path.into(), reason: reason.into() }
+    Ignored {
+        path: path.into(),
+        reason: reason.into(),
+    }
 }

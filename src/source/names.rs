@@ -1,19 +1,22 @@
 //! What a name in the directory means. Names are relative paths with `/` between their parts.
 
 /// In kustomize's own spelling, which is the only one that it finds.
-pub(super) const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub(super) const KUSTOMIZATIONS: [&str; 3] =
+    ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// The addon of a kustomization at the top of the directory.
 pub(super) const TOP: &str = ".";
 
 const MANIFEST_ENDINGS: [&str; 3] = [".yaml", ".yml", ".json"];
 const LEFTOVER_ENDINGS: [&str; 13] = [
-    "~", ".swp", ".swo", ".swx", ".tmp", ".bak", ".orig", ".rej", ".rpmnew", ".rpmsave", ".rpmorig", ".pacnew",
-    ".pacsave",
+    "~", ".swp", ".swo", ".swx", ".tmp", ".bak", ".orig", ".rej", ".rpmnew", ".rpmsave",
+    ".rpmorig", ".pacnew", ".pacsave",
 ];
 
 /// Dotfiles, and what editors, package managers and file systems leave. `status` does not even list these.
 pub(crate) fn is_always_ignored(file_name: &str) -> bool {
-    let extension = file_name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let extension = file_name
+        .rsplit_once('.')
+        .map_or("", |(_, extension)| extension);
     (file_name.starts_with('.') && !file_name.eq_ignore_ascii_case(".skip"))
         || (file_name.starts_with('#') && file_name.ends_with('#'))
         || LEFTOVER_ENDINGS.iter().any(|ending| without(file_name, ending).is_some())
@@ -39,12 +42,16 @@ pub(crate) fn drop_in_directory(addon: &str) -> String {
 
 /// `apps/db` of `apps/db.yaml`.
 pub(super) fn manifest_stem(name: &str) -> Option<&str> {
-    MANIFEST_ENDINGS.iter().find_map(|ending| without(name, ending))
+    MANIFEST_ENDINGS
+        .iter()
+        .find_map(|ending| without(name, ending))
 }
 
 /// `web.yaml` of `web.yaml.d`.
 pub(super) fn drop_in_owner(directory: &str) -> Option<&str> {
-    directory.strip_suffix(".d").filter(|owner| manifest_stem(owner).is_some())
+    directory
+        .strip_suffix(".d")
+        .filter(|owner| manifest_stem(owner).is_some())
 }
 
 /// `web.yaml` of `web.yaml.skip`, and `apps` of `apps/.skip`.

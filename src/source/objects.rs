@@ -15,7 +15,11 @@ pub(super) fn objects<'a>(
     documents(file, clear).flat_map(|document| {
         let mut found = Vec::new();
         match document {
-            Ok(Document { value, line, item_lines }) => open(value, line, &item_lines, file, &mut found),
+            Ok(Document {
+                value,
+                line,
+                item_lines,
+            }) => open(value, line, &item_lines, file, &mut found),
             Err(problem) => found.push(Err(problem)),
         }
         found
@@ -23,46 +27,76 @@ pub(super) fn objects<'a>(
 }
 
 /// Lines are always those of the file on disk.
-pub(super) fn documents<'a>(file: &'a Text, clear: Option<&'a str>) -> impl Iterator<Item = Result<Document, Problem>> {
+pub(super) fn documents<'a>(
+    file: &'a Text,
+    clear: Option<&'a str>,
+) -> impl Iterator<Item = Result<Document, Problem>> {
     let mut encrypted = clear.map(|_| yaml::documents(&file.text).map_while(Result::ok));
     yaml::documents(clear.unwrap_or(&file.text)).map(move |document| {
-        let document = document.map_err(|error| Problem::at(&file.origin(error.line), error.message))?;
+        let document =
+            document.map_err(|error| Problem::at(&file.origin(error.line), error.message))?;
         Ok(match encrypted.as_mut().and_then(Iterator::next) {
-            Some(on_disk) => Document { value: document.value, ..on_disk },
+            Some(on_disk) => Document {
+                value: document.value,
+                ..on_disk
+            },
             None => document,
         })
     })
 }
 
-fn open(mut value: Value, line: u32, item_lines: &[u32], file: &Text, found: &mut Vec<Result<(Value, u32), Problem>>) {
+fn open(
+    mut value: Value,
+    line: u32,
+    item_lines: &[u32],
+    file: &Text,
+    found: &mut Vec<Result<(Value, u32), Problem>>,
+) {
     if found.len() > limits::OBJECTS_IN_A_FILE {
         return;
     }
     if let Some(message) = why_no_object(&value) {
         return found.push(Err(Problem::at(&file.origin(line), message)));
     }
-    let list = value["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
-    let Some(item_kind) = list.filter(|kind| kind.is_empty() || value.get("items").is_some()) else {
+    let list = value["kind"]
+        .as_str()
+        .and_then(|kind| kind.strip_suffix("List"))
+        .map(str::to_owned);
+    let Some(item_kind) = list.filter(|kind| kind.is_empty() || value.get("items").is_some())
+    else {
         return found.push(Ok((value, line)));
     };
-    let items = if let Some(Value::Array(items)) = value.get_mut("items") { std::mem::take(items) } else { Vec::new() };
+    let items = if let Some(Value::Array(items)) = value.get_mut("items") {
+        std::mem::take(items)
+    } else {
+        Vec::new()
+    };
     for (index, mut item) in items.into_iter().enumerate() {
         // The server leaves the kind out of the items of a ConfigMapList.
-        if let Some(item) =
-            item.as_object_mut().filter(|item| !item.contains_key("kind") && !item.contains_key("apiVersion"))
+        if let Some(item) = item
+            .as_object_mut()
+            .filter(|item| !item.contains_key("kind") && !item.contains_key("apiVersion"))
         {
             item.extend([
                 ("kind".into(), item_kind.clone().into()),
                 ("apiVersion".into(), value["apiVersion"].clone()),
             ]);
         }
-        open(item, item_lines.get(index).copied().unwrap_or(line), &[], file, found);
+        open(
+            item,
+            item_lines.get(index).copied().unwrap_or(line),
+            &[],
+            file,
+            found,
+        );
     }
 }
 
 fn why_no_object(value: &Value) -> Option<&'static str> {
     let has = |key: &str| value.get(key).is_some();
-    let is_list = value["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
+    let is_list = value["kind"]
+        .as_str()
+        .is_some_and(|kind| kind.ends_with("List"));
     Some(match value {
         Value::Array(_) => {
             "this is a bare list; put `---` between the objects, or make them the items of a `kind: List`"
@@ -85,7 +119,9 @@ fn why_no_object(value: &Value) -> Option<&'static str> {
         _ if !is_list && value["items"].is_array() => {
             "kubectl takes whatever has `items` for a list; if it is one, write `kind: List`"
         }
-        _ if value["kind"] == "List" && !has("items") => "this List has no `items`; add them, or `items: []`",
+        _ if value["kind"] == "List" && !has("items") => {
+            "this List has no `items`; add them, or `items: []`"
+        }
         _ => return None,
     })
 }
@@ -98,14 +134,25 @@ pub(super) fn diagnose(file: &Text, problems: &[Problem]) -> Option<Problem> {
         return at(line, "a merge conflict is left in the file; resolve it");
     }
     if file.text.trim_start().starts_with('<') && !file.text.trim_start().starts_with("<<") {
-        return at(1, "this is an HTML or XML page, not a manifest; download the raw file again, with `curl -fL`");
+        return at(
+            1,
+            "this is an HTML or XML page, not a manifest; download the raw file again, with `curl -fL`",
+        );
     }
-    let is_faulty =
-        |line: u32| problems.iter().any(|it| it.file == *file.name && it.line.is_some_and(|at| at.abs_diff(line) <= 1));
+    let is_faulty = |line: u32| {
+        problems
+            .iter()
+            .any(|it| it.file == *file.name && it.line.is_some_and(|at| at.abs_diff(line) <= 1))
+    };
     let is_template = |text: &str| {
         text.contains("{{")
-            && ["{{-", ".Values", ".Release", ".Chart", "include "].iter().any(|mark| text.contains(mark))
+            && ["{{-", ".Values", ".Release", ".Chart", "include "]
+                .iter()
+                .any(|mark| text.contains(mark))
     };
     let (line, _) = lines().find(|(line, text)| is_template(text) && is_faulty(*line))?;
-    at(line, "this is a Helm template that was never rendered; put the output of `helm template` here instead")
+    at(
+        line,
+        "this is a Helm template that was never rendered; put the output of `helm template` here instead",
+    )
 }

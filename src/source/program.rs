@@ -32,14 +32,25 @@ pub(super) enum Failure {
 
 /// The program of this name on our PATH.
 pub(super) fn find(name: &str) -> Option<PathBuf> {
-    let is_program = |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0);
+    let is_program = |path: &PathBuf| {
+        path.metadata()
+            .is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
+    };
     let directories = std::env::var_os("PATH")?;
-    std::env::split_paths(&directories).filter(|it| it.is_absolute()).map(|it| it.join(name)).find(is_program)
+    std::env::split_paths(&directories)
+        .filter(|it| it.is_absolute())
+        .map(|it| it.join(name))
+        .find(is_program)
 }
 
 /// Changes when one of the programs is installed or replaced.
 pub(super) fn installed() -> Vec<Option<(u64, i64, i64)>> {
-    let stamp = |name| find(name)?.metadata().ok().map(|file| (file.ino(), file.ctime(), file.ctime_nsec()));
+    let stamp = |name| {
+        find(name)?
+            .metadata()
+            .ok()
+            .map(|file| (file.ino(), file.ctime(), file.ctime_nsec()))
+    };
     ["kustomize", "kubectl", "sops"].map(stamp).into()
 }
 
@@ -52,15 +63,22 @@ pub(super) fn command(program: &Path, arguments: impl IntoIterator<Item: AsRef<O
 
 /// What `command` prints when given `input`.
 pub(super) fn run(mut command: Command, input: &str, limit: Duration) -> Result<String, Failure> {
-    let mut child =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn()?;
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .process_group(0)
+        .spawn()?;
     let deadline = Instant::now() + limit;
     let (stdin, input) = (child.stdin.take(), input.to_owned());
     thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
-    let (stdout, stderr) =
-        (collect(child.stdout.take(), limits::FILE_BYTES), collect(child.stderr.take(), ERROR_BYTES));
+    let (stdout, stderr) = (
+        collect(child.stdout.take(), limits::FILE_BYTES),
+        collect(child.stderr.take(), ERROR_BYTES),
+    );
     let wait_for = |pipe: &mpsc::Receiver<Vec<u8>>| {
-        pipe.recv_timeout(deadline.saturating_duration_since(Instant::now())).map_err(|_| Failure::Deadline(limit))
+        pipe.recv_timeout(deadline.saturating_duration_since(Instant::now()))
+            .map_err(|_| Failure::Deadline(limit))
     };
     let outcome = wait_for(&stdout).and_then(|output| {
         if output.len() > limits::FILE_BYTES {
@@ -68,11 +86,19 @@ pub(super) fn run(mut command: Command, input: &str, limit: Duration) -> Result<
         }
         loop {
             match child.try_wait()? {
-                Some(status) if status.success() => return Ok(String::from_utf8_lossy(&output).into_owned()),
+                Some(status) if status.success() => {
+                    return Ok(String::from_utf8_lossy(&output).into_owned());
+                }
                 Some(status) => {
-                    let said =
-                        String::from_utf8_lossy(&wait_for(&stderr)?).split_whitespace().collect::<Vec<_>>().join(" ");
-                    return Err(Failure::Exit(if said.is_empty() { status.to_string() } else { said }));
+                    let said = String::from_utf8_lossy(&wait_for(&stderr)?)
+                        .split_whitespace()
+                        .collect::<Vec<_>>()
+                        .join(" ");
+                    return Err(Failure::Exit(if said.is_empty() {
+                        status.to_string()
+                    } else {
+                        said
+                    }));
                 }
                 None if Instant::now() > deadline => return Err(Failure::Deadline(limit)),
                 None => thread::sleep(Duration::from_millis(1)),
@@ -108,15 +134,34 @@ mod tests {
 
     #[test]
     fn a_program_gets_its_input_and_none_of_our_variables() {
-        assert_eq!(shell("/bin/cat; echo ${CARGO-unset}", "in ", Duration::from_secs(60)).unwrap(), "in unset\n");
+        assert_eq!(
+            shell(
+                "/bin/cat; echo ${CARGO-unset}",
+                "in ",
+                Duration::from_secs(60)
+            )
+            .unwrap(),
+            "in unset\n"
+        );
     }
 
     #[test]
     fn one_that_hangs_floods_or_fails_is_told_apart() {
         let (short, long) = (Duration::from_millis(100), Duration::from_secs(60));
-        assert!(matches!(shell("/bin/sleep 60 & wait", "", short), Err(Failure::Deadline(_))));
-        assert!(matches!(shell("exec /bin/sleep 60 >&- 2>&-", "", short), Err(Failure::Deadline(_))));
-        assert!(matches!(shell("exec /bin/cat /dev/zero", "", long), Err(Failure::Flood)));
-        assert!(matches!(shell("echo 'a\n b' >&2; exit 3", "", long), Err(Failure::Exit(said)) if said == "a b"));
+        assert!(matches!(
+            shell("/bin/sleep 60 & wait", "", short),
+            Err(Failure::Deadline(_))
+        ));
+        assert!(matches!(
+            shell("exec /bin/sleep 60 >&- 2>&-", "", short),
+            Err(Failure::Deadline(_))
+        ));
+        assert!(matches!(
+            shell("exec /bin/cat /dev/zero", "", long),
+            Err(Failure::Flood)
+        ));
+        assert!(
+            matches!(shell("echo 'a\n b' >&2; exit 3", "", long), Err(Failure::Exit(said)) if said == "a b")
+        );
     }
 }

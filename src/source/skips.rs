@@ -16,16 +16,28 @@ impl Skips {
     pub(super) fn new<'a>(markers: impl IntoIterator<Item = &'a str>) -> Self {
         let mut skips = Self::default();
         for marker in markers {
-            let Some(marked) = names::marked(marker) else { continue };
+            let Some(marked) = names::marked(marker) else {
+                continue;
+            };
             let (directory, file_name) = names::split(marked);
             if names::KUSTOMIZATIONS.contains(&file_name) {
-                skips.addons.insert(if directory.is_empty() { names::TOP } else { directory }.into(), marker.into());
+                skips.addons.insert(
+                    if directory.is_empty() {
+                        names::TOP
+                    } else {
+                        directory
+                    }
+                    .into(),
+                    marker.into(),
+                );
             } else if names::split(marker).1.eq_ignore_ascii_case(".skip") {
                 skips.addons.insert(format!("{marked}/"), marker.into());
             } else {
                 skips.stems.insert(marked.into(), marker.into());
                 // A bundle or a kustomization has no extension, but its marker may.
-                skips.addons.extend(names::manifest_stem(marked).map(|stem| (stem.into(), marker.into())));
+                skips
+                    .addons
+                    .extend(names::manifest_stem(marked).map(|stem| (stem.into(), marker.into())));
             }
         }
         skips
@@ -34,10 +46,18 @@ impl Skips {
     /// The marker that holds this addon, whether or not its file exists.
     pub(crate) fn marker(&self, addon: &str) -> Option<String> {
         let name = addon.trim_end_matches('/');
-        let whole = |directory: &str| self.stems.get(directory).or_else(|| self.addons.get(&format!("{directory}/")));
+        let whole = |directory: &str| {
+            self.stems
+                .get(directory)
+                .or_else(|| self.addons.get(&format!("{directory}/")))
+        };
         let above = || names::ancestors(name).find_map(whole);
         let by_stem = || self.stems.get(names::manifest_stem(name)?);
-        whole(name).or_else(|| self.addons.get(name)).or_else(by_stem).or_else(above).cloned()
+        whole(name)
+            .or_else(|| self.addons.get(name))
+            .or_else(by_stem)
+            .or_else(above)
+            .cloned()
     }
 }
 
@@ -47,7 +67,15 @@ mod tests {
 
     #[test]
     fn a_marker_holds_what_it_names_and_nothing_else() {
-        let addons = ["coredns", "web.yaml", "web.json", "apps/web.yaml", "apps/deep/db.yml", "shop", "shop/a.yaml"];
+        let addons = [
+            "coredns",
+            "web.yaml",
+            "web.json",
+            "apps/web.yaml",
+            "apps/deep/db.yml",
+            "shop",
+            "shop/a.yaml",
+        ];
         for (marker, held) in [
             (".skip", &addons[..]),
             ("coredns.skip", &["coredns"]),
@@ -63,7 +91,10 @@ mod tests {
             ("shop/kustomization.yaml.skip", &["shop"]),
         ] {
             let skips = Skips::new([marker]);
-            let found: Vec<_> = addons.into_iter().filter(|addon| skips.marker(addon).is_some()).collect();
+            let found: Vec<_> = addons
+                .into_iter()
+                .filter(|addon| skips.marker(addon).is_some())
+                .collect();
             assert_eq!(found, held, "{marker}");
         }
     }

@@ -12,28 +12,52 @@ const DEADLINE: Duration = Duration::from_secs(10);
 
 pub(super) fn is_encrypted(text: &str) -> bool {
     let first = || yaml::documents(text).next().and_then(Result::ok);
-    text.contains("ENC[") && first().is_some_and(|document| document.value["sops"]["mac"].is_string())
+    text.contains("ENC[")
+        && first().is_some_and(|document| document.value["sops"]["mac"].is_string())
 }
 
 /// Unless it is told otherwise, sops encrypts the names of objects too.
 pub(super) fn hides_names(text: &str) -> bool {
-    let is_hidden = |it: yaml::Document| it.value["metadata"]["name"].as_str().is_some_and(|it| it.starts_with("ENC["));
+    let is_hidden = |it: yaml::Document| {
+        it.value["metadata"]["name"]
+            .as_str()
+            .is_some_and(|it| it.starts_with("ENC["))
+    };
     is_encrypted(text) && yaml::documents(text).map_while(Result::ok).any(is_hidden)
 }
 
 /// The clear text, or `None` if `file` is not encrypted.
 pub(super) fn decrypt(file: &Text, settings: &Settings) -> Result<Option<String>, Problem> {
-    if file.path.is_none() && file.text.starts_with(super::kustomize::OUTPUT_MARK) || !is_encrypted(&file.text) {
+    if file.path.is_none() && file.text.starts_with(super::kustomize::OUTPUT_MARK)
+        || !is_encrypted(&file.text)
+    {
         return Ok(None);
     }
     let problem = |message: String| Problem::of_file(&file.name, message);
-    let sops = program::find("sops")
-        .ok_or_else(|| problem("it is encrypted, and sops is not on the PATH; install sops".into()))?;
-    let format = if file.text.trim_start().starts_with('{') { "json" } else { "yaml" };
-    let mut command =
-        program::command(&sops, ["--decrypt", "--input-type", format, "--output-type", format, "/dev/stdin"]);
+    let sops = program::find("sops").ok_or_else(|| {
+        problem("it is encrypted, and sops is not on the PATH; install sops".into())
+    })?;
+    let format = if file.text.trim_start().starts_with('{') {
+        "json"
+    } else {
+        "yaml"
+    };
+    let mut command = program::command(
+        &sops,
+        [
+            "--decrypt",
+            "--input-type",
+            format,
+            "--output-type",
+            format,
+            "/dev/stdin",
+        ],
+    );
     if let Some(key) = &settings.sops_age_key_file {
-        command.env("SOPS_AGE_KEY_FILE", std::path::absolute(key).as_ref().unwrap_or(key));
+        command.env(
+            "SOPS_AGE_KEY_FILE",
+            std::path::absolute(key).as_ref().unwrap_or(key),
+        );
     }
     program::run(command, &file.text, DEADLINE).map(Some).map_err(|failure| {
         let is_passing = matches!(failure, Failure::Start(_) | Failure::Deadline(_));

@@ -28,8 +28,15 @@ impl Machine {
             bundle_dir: Some(root.path().join("bundles")),
             ..Settings::default()
         };
-        let machine = Self { root, settings, source: Source::default() };
-        machine.write("bundles/dns/addon.yaml", "version: 1.0.0\ndescription: For tests\nenabled: true\n");
+        let machine = Self {
+            root,
+            settings,
+            source: Source::default(),
+        };
+        machine.write(
+            "bundles/dns/addon.yaml",
+            "version: 1.0.0\ndescription: For tests\nenabled: true\n",
+        );
         machine.write("bundles/dns/all.yaml", &config_map("bundled", "default"));
         machine
     }
@@ -42,7 +49,8 @@ impl Machine {
     }
 
     fn scan(&mut self) -> Inputs {
-        self.source.rescan(&self.settings, &BTreeSet::new(), Depth::Stamps)
+        self.source
+            .rescan(&self.settings, &BTreeSet::new(), Depth::Stamps)
     }
 
     /// The key `k` of each object of an addon.
@@ -54,17 +62,25 @@ impl Machine {
             }
             Input::Unknown(unknown) => panic!("{unknown:?}"),
         };
-        rendered.objects.iter().map(|object| object.value()["data"]["k"].clone()).collect()
+        rendered
+            .objects
+            .iter()
+            .map(|object| object.value()["data"]["k"].clone())
+            .collect()
     }
 }
 
 fn config_map(name: &str, value: &str) -> String {
-    format!("---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\ndata:\n  k: {value}\n")
+    format!(
+        "---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\ndata:\n  k: {value}\n"
+    )
 }
 
 #[track_caller]
 fn unknown<'a>(inputs: &'a Inputs, addon: &str) -> &'a Unknown {
-    let Input::Unknown(unknown) = &inputs.addons[addon] else { panic!("{addon} is known") };
+    let Input::Unknown(unknown) = &inputs.addons[addon] else {
+        panic!("{addon} is known")
+    };
     unknown
 }
 
@@ -72,15 +88,40 @@ fn unknown<'a>(inputs: &'a Inputs, addon: &str) -> &'a Unknown {
 fn names_decide_what_is_an_addon_and_what_is_listed() {
     let mut machine = Machine::new();
     let addons = ["a.yaml", "b.JSON", "conf.d/c.yml", "deep/er/d.yaml"];
-    let silent = [".hidden.yaml", ".git/e.yaml", "a.yaml~", "a.yaml.dpkg-old", "#a.yaml#", "held.skip/f.yaml"];
-    let listed = ["README.md", "a.d/g.yaml", "dns.d/h.yaml", "typo.yaml.d/i.yaml", "a.yaml.d/notes.txt"];
+    let silent = [
+        ".hidden.yaml",
+        ".git/e.yaml",
+        "a.yaml~",
+        "a.yaml.dpkg-old",
+        "#a.yaml#",
+        "held.skip/f.yaml",
+    ];
+    let listed = [
+        "README.md",
+        "a.d/g.yaml",
+        "dns.d/h.yaml",
+        "typo.yaml.d/i.yaml",
+        "a.yaml.d/notes.txt",
+    ];
     for name in addons.iter().chain(&silent).chain(&listed) {
         machine.write(&format!("dir/{name}"), &config_map("x", "v"));
     }
     let inputs = machine.scan();
-    assert_eq!(inputs.addons.keys().collect::<Vec<_>>(), [&addons[..], &["dns"]].concat());
+    assert_eq!(
+        inputs.addons.keys().collect::<Vec<_>>(),
+        [&addons[..], &["dns"]].concat()
+    );
     let ignored: Vec<_> = inputs.ignored.iter().map(|file| &file.path).collect();
-    assert_eq!(ignored, ["README.md", "a.d", "a.yaml.d/notes.txt", "dns.d", "typo.yaml.d"]);
+    assert_eq!(
+        ignored,
+        [
+            "README.md",
+            "a.d",
+            "a.yaml.d/notes.txt",
+            "dns.d",
+            "typo.yaml.d"
+        ]
+    );
     assert!(inputs.roots[0].identity.is_none() && !inputs.roots[1].entries.contains(".git"));
 }
 
@@ -89,7 +130,9 @@ fn unchanged_content_is_not_rendered_again() {
     let mut machine = Machine::new();
     let mut scan = |value| {
         machine.write("dir/a.yaml", &config_map("a", value));
-        let Input::File(rendered) = machine.scan().addons["a.yaml"].clone() else { panic!() };
+        let Input::File(rendered) = machine.scan().addons["a.yaml"].clone() else {
+            panic!()
+        };
         rendered
     };
     let (first, same, other) = (scan("one"), scan("one"), scan("two"));
@@ -106,7 +149,9 @@ fn what_cannot_be_read_is_unknown_and_a_comment_is_not() {
     let open = machine.write("dir/open.yaml", &config_map("half", "v"));
     symlink("nowhere", machine.settings.dir.join("dangling.yaml")).unwrap();
     symlink("nowhere", machine.settings.dir.join("unmounted")).unwrap();
-    let inputs = machine.source.rescan(&machine.settings, &BTreeSet::from([open]), Depth::Stamps);
+    let inputs = machine
+        .source
+        .rescan(&machine.settings, &BTreeSet::from([open]), Depth::Stamps);
     for addon in ["empty.yaml", "broken.yaml", "dangling.yaml"] {
         assert_eq!(unknown(&inputs, addon).problems[0].file, addon);
     }
@@ -125,29 +170,48 @@ fn drop_ins_that_cannot_be_listed_do_not_yield_the_default() {
         fs::set_permissions(drop_in.parent().unwrap(), fs::Permissions::from_mode(0o777)).unwrap();
     }
     let inputs = machine.scan();
-    assert!(unknown(&inputs, "a.yaml").problems[0].message.contains("chmod o-w"));
+    assert!(
+        unknown(&inputs, "a.yaml").problems[0]
+            .message
+            .contains("chmod o-w")
+    );
     assert!(unknown(&inputs, "dns").bundled);
 }
 
 #[test]
 fn drop_ins_keep_the_order_of_objects_and_mark_only_their_own() {
     let mut machine = Machine::new();
-    machine.write("dir/a.yaml", &(config_map("first", "v") + &config_map("second", "v")));
+    machine.write(
+        "dir/a.yaml",
+        &(config_map("first", "v") + &config_map("second", "v")),
+    );
     machine.write("dir/a.yaml.d/20.yaml", &config_map("first", "last"));
     machine.write("base/a.yaml.d/10.yaml", &config_map("first", "earlier"));
     assert_eq!(machine.values("a.yaml"), ["last", "v"]);
-    let Input::File(rendered) = &machine.scan().addons["a.yaml"] else { panic!() };
-    assert_ne!(rendered.objects[0].provenance.drop_ins, rendered.objects[1].provenance.drop_ins);
+    let Input::File(rendered) = &machine.scan().addons["a.yaml"] else {
+        panic!()
+    };
+    assert_ne!(
+        rendered.objects[0].provenance.drop_ins,
+        rendered.objects[1].provenance.drop_ins
+    );
 
     machine.write("dir/a.yaml.d/30.yaml", &config_map("secnod", "v"));
-    assert!(unknown(&machine.scan(), "a.yaml").problems[0].message.contains("second"));
+    assert!(
+        unknown(&machine.scan(), "a.yaml").problems[0]
+            .message
+            .contains("second")
+    );
 }
 
 #[test]
 fn a_file_named_like_a_bundle_shares_the_drop_in_directory() {
     let mut machine = Machine::new();
     machine.write("dir/dns.yaml", &config_map("mine", "v"));
-    machine.write("dir/dns.yaml.d/10.yaml", &config_map("bundled", "for-bundle"));
+    machine.write(
+        "dir/dns.yaml.d/10.yaml",
+        &config_map("bundled", "for-bundle"),
+    );
     machine.write("dir/dns.yaml.d/20.yaml", &config_map("mine", "for-file"));
     assert_eq!(machine.values("dns"), ["for-bundle"]);
     assert_eq!(machine.values("dns.yaml"), ["for-file"]);
@@ -155,8 +219,7 @@ fn a_file_named_like_a_bundle_shares_the_drop_in_directory() {
 
 #[test]
 fn a_refusal_of_a_secret_quotes_none_of_it() {
-    let secret =
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"k": "hun\"ter2"}});
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"k": "hun\"ter2"}});
     let secret = Manifest::new(secret, Origin::default(), Provenance::default()).unwrap();
     for message in [
         r#"Secret "a" is invalid: data[k]: Invalid value: "hun\"ter2": too weak"#,
@@ -164,7 +227,21 @@ fn a_refusal_of_a_secret_quotes_none_of_it() {
         r#"failed to create typed patch object: got &value.valueUnstructured{Value:"aHVuInRlcjI="} too weak"#,
         r#"too weak: "hun\"te..."#,
     ] {
-        let text = explain(&secret, &Rejection::Refused { code: 422, message: message.into() }, None).to_string();
-        assert!(text.contains("too weak") && !["hun", "ter2", "aHVu"].iter().any(|part| text.contains(part)), "{text}");
+        let text = explain(
+            &secret,
+            &Rejection::Refused {
+                code: 422,
+                message: message.into(),
+            },
+            None,
+        )
+        .to_string();
+        assert!(
+            text.contains("too weak")
+                && !["hun", "ter2", "aHVu"]
+                    .iter()
+                    .any(|part| text.contains(part)),
+            "{text}"
+        );
     }
 }

@@ -42,46 +42,82 @@ pub(super) fn identity(object: &Value) -> Result<ObjectId, Fault> {
     let metadata = &object["metadata"];
     let text = |keys: &str, value: &'_ Value, missing: &str| match value {
         Value::String(text) if !text.is_empty() => Ok(text.clone()),
-        Value::Null | Value::String(_) => Err(Field::named(keys).fault(format!("{keys} is missing; {missing}"))),
+        Value::Null | Value::String(_) => {
+            Err(Field::named(keys).fault(format!("{keys} is missing; {missing}")))
+        }
         other => Err(Field::named(keys).mistyped(other, "string")),
     };
-    let api_version = text("apiVersion", &object["apiVersion"], "add it, such as `apiVersion: apps/v1`")?;
-    let kind = text("kind", &object["kind"], "add it, such as `kind: Deployment`")?;
+    let api_version = text(
+        "apiVersion",
+        &object["apiVersion"],
+        "add it, such as `apiVersion: apps/v1`",
+    )?;
+    let kind = text(
+        "kind",
+        &object["kind"],
+        "add it, such as `kind: Deployment`",
+    )?;
     if !metadata.is_object() && !metadata.is_null() {
         return Err(Field::named("metadata").mistyped(metadata, "object"));
     }
     if metadata["name"].is_null() && !metadata["generateName"].is_null() {
-        let message = format!("generateName would make a new {kind} on every pass; use `name` instead");
+        let message =
+            format!("generateName would make a new {kind} on every pass; use `name` instead");
         return Err(Field::named("metadata.generateName").fault(message));
     }
-    let name = text("metadata.name", &metadata["name"], &format!("give the {kind} a name"))?;
+    let name = text(
+        "metadata.name",
+        &metadata["name"],
+        &format!("give the {kind} a name"),
+    )?;
     let namespace = match &metadata["namespace"] {
         Value::Null => "",
         Value::String(namespace) => namespace,
         other => return Err(Field::named("metadata.namespace").mistyped(other, "string")),
     };
-    let made_of = |text: &str, others: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c));
+    let made_of = |text: &str, others: &str| {
+        text.chars()
+            .all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+    };
     let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
-    let (keys, rule) =
-        if !made_of(group, ".-") || !made_of(version, "-") || version.is_empty() || group.starts_with('.') {
-            ("apiVersion", "must be VERSION or GROUP/VERSION, such as v1 or apps/v1")
-        } else if !made_of(&kind, "-") {
-            ("kind", "must be one word, such as ConfigMap")
-        } else if name.contains("%{") {
-            ("metadata.name", "has a %{NAME}% that is not set; add it to `vars` in the settings")
-        } else if namespace.contains("%{") {
-            ("metadata.namespace", "has a %{NAME}% that is not set; add it to `vars` in the settings")
-        } else if matches!(&*name, "." | "..")
-            || name.contains(['/', '%'])
-            || name.contains("{{")
-            || name.contains(char::is_control)
-        {
-            ("metadata.name", "may not be . or .., or contain /, %, {{ or a line break; rename the object")
-        } else if !made_of(namespace, "-") {
-            ("metadata.namespace", "may have only letters, digits and dashes; correct it")
-        } else {
-            return Ok(ObjectId::new(group, &kind, namespace, &name));
-        };
+    let (keys, rule) = if !made_of(group, ".-")
+        || !made_of(version, "-")
+        || version.is_empty()
+        || group.starts_with('.')
+    {
+        (
+            "apiVersion",
+            "must be VERSION or GROUP/VERSION, such as v1 or apps/v1",
+        )
+    } else if !made_of(&kind, "-") {
+        ("kind", "must be one word, such as ConfigMap")
+    } else if name.contains("%{") {
+        (
+            "metadata.name",
+            "has a %{NAME}% that is not set; add it to `vars` in the settings",
+        )
+    } else if namespace.contains("%{") {
+        (
+            "metadata.namespace",
+            "has a %{NAME}% that is not set; add it to `vars` in the settings",
+        )
+    } else if matches!(&*name, "." | "..")
+        || name.contains(['/', '%'])
+        || name.contains("{{")
+        || name.contains(char::is_control)
+    {
+        (
+            "metadata.name",
+            "may not be . or .., or contain /, %, {{ or a line break; rename the object",
+        )
+    } else if !made_of(namespace, "-") {
+        (
+            "metadata.namespace",
+            "may have only letters, digits and dashes; correct it",
+        )
+    } else {
+        return Ok(ObjectId::new(group, &kind, namespace, &name));
+    };
     Err(Field::named(keys).fault(format!("{keys} {rule}")))
 }
 
@@ -95,12 +131,18 @@ pub(super) fn content(object: &Value, id: &ObjectId) -> Vec<Fault> {
                 faults.strings_by_key(&object[section], Field::named(section));
             }
         }
-        "/Service" => faults.ports(&object["spec"]["ports"], "port", &Field::named("spec.ports")),
+        "/Service" => faults.ports(
+            &object["spec"]["ports"],
+            "port",
+            &Field::named("spec.ports"),
+        ),
         "/Pod" => faults.pod(object, ""),
-        "batch/CronJob" => {
-            faults.pod(&object["spec"]["jobTemplate"]["spec"]["template"], "spec.jobTemplate.spec.template.")
-        }
-        "apps/Deployment" | "apps/DaemonSet" | "apps/StatefulSet" | "apps/ReplicaSet" | "batch/Job" => {
+        "batch/CronJob" => faults.pod(
+            &object["spec"]["jobTemplate"]["spec"]["template"],
+            "spec.jobTemplate.spec.template.",
+        ),
+        "apps/Deployment" | "apps/DaemonSet" | "apps/StatefulSet" | "apps/ReplicaSet"
+        | "batch/Job" => {
             faults.pod(&object["spec"]["template"], "spec.template.");
         }
         _ => {}
@@ -119,13 +161,22 @@ impl Faults {
     }
 
     fn metadata(&mut self, metadata: &Value) {
-        for (key, _) in entries(metadata).filter(|(key, _)| !METADATA_FIELDS.contains(&key.as_str())) {
+        for (key, _) in
+            entries(metadata).filter(|(key, _)| !METADATA_FIELDS.contains(&key.as_str()))
+        {
             self.add(Field::named("metadata").unknown(key, METADATA_FIELDS));
         }
         self.strings_by_key(&metadata["labels"], Field::named("metadata.labels"));
-        self.strings_by_key(&metadata["annotations"], Field::named("metadata.annotations"));
+        self.strings_by_key(
+            &metadata["annotations"],
+            Field::named("metadata.annotations"),
+        );
         for (key, value) in entries(&metadata["annotations"]) {
-            let (Some(directive), Some(value)) = (key.strip_prefix("manifestd.io/"), value.as_str()) else { continue };
+            let (Some(directive), Some(value)) =
+                (key.strip_prefix("manifestd.io/"), value.as_str())
+            else {
+                continue;
+            };
             let rule = match DIRECTIVES.iter().find(|(name, _)| *name == directive) {
                 Some(("depends-on", _)) if value.split(',').any(|name| name.trim().is_empty()) => {
                     "must be addon names with commas between them, such as crds.yaml,coredns".into()
@@ -134,7 +185,11 @@ impl Faults {
                 Some((_, allowed)) => format!("must be one of \"{}\"", allowed.join("\", \"")),
                 None => "is unknown; there are mode, prune, recreate and depends-on".into(),
             };
-            self.add(Field::named("metadata.annotations").key(key).fault(format!("the annotation {key} {rule}")));
+            self.add(
+                Field::named("metadata.annotations")
+                    .key(key)
+                    .fault(format!("the annotation {key} {rule}")),
+            );
         }
     }
 
@@ -163,10 +218,13 @@ impl Faults {
         for (index, variable) in items(&container["env"]) {
             let here = || field.key("env").index(index);
             self.string(&variable["value"], || here().key("value"));
-            if let Some(name) = variable["name"].as_str().filter(|name| !names.insert(*name)) {
-                self.add(
-                    here().fault(format!("the env name {name} is set twice in {field}; remove one (the last counts)")),
-                );
+            if let Some(name) = variable["name"]
+                .as_str()
+                .filter(|name| !names.insert(*name))
+            {
+                self.add(here().fault(format!(
+                    "the env name {name} is set twice in {field}; remove one (the last counts)"
+                )));
             }
         }
         self.ports(&container["ports"], "containerPort", &field.key("ports"));
@@ -176,7 +234,10 @@ impl Faults {
         let mut seen = BTreeSet::new();
         for (index, port) in items(ports) {
             let protocol = port["protocol"].as_str().unwrap_or("TCP");
-            if let Some(number) = port[number_key].as_i64().filter(|number| !seen.insert((*number, protocol))) {
+            if let Some(number) = port[number_key]
+                .as_i64()
+                .filter(|number| !seen.insert((*number, protocol)))
+            {
                 let message = format!(
                     "the port {number}/{protocol} is listed twice in {field}; remove one, or change its protocol"
                 );
@@ -187,7 +248,9 @@ impl Faults {
 
     fn strings_by_key(&mut self, map: &Value, field: Field) {
         match map {
-            Value::Object(map) => map.iter().for_each(|(key, value)| self.string(value, || field.key(key))),
+            Value::Object(map) => map
+                .iter()
+                .for_each(|(key, value)| self.string(value, || field.key(key))),
             Value::Null => {}
             other => self.add(field.mistyped(other, "object")),
         }

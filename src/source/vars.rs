@@ -14,14 +14,20 @@ pub(super) fn substitute(value: &mut Value, vars: &Vars) -> Digest {
     if !vars.is_empty() {
         visit(value, vars, &mut used);
     }
-    if used.is_empty() { Digest::default() } else { Hash::of_json(&used).short() }
+    if used.is_empty() {
+        Digest::default()
+    } else {
+        Hash::of_json(&used).short()
+    }
 }
 
 fn visit<'v>(value: &mut Value, vars: &'v Vars, used: &mut BTreeMap<&'v String, &'v String>) {
     match value {
         Value::String(text) if text.contains("%{") => *text = expand(text, vars, used),
         Value::Array(items) => items.iter_mut().for_each(|item| visit(item, vars, used)),
-        Value::Object(entries) => entries.values_mut().for_each(|entry| visit(entry, vars, used)),
+        Value::Object(entries) => entries
+            .values_mut()
+            .for_each(|entry| visit(entry, vars, used)),
         _ => {}
     }
 }
@@ -57,7 +63,13 @@ mod tests {
         let vars = Vars::from([("A".into(), "%{B}%".into()), ("B".into(), "1".into())]);
         let mut value = json!({"%{B}%": ["%{A}%%{B}%", "%{B}%", "%{%{B}%}%", "%{OTHER}% %{B} %{"]});
         assert_ne!(substitute(&mut value, &vars), Digest::default());
-        assert_eq!(value, json!({"%{B}%": ["%{B}%1", "1", "%{1}%", "%{OTHER}% %{B} %{"]}));
-        assert_eq!(substitute(&mut json!("%{OTHER}%"), &vars), Digest::default());
+        assert_eq!(
+            value,
+            json!({"%{B}%": ["%{B}%1", "1", "%{1}%", "%{OTHER}% %{B} %{"]})
+        );
+        assert_eq!(
+            substitute(&mut json!("%{OTHER}%"), &vars),
+            Digest::default()
+        );
     }
 }

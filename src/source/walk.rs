@@ -36,14 +36,28 @@ pub(super) fn walk<'a>(roots: impl IntoIterator<Item = &'a PathBuf>) -> Tree {
 impl Tree {
     fn add_root(&mut self, root: &Path) {
         let metadata = fs::metadata(root);
-        let identity = metadata.as_ref().ok().map(|directory| (directory.dev(), directory.ino()));
-        if identity.is_some() && self.roots.iter().any(|earlier| earlier.identity == identity) {
+        let identity = metadata
+            .as_ref()
+            .ok()
+            .map(|directory| (directory.dev(), directory.ino()));
+        if identity.is_some()
+            && self
+                .roots
+                .iter()
+                .any(|earlier| earlier.identity == identity)
+        {
             return;
         }
-        self.roots.push(Root { path: root.into(), identity, entries: BTreeSet::new() });
+        self.roots.push(Root {
+            path: root.into(),
+            identity,
+            entries: BTreeSet::new(),
+        });
         match metadata {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Ok(metadata) if !metadata.is_dir() => self.unlist("", root, "this is not a directory; name one".into()),
+            Ok(metadata) if !metadata.is_dir() => {
+                self.unlist("", root, "this is not a directory; name one".into())
+            }
             _ => self.add_below(root),
         }
     }
@@ -60,7 +74,10 @@ impl Tree {
                 );
                 return self.unlist("", root, message);
             }
-            let path = entry.as_ref().map_or_else(|error| error.path().unwrap_or(root), walkdir::DirEntry::path);
+            let path = entry.as_ref().map_or_else(
+                |error| error.path().unwrap_or(root),
+                walkdir::DirEntry::path,
+            );
             let descend = self.name_of(root, path).is_some_and(|name| match &entry {
                 Ok(entry) if entry.file_type().is_dir() => self.add_directory(&name, path),
                 Ok(_) => self.add_file(name, path),
@@ -80,13 +97,19 @@ impl Tree {
         if names::is_always_ignored(file_name) {
             return None;
         }
-        if let (Some(root), "", false) =
-            (self.roots.last_mut(), directory, file_name.is_empty() || file_name == ".skip")
-        {
+        if let (Some(root), "", false) = (
+            self.roots.last_mut(),
+            directory,
+            file_name.is_empty() || file_name == ".skip",
+        ) {
             root.entries.insert(file_name.into());
         }
         if relative.to_str().is_none() || name.contains(char::is_control) {
-            let escaped = relative.as_os_str().as_encoded_bytes().escape_ascii().to_string();
+            let escaped = relative
+                .as_os_str()
+                .as_encoded_bytes()
+                .escape_ascii()
+                .to_string();
             self.ignore(escaped, "its name is not printable UTF-8; rename it");
         } else if names::marked(&name).is_some() {
             self.markers.insert(name.into(), path.into());
@@ -99,20 +122,30 @@ impl Tree {
     // Each of these says whether to look inside.
 
     fn add_directory(&mut self, name: &str, path: &Path) -> bool {
-        let refusal = fs::metadata(path).ok().and_then(|metadata| file::world_writable(path, &metadata));
-        refusal.map(|refusal| self.unlist(name, path, refusal)).is_none()
+        let refusal = fs::metadata(path)
+            .ok()
+            .and_then(|metadata| file::world_writable(path, &metadata));
+        refusal
+            .map(|refusal| self.unlist(name, path, refusal))
+            .is_none()
     }
 
     fn add_file(&mut self, name: String, path: &Path) -> bool {
         if let Some(replaced) = self.files.insert(name, path.into()) {
-            self.ignore(replaced.display().to_string(), &format!("{} replaces it", path.display()));
+            self.ignore(
+                replaced.display().to_string(),
+                &format!("{} replaces it", path.display()),
+            );
         }
         false
     }
 
     fn add_failure(&mut self, name: String, path: &Path, error: &walkdir::Error) -> bool {
         match error.io_error() {
-            None => self.ignore(name, "this symlink leads to a directory above it, which is read only once"),
+            None => self.ignore(
+                name,
+                "this symlink leads to a directory above it, which is read only once",
+            ),
             Some(_) if !path.is_dir() && names::is_input(&name) => {
                 return self.add_file(name, path);
             }
@@ -123,12 +156,20 @@ impl Tree {
     }
 
     fn ignore(&mut self, path: String, reason: &str) {
-        self.ignored.push(Ignored { path, reason: reason.into() });
+        self.ignored.push(Ignored {
+            path,
+            reason: reason.into(),
+        });
     }
 
     fn unlist(&mut self, name: &str, path: &Path, message: String) {
-        let shown = if name.is_empty() { &path.to_string_lossy() } else { name };
+        let shown = if name.is_empty() {
+            &path.to_string_lossy()
+        } else {
+            name
+        };
         self.closed.extend(path.is_dir().then(|| shown.to_owned()));
-        self.unlisted.push((name.into(), Problem::of_file(shown, message)));
+        self.unlisted
+            .push((name.into(), Problem::of_file(shown, message)));
     }
 }

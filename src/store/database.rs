@@ -40,7 +40,9 @@ pub(super) struct Batch<'a> {
 
 impl Batch<'_> {
     pub(super) fn put(&mut self, key: &str, value: &impl Serialize) -> Result<(), Error> {
-        let value = self.database.encode(key, serde_json::to_vec(value).map_err(io::Error::other)?)?;
+        let value = self
+            .database
+            .encode(key, serde_json::to_vec(value).map_err(io::Error::other)?)?;
         self.change(key, Some(value))
     }
 
@@ -65,15 +67,22 @@ impl Batch<'_> {
     }
 
     fn change(&mut self, key: &str, value: Option<Vec<u8>>) -> Result<(), Error> {
-        let old = self.database.db.get(key)?.filter(|old| Some(&**old) != value.as_deref());
-        self.obsolete.extend(old.and_then(|old| self.database.body_path(&old)));
+        let old = self
+            .database
+            .db
+            .get(key)?
+            .filter(|old| Some(&**old) != value.as_deref());
+        self.obsolete
+            .extend(old.and_then(|old| self.database.body_path(&old)));
         match value {
             Some(value) => self.step.insert(key, value),
             None => self.step.remove(key),
         }
         self.count += 1;
         if self.count.is_multiple_of(AT_ONCE) {
-            self.database.db.apply_batch(std::mem::take(&mut self.step))?;
+            self.database
+                .db
+                .apply_batch(std::mem::take(&mut self.step))?;
         }
         Ok(())
     }
@@ -95,14 +104,20 @@ impl Database {
                 durable::sync(path)?;
             }
         }
-        Ok(Self { db, dir: dir.into(), _copy: None })
+        Ok(Self {
+            db,
+            dir: dir.into(),
+            _copy: None,
+        })
     }
 
     pub(super) fn open_copy(dir: &Path) -> Result<Self, Error> {
         let copy = tempfile::tempdir()?;
         // Without its snapshot sled can open empty. That comes first, since it must not be newer than the log.
         for entry in fs::read_dir(dir.join("db"))?.flatten() {
-            if entry.file_name().to_string_lossy().starts_with("snap.") && !is_unfinished_snapshot(&entry) {
+            if entry.file_name().to_string_lossy().starts_with("snap.")
+                && !is_unfinished_snapshot(&entry)
+            {
                 fs::copy(entry.path(), copy.path().join(entry.file_name()))?;
             }
         }
@@ -110,18 +125,35 @@ impl Database {
             fs::copy(dir.join("db").join(name), copy.path().join(name))?;
         }
         fs::create_dir(copy.path().join("blobs"))?;
-        for blob in fs::read_dir(dir.join("db/blobs")).into_iter().flatten().flatten() {
-            fs::copy(blob.path(), copy.path().join("blobs").join(blob.file_name()))?;
+        for blob in fs::read_dir(dir.join("db/blobs"))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            fs::copy(
+                blob.path(),
+                copy.path().join("blobs").join(blob.file_name()),
+            )?;
         }
-        Ok(Self { db: open_sled(copy.path())?, dir: dir.into(), _copy: Some(copy) })
+        Ok(Self {
+            db: open_sled(copy.path())?,
+            dir: dir.into(),
+            _copy: Some(copy),
+        })
     }
 
     pub(super) fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, Error> {
-        self.db.get(key)?.map(|value| self.decode(&value)).transpose()
+        self.db
+            .get(key)?
+            .map(|value| self.decode(&value))
+            .transpose()
     }
 
     /// Each value under `prefix`, with the rest of its key.
-    pub(super) fn scan<T: DeserializeOwned>(&self, prefix: &str) -> impl Iterator<Item = Result<(String, T), Error>> {
+    pub(super) fn scan<T: DeserializeOwned>(
+        &self,
+        prefix: &str,
+    ) -> impl Iterator<Item = Result<(String, T), Error>> {
         self.db.scan_prefix(prefix).map(move |entry| {
             let (key, value) = entry?;
             Ok((rest_of(&key, prefix), self.decode(&value)?))
@@ -130,11 +162,20 @@ impl Database {
 
     /// The rest of each key under `prefix`.
     pub(super) fn keys(&self, prefix: &str) -> Result<Vec<String>, Error> {
-        self.db.scan_prefix(prefix).keys().map(|key| Ok(rest_of(&key?, prefix))).collect()
+        self.db
+            .scan_prefix(prefix)
+            .keys()
+            .map(|key| Ok(rest_of(&key?, prefix)))
+            .collect()
     }
 
     pub(super) fn batch(&self) -> Batch<'_> {
-        Batch { database: self, step: sled::Batch::default(), count: 0, obsolete: Vec::new() }
+        Batch {
+            database: self,
+            step: sled::Batch::default(),
+            count: 0,
+            obsolete: Vec::new(),
+        }
     }
 
     fn encode(&self, key: &str, json: Vec<u8>) -> io::Result<Vec<u8>> {
@@ -153,7 +194,8 @@ impl Database {
         let mut body = Vec::new();
         let json = match self.body_path(value) {
             Some(path) => {
-                let read = fs::File::open(path).and_then(|file| GzDecoder::new(file).read_to_end(&mut body));
+                let read = fs::File::open(path)
+                    .and_then(|file| GzDecoder::new(file).read_to_end(&mut body));
                 read.map_err(|error| match error.raw_os_error() {
                     Some(_) if error.kind() != io::ErrorKind::NotFound => Error::Io(error),
                     _ => Error::Damaged(format!("a body cannot be read: {error}")),
@@ -173,12 +215,19 @@ impl Database {
 
 fn open_sled(path: &Path) -> Result<sled::Db, Error> {
     // No background flushing: an idle node must not write to its flash.
-    Ok(sled::Config::new().path(path).flush_every_ms(None).cache_capacity(512 * 1024).open()?)
+    Ok(sled::Config::new()
+        .path(path)
+        .flush_every_ms(None)
+        .cache_capacity(512 * 1024)
+        .open()?)
 }
 
 /// What a kill leaves while sled opens. sled would read it in place of the last whole one, and lose what that holds.
 fn is_unfinished_snapshot(entry: &fs::DirEntry) -> bool {
-    entry.file_name().as_encoded_bytes().ends_with(b".generating")
+    entry
+        .file_name()
+        .as_encoded_bytes()
+        .ends_with(b".generating")
 }
 
 fn rest_of(key: &[u8], prefix: &str) -> String {
@@ -189,7 +238,10 @@ impl From<sled::Error> for Error {
     fn from(error: sled::Error) -> Self {
         match error {
             sled::Error::Io(error)
-                if !matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidData) =>
+                if !matches!(
+                    error.kind(),
+                    io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidData
+                ) =>
             {
                 Self::Io(error)
             }

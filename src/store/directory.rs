@@ -18,11 +18,17 @@ pub(super) type Lock = Flock<File>;
 
 /// The lock is on the directory, so it can be taken where nothing can be written.
 pub(super) fn lock(dir: &Path) -> Result<Lock, Error> {
-    DirBuilder::new().recursive(true).mode(OWNER_ONLY).create(dir)?;
-    let lock = Flock::lock(File::open(dir)?, FlockArg::LockExclusiveNonblock).map_err(|(_, errno)| match errno {
-        Errno::EWOULDBLOCK => Error::Locked,
-        other => Error::Io(other.into()),
-    })?;
+    DirBuilder::new()
+        .recursive(true)
+        .mode(OWNER_ONLY)
+        .create(dir)?;
+    let lock =
+        Flock::lock(File::open(dir)?, FlockArg::LockExclusiveNonblock).map_err(|(_, errno)| {
+            match errno {
+                Errno::EWOULDBLOCK => Error::Locked,
+                other => Error::Io(other.into()),
+            }
+        })?;
     // Saved values include Secrets.
     if lock.metadata()?.permissions().mode() & 0o077 != 0 {
         lock.set_permissions(Permissions::from_mode(OWNER_ONLY))?;
@@ -31,7 +37,10 @@ pub(super) fn lock(dir: &Path) -> Result<Lock, Error> {
 }
 
 pub(super) fn check_format(dir: &Path) -> Result<(), Error> {
-    match String::from_utf8_lossy(&fs::read(dir.join("format"))?).trim().parse() {
+    match String::from_utf8_lossy(&fs::read(dir.join("format"))?)
+        .trim()
+        .parse()
+    {
         Ok(FORMAT) => Ok(()),
         Ok(newer) if newer > FORMAT => Err(Error::Newer(newer)),
         _ => Err(Error::Damaged("its format is unreadable".into())),
@@ -46,13 +55,22 @@ pub(super) fn prepare(dir: &Path) -> Result<(), Error> {
         }
         checked => checked?,
     }
-    Ok(DirBuilder::new().recursive(true).mode(OWNER_ONLY).create(dir.join("bodies"))?)
+    Ok(DirBuilder::new()
+        .recursive(true)
+        .mode(OWNER_ONLY)
+        .create(dir.join("bodies"))?)
 }
 
 /// Moves the store into a new subdirectory, and returns that.
 pub(super) fn set_aside(dir: &Path) -> io::Result<PathBuf> {
-    let aside = tempfile::Builder::new().prefix("set-aside-").tempdir_in(dir)?.keep();
-    for name in ["db", "bodies", "format"].into_iter().filter(|name| dir.join(name).exists()) {
+    let aside = tempfile::Builder::new()
+        .prefix("set-aside-")
+        .tempdir_in(dir)?
+        .keep();
+    for name in ["db", "bodies", "format"]
+        .into_iter()
+        .filter(|name| dir.join(name).exists())
+    {
         fs::rename(dir.join(name), aside.join(name))?;
     }
     Ok(aside)

@@ -47,9 +47,16 @@ impl Content {
     pub(super) fn of(rendered: &Rendered) -> Self {
         let objects = rendered.objects.iter().filter_map(|object| {
             let json = serde_json::from_slice(object.json()).ok()?;
-            Some(StoredObject { id: object.id.clone(), provenance: object.provenance, json })
+            Some(StoredObject {
+                id: object.id.clone(),
+                provenance: object.provenance,
+                json,
+            })
         });
-        rendered.sealed.clone().map_or_else(|| Self::Objects(objects.collect()), Self::Sealed)
+        rendered
+            .sealed
+            .clone()
+            .map_or_else(|| Self::Objects(objects.collect()), Self::Sealed)
     }
 }
 
@@ -72,7 +79,11 @@ fn part(key: &str, index: usize) -> &str {
 }
 
 impl Store {
-    pub(crate) async fn revision(&self, addon: &str, revision: u32) -> Result<Option<Content>, Error> {
+    pub(crate) async fn revision(
+        &self,
+        addon: &str,
+        revision: u32,
+    ) -> Result<Option<Content>, Error> {
         let key = revision_key(addon, revision);
         self.read(move |database| database.get(&key)).await
     }
@@ -80,23 +91,46 @@ impl Store {
     /// Oldest first.
     pub(crate) async fn saved(&self, addon: &str) -> Result<Vec<Keepsake>, Error> {
         let prefix = saved_of(addon);
-        self.read(move |database| database.scan(&prefix).map(|entry| Ok(entry?.1)).collect()).await
+        self.read(move |database| database.scan(&prefix).map(|entry| Ok(entry?.1)).collect())
+            .await
     }
 
     /// Durable once it returns. With it goes `intent`, what must be known of the object if we are
     /// stopped right after displacing it. Saving the same again, as a retry does, adds nothing.
-    pub(crate) async fn save(&self, addon: &str, keepsake: Keepsake, intent: Option<Tracked>) -> Result<(), Error> {
+    pub(crate) async fn save(
+        &self,
+        addon: &str,
+        keepsake: Keepsake,
+        intent: Option<Tracked>,
+    ) -> Result<(), Error> {
         let prefix = saved_of(addon);
         self.write(move |database, stored| {
-            let Keepsake { id, revision, saved, .. } = &keepsake;
+            let Keepsake {
+                id,
+                revision,
+                saved,
+                ..
+            } = &keepsake;
             let keys = database.keys(&prefix)?;
-            let sequence = keys.last().and_then(|key| part(key, 0).parse::<u64>().ok()).map_or(0, |last| last + 1);
+            let sequence = keys
+                .last()
+                .and_then(|key| part(key, 0).parse::<u64>().ok())
+                .map_or(0, |last| last + 1);
             let content = Hash::of_json(&(revision, &saved.values, &saved.body)).to_string();
-            let earlier: Vec<_> = keys.iter().filter(|key| part(key, 3) == id.as_str()).collect();
+            let earlier: Vec<_> = keys
+                .iter()
+                .filter(|key| part(key, 3) == id.as_str())
+                .collect();
 
             let mut batch = database.batch();
             if earlier.last().is_none_or(|key| part(key, 2) != content) {
-                batch.put(&format!("{prefix}{sequence:012} {revision} {content} {}", id.as_str()), &keepsake)?;
+                batch.put(
+                    &format!(
+                        "{prefix}{sequence:012} {revision} {content} {}",
+                        id.as_str()
+                    ),
+                    &keepsake,
+                )?;
                 earlier
                     .iter()
                     .rev()
@@ -120,16 +154,30 @@ pub(super) fn trim(
     name: &str,
     addon: Option<&AddonMemory>,
 ) -> Result<(), Error> {
-    let heads = addon.map(|addon| addon.revisions.as_slice()).unwrap_or_default();
+    let heads = addon
+        .map(|addon| addon.revisions.as_slice())
+        .unwrap_or_default();
     let is_listed = |number: &str| heads.iter().any(|head| number.parse() == Ok(head.revision));
-    for number in database.keys(&revisions_of(name))?.iter().filter(|number| !is_listed(number)) {
+    for number in database
+        .keys(&revisions_of(name))?
+        .iter()
+        .filter(|number| !is_listed(number))
+    {
         batch.remove(&format!("{}{number}", revisions_of(name)))?;
     }
     let saved = database.keys(&saved_of(name))?;
-    let spared = if addon.is_some() { SAVED_BEYOND_REVISIONS } else { 0 };
+    let spared = if addon.is_some() {
+        SAVED_BEYOND_REVISIONS
+    } else {
+        0
+    };
     let is_old = |key: &&String| {
         addon.is_none()
-            || heads.first().is_some_and(|oldest| part(key, 1).parse().is_ok_and(|it: u32| it < oldest.revision))
+            || heads.first().is_some_and(|oldest| {
+                part(key, 1)
+                    .parse()
+                    .is_ok_and(|it: u32| it < oldest.revision)
+            })
     };
     for key in saved.iter().filter(is_old).rev().skip(spared) {
         batch.remove(&format!("{}{key}", saved_of(name)))?;

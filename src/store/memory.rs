@@ -29,7 +29,10 @@ fn load_map<K: Ord + From<String>, V: DeserializeOwned>(
     database: &Database,
     prefix: &str,
 ) -> Result<BTreeMap<K, V>, Error> {
-    database.scan(prefix).map(|entry| entry.map(|(key, value)| (key.into(), value))).collect()
+    database
+        .scan(prefix)
+        .map(|entry| entry.map(|(key, value)| (key.into(), value)))
+        .collect()
 }
 
 /// How much of the node's memory a commit is given.
@@ -55,12 +58,32 @@ impl Store {
             // In this order, any first part leaves a store that is only stale.
             let mut batch = database.batch();
             for (addon, revision, rendered) in revisions {
-                batch.put(&history::revision_key(&addon, revision), &Content::of(&rendered))?;
+                batch.put(
+                    &history::revision_key(&addon, revision),
+                    &Content::of(&rendered),
+                )?;
             }
-            diff(&mut batch, OBJECTS, extent, &stored.objects, &memory.objects)?;
-            diff(&mut batch, BUNDLES, extent, &stored.bundles, &memory.bundles)?;
+            diff(
+                &mut batch,
+                OBJECTS,
+                extent,
+                &stored.objects,
+                &memory.objects,
+            )?;
+            diff(
+                &mut batch,
+                BUNDLES,
+                extent,
+                &stored.bundles,
+                &memory.bundles,
+            )?;
             for addon in diff(&mut batch, ADDONS, extent, &stored.addons, &memory.addons)? {
-                history::trim(database, &mut batch, addon, memory.addons.get(addon).map(Arc::as_ref))?;
+                history::trim(
+                    database,
+                    &mut batch,
+                    addon,
+                    memory.addons.get(addon).map(Arc::as_ref),
+                )?;
             }
             if extent == Extent::Whole && stored.node != memory.node {
                 batch.put(NODE, &memory.node)?;
@@ -84,8 +107,15 @@ fn diff<'a, K: Ord + AsRef<str>, V: PartialEq + Serialize>(
     old: &'a BTreeMap<K, Arc<V>>,
     new: &'a BTreeMap<K, Arc<V>>,
 ) -> Result<Vec<&'a K>, Error> {
-    let is_stored = |key: &K, value: &Arc<V>| old.get(key).is_some_and(|old| Arc::ptr_eq(old, value) || old == value);
-    let mut changed: Vec<_> = new.iter().filter(|(key, value)| !is_stored(key, value)).map(|(key, _)| key).collect();
+    let is_stored = |key: &K, value: &Arc<V>| {
+        old.get(key)
+            .is_some_and(|old| Arc::ptr_eq(old, value) || old == value)
+    };
+    let mut changed: Vec<_> = new
+        .iter()
+        .filter(|(key, value)| !is_stored(key, value))
+        .map(|(key, _)| key)
+        .collect();
     if extent == Extent::Whole {
         changed.extend(old.keys().filter(|key| !new.contains_key(key)));
     }

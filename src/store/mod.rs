@@ -63,12 +63,30 @@ impl Store {
             let lock = Some(directory::lock(&dir)?);
             let (open, warning) = match open_in_place(&dir) {
                 Ok((open, warning)) => (Some(open), warning),
-                Err(error) => (None, Some(format!("the store in {} cannot be opened: {error}", dir.display()))),
+                Err(error) => (
+                    None,
+                    Some(format!(
+                        "the store in {} cannot be opened: {error}",
+                        dir.display()
+                    )),
+                ),
             };
-            let memory = open.as_ref().map(|(_, memory)| memory.clone()).or_else(|| Some(open_copy(&dir).ok()?.1));
+            let memory = open
+                .as_ref()
+                .map(|(_, memory)| memory.clone())
+                .or_else(|| Some(open_copy(&dir).ok()?.1));
             let is_unread = memory.is_none() && dir.join("db").exists();
-            let store = Self(Arc::new(Mutex::new(Inner { dir, open, lock, is_unread })));
-            Ok(Opened { memory: memory.unwrap_or_default(), warning, store })
+            let store = Self(Arc::new(Mutex::new(Inner {
+                dir,
+                open,
+                lock,
+                is_unread,
+            })));
+            Ok(Opened {
+                memory: memory.unwrap_or_default(),
+                warning,
+                store,
+            })
         })
         .await
     }
@@ -80,14 +98,30 @@ impl Store {
             let (open, warning) = match open_copy(&dir) {
                 Ok(open) => (Some(open), None),
                 Err(Error::Io(error)) if error.kind() == io::ErrorKind::NotFound => (None, None),
-                Err(Error::Io(error)) if error.kind() == io::ErrorKind::PermissionDenied => return Err(error.into()),
-                Err(error) => (None, Some(format!("the store in {} is not used: {error}", dir.display()))),
+                Err(Error::Io(error)) if error.kind() == io::ErrorKind::PermissionDenied => {
+                    return Err(error.into());
+                }
+                Err(error) => (
+                    None,
+                    Some(format!(
+                        "the store in {} is not used: {error}",
+                        dir.display()
+                    )),
+                ),
             };
-            let memory = open.as_ref().map(|(_, memory)| memory.clone()).unwrap_or_default();
+            let memory = open
+                .as_ref()
+                .map(|(_, memory)| memory.clone())
+                .unwrap_or_default();
             Ok(Opened {
                 memory,
                 warning,
-                store: Self(Arc::new(Mutex::new(Inner { dir, open, lock: None, is_unread: false }))),
+                store: Self(Arc::new(Mutex::new(Inner {
+                    dir,
+                    open,
+                    lock: None,
+                    is_unread: false,
+                }))),
             })
         })
         .await
@@ -117,7 +151,9 @@ impl Store {
                         inner.is_unread = false;
                     }
                     let (open, warning) = open_in_place(&inner.dir)?;
-                    warning.into_iter().for_each(|warning| tracing::warn!("{warning}"));
+                    warning
+                        .into_iter()
+                        .for_each(|warning| tracing::warn!("{warning}"));
                     open
                 }
             };
@@ -152,8 +188,10 @@ fn open_in_place(dir: &Path) -> Result<((Database, Memory), Option<String>), Err
     match open() {
         Err(reason @ (Error::Damaged(_) | Error::Newer(_))) => {
             let aside = directory::set_aside(dir)?;
-            let warning =
-                format!("the store was set aside in {} and rebuilt from the cluster: {reason}", aside.display());
+            let warning = format!(
+                "the store was set aside in {} and rebuilt from the cluster: {reason}",
+                aside.display()
+            );
             Ok((open()?, Some(warning)))
         }
         open => Ok((open?, None)),
@@ -165,7 +203,9 @@ fn open_copy(dir: &Path) -> Result<(Database, Memory), Error> {
 }
 
 /// sled panics on some damaged files.
-fn load(open: impl FnOnce() -> Result<Database, Error> + std::panic::UnwindSafe) -> Result<(Database, Memory), Error> {
+fn load(
+    open: impl FnOnce() -> Result<Database, Error> + std::panic::UnwindSafe,
+) -> Result<(Database, Memory), Error> {
     let loaded = std::panic::catch_unwind(|| {
         let database = open()?;
         let memory = memory::load(&database)?;
@@ -174,6 +214,10 @@ fn load(open: impl FnOnce() -> Result<Database, Error> + std::panic::UnwindSafe)
     loaded.unwrap_or_else(|_| Err(Error::Damaged("sled cannot read it".into())))
 }
 
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T, Error> + Send + 'static) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(Error::Damaged("sled has stopped".into())))
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .unwrap_or_else(|_| Err(Error::Damaged("sled has stopped".into())))
 }

@@ -57,7 +57,14 @@ pub(super) struct Builder<'a> {
 impl<'a> Builder<'a> {
     pub(super) fn new(budget: &'a mut Budget) -> Self {
         budget.start_document();
-        Self { budget, open: Vec::new(), anchors: HashMap::new(), root: Value::Null, kinds: 0, metadata: 0 }
+        Self {
+            budget,
+            open: Vec::new(),
+            anchors: HashMap::new(),
+            root: Value::Null,
+            kinds: 0,
+            metadata: 0,
+        }
     }
 
     pub(super) fn finish(self) -> Value {
@@ -68,20 +75,40 @@ impl<'a> Builder<'a> {
         match event {
             Event::Scalar(text, style, anchor, tag) => {
                 self.budget.count(1)?;
-                let size = Size { values: 1, text: text.len(), depth: 0 };
+                let size = Size {
+                    values: 1,
+                    text: text.len(),
+                    depth: 0,
+                };
                 self.complete(scalar(&text, style, tag.as_deref())?, anchor, size)
             }
             Event::Alias(anchor) => {
-                let (node, size) = self.anchors.get(&anchor).ok_or("an alias is inside its own anchor; move it out")?;
+                let (node, size) = self
+                    .anchors
+                    .get(&anchor)
+                    .ok_or("an alias is inside its own anchor; move it out")?;
                 self.budget.copy(*size)?;
                 self.budget.nest(self.open.len() + size.depth)?;
-                let node = if let Node::Merge = node { Node::Scalar(Scalar::plain("<<")) } else { node.clone() };
+                let node = if let Node::Merge = node {
+                    Node::Scalar(Scalar::plain("<<"))
+                } else {
+                    node.clone()
+                };
                 self.complete(node, 0, *size)
             }
             Event::SequenceStart(_, anchor, _) => self.start(Children::List(Vec::new()), anchor),
-            Event::MappingStart(_, anchor, _) => self.start(Children::Map(Map::new(), None), anchor),
+            Event::MappingStart(_, anchor, _) => {
+                self.start(Children::Map(Map::new(), None), anchor)
+            }
             Event::SequenceEnd | Event::MappingEnd => {
-                let Some(Open { children, anchor, size }) = self.open.pop() else { return Ok(()) };
+                let Some(Open {
+                    children,
+                    anchor,
+                    size,
+                }) = self.open.pop()
+                else {
+                    return Ok(());
+                };
                 let value = match children {
                     Children::List(items) => items.into(),
                     Children::Map(entries, _) => entries.into(),
@@ -93,7 +120,15 @@ impl<'a> Builder<'a> {
     }
 
     fn start(&mut self, children: Children, anchor: usize) -> Result<(), String> {
-        self.open.push(Open { children, anchor, size: Size { values: 1, text: 0, depth: 1 } });
+        self.open.push(Open {
+            children,
+            anchor,
+            size: Size {
+                values: 1,
+                text: 0,
+                depth: 1,
+            },
+        });
         self.budget.count(1)?;
         self.budget.nest(self.open.len())
     }
@@ -123,7 +158,15 @@ impl<'a> Builder<'a> {
 
     /// The last of two equal keys wins, so a forgotten separator would drop an object, and have it pruned.
     fn refuse_second_object(&mut self, node: &Node) -> Result<(), String> {
-        if let ([Open { children: Children::Map(_, None), .. }], Node::Scalar(Scalar::Text(key))) = (&*self.open, node)
+        if let (
+            [
+                Open {
+                    children: Children::Map(_, None),
+                    ..
+                },
+            ],
+            Node::Scalar(Scalar::Text(key)),
+        ) = (&*self.open, node)
         {
             self.kinds += usize::from(key == "kind");
             self.metadata += usize::from(key == "metadata");
@@ -153,13 +196,19 @@ fn key(node: Node) -> Result<Key, String> {
     match node {
         Node::Scalar(scalar) => scalar.into_key().map(Key::Named),
         Node::Merge => Ok(Key::Merge),
-        Node::Collection(_) => Err("a list or map stands where a key belongs; if it is text, put it in quotes".into()),
+        Node::Collection(_) => {
+            Err("a list or map stands where a key belongs; if it is text, put it in quotes".into())
+        }
     }
 }
 
 /// Unlike the YAML specification, kubectl lets `<<` override the keys above it. Of several maps, the first wins.
 fn merge(entries: &mut Map<String, Value>, merged: Value) -> Result<(), String> {
-    let maps = if let Value::Array(maps) = merged { maps } else { vec![merged] };
+    let maps = if let Value::Array(maps) = merged {
+        maps
+    } else {
+        vec![merged]
+    };
     for map in maps.into_iter().rev() {
         let Value::Object(map) = map else {
             return Err("`<<` merges a map or a list of maps, as in `<<: *base`".into());

@@ -10,8 +10,13 @@ use super::{Error, line_breaks};
 /// Splits `text` after its first value. `line` is the line on which `text` starts.
 pub(super) fn split_first(text: &str, line: u32) -> Result<(&str, &str), Error> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    values.next().transpose().map_err(|error| describe(&error, line))?;
-    Ok(text.split_at_checked(values.byte_offset()).unwrap_or((text, "")))
+    values
+        .next()
+        .transpose()
+        .map_err(|error| describe(&error, line))?;
+    Ok(text
+        .split_at_checked(values.byte_offset())
+        .unwrap_or((text, "")))
 }
 
 pub(super) fn parse(text: &str, line: u32, budget: &mut Budget) -> Result<Value, Error> {
@@ -47,7 +52,9 @@ fn measure(text: &str, line: u32, budget: &mut Budget) -> Result<(), Error> {
 
 fn normalise_numbers(value: &mut Value) {
     match value {
-        Value::Number(number) if !number.is_i64() => *value = number.as_f64().map_or(Value::Null, json_number),
+        Value::Number(number) if !number.is_i64() => {
+            *value = number.as_f64().map_or(Value::Null, json_number)
+        }
         Value::Array(items) => items.iter_mut().for_each(normalise_numbers),
         Value::Object(entries) => entries.values_mut().for_each(normalise_numbers),
         _ => {}
@@ -57,5 +64,8 @@ fn normalise_numbers(value: &mut Value) {
 fn describe(error: &serde_json::Error, first_line: u32) -> Error {
     let text = error.to_string();
     let cause = text.split(" at line ").next().unwrap_or_default();
-    Error::new(first_line + error.line().saturating_sub(1) as u32, format!("this is not valid JSON: {cause}"))
+    Error::new(
+        first_line + error.line().saturating_sub(1) as u32,
+        format!("this is not valid JSON: {cause}"),
+    )
 }

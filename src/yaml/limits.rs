@@ -64,7 +64,10 @@ impl Budget {
     pub(super) fn copy(&mut self, size: Size) -> Result<(), String> {
         self.copied += size.text + size.values * BYTES_PER_VALUE;
         self.require(self.copied <= COPIED_BYTES, || {
-            format!("aliases expand past the limit of {} MiB a file; use fewer, or split the file", COPIED_BYTES >> 20)
+            format!(
+                "aliases expand past the limit of {} MiB a file; use fewer, or split the file",
+                COPIED_BYTES >> 20
+            )
         })?;
         self.count(size.values)
     }

@@ -21,12 +21,19 @@ enum Place {
 /// The line of `path` in the value that starts on line `start` of `text`, or of as much of the path as is there.
 /// That value may be an item of a list.
 pub(crate) fn line_of(text: &str, start: u32, path: &[Step]) -> u32 {
-    let skipped: usize = text.split_inclusive('\n').take(start.saturating_sub(1) as usize).map(str::len).sum();
+    let skipped: usize = text
+        .split_inclusive('\n')
+        .take(start.saturating_sub(1) as usize)
+        .map(str::len)
+        .sum();
     let (document, _) = stream::split_document(text.split_at(skipped).1);
     let document = document
         .trim_start_matches(' ')
         .strip_prefix("- ")
-        .map_or_else(|| document.to_owned(), |item| " ".repeat(document.len() - item.len()) + item);
+        .map_or_else(
+            || document.to_owned(),
+            |item| " ".repeat(document.len() - item.len()) + item,
+        );
     let mut nodes = Nodes::default();
     let mut best = (0, 1);
     for (event, span) in syntax::events(&document).map_while(Result::ok) {
@@ -47,10 +54,15 @@ pub(super) fn item_lines(value: &Value, text: &str, above: u32) -> Vec<u32> {
     }
     let mut nodes = Nodes::default();
     let mut at_item = |event: &Event<'_>| {
-        nodes.advance(event) && matches!(&*nodes.path, [Step::Key(key), Step::Index(_)] if key == "items")
+        nodes.advance(event)
+            && matches!(&*nodes.path, [Step::Key(key), Step::Index(_)] if key == "items")
     };
-    let items = syntax::events(text).map_while(Result::ok).filter(|(event, _)| at_item(event));
-    items.map(|(_, span)| above + span.start.line() as u32).collect()
+    let items = syntax::events(text)
+        .map_while(Result::ok)
+        .filter(|(event, _)| at_item(event));
+    items
+        .map(|(_, span)| above + span.start.line() as u32)
+        .collect()
 }
 
 /// Follows the parser's events with the path of the node that they are at.
@@ -74,7 +86,12 @@ impl Nodes {
         let step = match self.open.last_mut() {
             Some(Place::List { next }) => Some(Step::Index(std::mem::replace(next, *next + 1))),
             Some(Place::Map { key }) if key.is_none() => {
-                *key = Some(event.scalar().map(|(text, _)| text.to_owned()).unwrap_or_default());
+                *key = Some(
+                    event
+                        .scalar()
+                        .map(|(text, _)| text.to_owned())
+                        .unwrap_or_default(),
+                );
                 key.clone().map(Step::Key)
             }
             Some(Place::Map { key }) => key.take().and(None),

@@ -41,10 +41,19 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Vec<Document>, Error> {
 /// The text of a file: UTF-8, or what its byte order mark says.
 pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    let fault = if malformed { char::REPLACEMENT_CHARACTER } else { '\0' };
-    let Some(at) = text.find(fault) else { return Ok(text) };
+    let fault = if malformed {
+        char::REPLACEMENT_CHARACTER
+    } else {
+        '\0'
+    };
+    let Some(at) = text.find(fault) else {
+        return Ok(text);
+    };
     let line = 1 + line_breaks(text.split_at(at).0);
-    Err(Error::new(line, "this is not UTF-8 text; save the file as UTF-8"))
+    Err(Error::new(
+        line,
+        "this is not UTF-8 text; save the file as UTF-8",
+    ))
 }
 
 fn line_breaks(text: &str) -> u32 {

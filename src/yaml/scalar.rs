@@ -22,8 +22,11 @@ impl Scalar {
     pub(super) fn typed(text: &str) -> Option<Self> {
         Some(match text {
             "" | "~" | "null" | "Null" | "NULL" => Self::Null,
-            "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Self::Bool(true),
-            "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => Self::Bool(false),
+            "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
+                Self::Bool(true)
+            }
+            "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False"
+            | "FALSE" => Self::Bool(false),
             ".nan" | ".NaN" | ".NAN" => Self::Float(f64::NAN),
             ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => Self::Float(f64::INFINITY),
             "-.inf" | "-.Inf" | "-.INF" => Self::Float(f64::NEG_INFINITY),
@@ -39,7 +42,9 @@ impl Scalar {
             | ("int", value @ Self::Integer(_))
             | ("float", value @ Self::Float(_)) => Ok(value),
             ("float", Self::Integer(integer)) => Ok(Self::Float(integer as f64)),
-            ("null" | "bool" | "int" | "float", _) => Err(format!("this value is not a !!{tag}; remove the tag")),
+            ("null" | "bool" | "int" | "float", _) => {
+                Err(format!("this value is not a !!{tag}; remove the tag"))
+            }
             ("binary", _) => {
                 let bytes = BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok();
                 let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
@@ -55,9 +60,13 @@ impl Scalar {
         Ok(match self {
             Self::Null => Value::Null,
             Self::Bool(value) => value.into(),
-            Self::Integer(value) => i64::try_from(value).map_or_else(|_| json_number(value as f64), Value::from),
+            Self::Integer(value) => {
+                i64::try_from(value).map_or_else(|_| json_number(value as f64), Value::from)
+            }
             Self::Float(value) if value.is_finite() => json_number(value),
-            Self::Float(_) => return Err("JSON has no .inf or .nan; put the value in quotes".into()),
+            Self::Float(_) => {
+                return Err("JSON has no .inf or .nan; put the value in quotes".into());
+            }
             Self::Text(text) => text.into(),
         })
     }
@@ -65,7 +74,9 @@ impl Scalar {
     /// JSON's keys are strings, so `on:` is the key `true` and `010:` the key `8`.
     pub(super) fn into_key(self) -> Result<String, String> {
         Ok(match self {
-            Self::Null => return Err("this key is empty or null; name it, or put it in quotes".into()),
+            Self::Null => {
+                return Err("this key is empty or null; name it, or put it in quotes".into());
+            }
             Self::Bool(value) => value.to_string(),
             Self::Integer(value) => value.to_string(),
             Self::Float(value) => float_key(value as f32),
@@ -76,16 +87,22 @@ impl Scalar {
 
 /// Go prints a whole float without a fraction, and reads that back as an integer.
 pub(super) fn json_number(value: f64) -> Value {
-    value.to_string().parse::<i64>().map_or_else(|_| value.into(), Value::from)
+    value
+        .to_string()
+        .parse::<i64>()
+        .map_or_else(|_| value.into(), Value::from)
 }
 
 fn number(text: &str) -> Option<Scalar> {
     match text.bytes().next()? {
         b'.' => {
             let digit = |c: char| c.is_ascii_digit();
-            let between_digits =
-                |(at, _)| text.split_at(at).0.ends_with(digit) && text.split_at(at + 1).1.starts_with(digit);
-            text.match_indices('_').all(between_digits).then(|| float(&text.replace('_', "")))?
+            let between_digits = |(at, _)| {
+                text.split_at(at).0.ends_with(digit) && text.split_at(at + 1).1.starts_with(digit)
+            };
+            text.match_indices('_')
+                .all(between_digits)
+                .then(|| float(&text.replace('_', "")))?
         }
         b'+' | b'-' | b'0'..=b'9' => {
             let digits = text.replace('_', "");
@@ -96,7 +113,10 @@ fn number(text: &str) -> Option<Scalar> {
 }
 
 fn integer(text: &str) -> Option<Scalar> {
-    if let Some(Ok(value)) = text.strip_prefix("0b").map(|signed| i64::from_str_radix(signed, 2)) {
+    if let Some(Ok(value)) = text
+        .strip_prefix("0b")
+        .map(|signed| i64::from_str_radix(signed, 2))
+    {
         return Some(Scalar::Integer(value.into()));
     }
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
@@ -107,24 +127,43 @@ fn integer(text: &str) -> Option<Scalar> {
         _ if unsigned.starts_with('0') => (8, unsigned),
         _ => (10, unsigned),
     };
-    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
-    let value = if text.starts_with('-') { -magnitude } else { magnitude };
+    let magnitude = i128::from(
+        u64::from_str_radix(digits, radix)
+            .ok()
+            .filter(|_| !digits.starts_with('+'))?,
+    );
+    let value = if text.starts_with('-') {
+        -magnitude
+    } else {
+        magnitude
+    };
     (i64::try_from(value).is_ok() || unsigned.len() == text.len()).then_some(Scalar::Integer(value))
 }
 
 /// One that overflows is a string, as are `+inf` and `-nan`.
 fn float(text: &str) -> Option<Scalar> {
-    text.parse().ok().filter(|value: &f64| value.is_finite()).map(Scalar::Float)
+    text.parse()
+        .ok()
+        .filter(|value: &f64| value.is_finite())
+        .map(Scalar::Float)
 }
 
 /// Go's `%g`.
 fn float_key(value: f32) -> String {
     if !value.is_finite() {
-        return value.to_string().replace("inf", ".inf").replace("NaN", ".nan");
+        return value
+            .to_string()
+            .replace("inf", ".inf")
+            .replace("NaN", ".nan");
     }
     let scientific = format!("{value:e}");
-    match scientific.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
-        Some((digits, exponent)) if !(-4..6).contains(&exponent) => format!("{digits}e{exponent:+03}"),
+    match scientific
+        .split_once('e')
+        .and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?)))
+    {
+        Some((digits, exponent)) if !(-4..6).contains(&exponent) => {
+            format!("{digits}e{exponent:+03}")
+        }
         _ => value.to_string(),
     }
 }

@@ -6,9 +6,20 @@ use super::{Document, Error, json, line_breaks, syntax};
 
 /// The documents of `text`, each parsed when it is asked for. Empty ones are left out, and a bad one does not hide the next.
 pub(crate) fn documents(text: &str) -> impl Iterator<Item = Result<Document, Error>> {
-    let mut stream = Stream { rest: text, above: 0, json: true, budget: Budget::default() };
-    std::iter::from_fn(move || (!stream.rest.is_empty() && !stream.budget.exceeded()).then(|| stream.next_document()))
-        .filter(|document| !document.as_ref().is_ok_and(|document| document.value.is_null()))
+    let mut stream = Stream {
+        rest: text,
+        above: 0,
+        json: true,
+        budget: Budget::default(),
+    };
+    std::iter::from_fn(move || {
+        (!stream.rest.is_empty() && !stream.budget.exceeded()).then(|| stream.next_document())
+    })
+    .filter(|document| {
+        !document
+            .as_ref()
+            .is_ok_and(|document| document.value.is_null())
+    })
 }
 
 struct Stream<'a> {
@@ -27,17 +38,26 @@ impl Stream<'_> {
         if !self.json {
             return self.next_yaml();
         }
-        let line = self.above + 1 + line_breaks(self.rest.split_at(self.rest.len() - content.len()).0);
+        let line =
+            self.above + 1 + line_breaks(self.rest.split_at(self.rest.len() - content.len()).0);
         match json::split_first(content, line) {
             Ok((text, rest)) => {
                 (self.rest, self.above) = (rest, line - 1 + line_breaks(text));
                 let value = json::parse(text, line, &mut self.budget)?;
-                Ok(Document { item_lines: item_lines(&value, text, line - 1), value, line })
+                Ok(Document {
+                    item_lines: item_lines(&value, text, line - 1),
+                    value,
+                    line,
+                })
             }
             Err(as_json) => {
                 self.json = false;
-                let meant_as_json = content.trim_start_matches('{').trim_start().starts_with('"');
-                self.next_yaml().map_err(|as_yaml| if meant_as_json { as_json } else { as_yaml })
+                let meant_as_json = content
+                    .trim_start_matches('{')
+                    .trim_start()
+                    .starts_with('"');
+                self.next_yaml()
+                    .map_err(|as_yaml| if meant_as_json { as_json } else { as_yaml })
             }
         }
     }
@@ -46,10 +66,15 @@ impl Stream<'_> {
         let (text, rest) = split_document(self.rest);
         let above = self.above;
         (self.rest, self.above) = (rest, above + line_breaks(text));
-        let Some(after_dashes) = text.strip_prefix("---") else { return syntax::parse(text, above, &mut self.budget) };
+        let Some(after_dashes) = text.strip_prefix("---") else {
+            return syntax::parse(text, above, &mut self.budget);
+        };
         let (trailer, body) = after_dashes.split_once('\n').unwrap_or((after_dashes, ""));
         if !matches!(trailer.trim().chars().next(), None | Some('#')) {
-            return Err(Error::new(above + 1, "only a comment may follow `---`; move the rest to the next line"));
+            return Err(Error::new(
+                above + 1,
+                "only a comment may follow `---`; move the rest to the next line",
+            ));
         }
         syntax::parse(body, above + 1, &mut self.budget)
     }

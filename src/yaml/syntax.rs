@@ -56,10 +56,16 @@ fn build(text: &str, above: u32, budget: &mut Budget) -> Result<Document, Fault>
         match &event {
             Event::DocumentEnd => ended = true,
             Event::DocumentStart(..) if ended && text.contains("\r---") => {
-                return Err(refuse("lines end in a bare CR, so kubectl would drop this document; save with LF".into()));
+                return Err(refuse(
+                    "lines end in a bare CR, so kubectl would drop this document; save with LF"
+                        .into(),
+                ));
             }
             Event::DocumentStart(..) if ended => {
-                return Err(refuse("kubectl would drop what follows `...`; start the next document with `---`".into()));
+                return Err(refuse(
+                    "kubectl would drop what follows `...`; start the next document with `---`"
+                        .into(),
+                ));
             }
             Event::SequenceStart(style, ..) | Event::MappingStart(style, ..) => {
                 in_flow += usize::from(in_flow > 0 || *style == StructureStyle::Flow);
@@ -76,7 +82,11 @@ fn build(text: &str, above: u32, budget: &mut Budget) -> Result<Document, Fault>
         builder.take(event).map_err(refuse)?;
     }
     let value = builder.finish();
-    Ok(Document { item_lines: item_lines(&value, text, above), value, line: first_line.unwrap_or(above + 1) })
+    Ok(Document {
+        item_lines: item_lines(&value, text, above),
+        value,
+        line: first_line.unwrap_or(above + 1),
+    })
 }
 
 fn describe(error: &ScanError, text: &str, above: u32) -> Error {
@@ -84,11 +94,20 @@ fn describe(error: &ScanError, text: &str, above: u32) -> Error {
     let mut line = error.marker().line();
     if *error.kind() == TabInPlainScalar {
         // The parser points at the value that the tab would continue.
-        line += text.lines().skip(line).position(|below| below.contains('\t')).map_or(0, |further| further + 1);
+        line += text
+            .lines()
+            .skip(line)
+            .position(|below| below.contains('\t'))
+            .map_or(0, |further| further + 1);
     }
     let source = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
     let indent = source.split_at(source.len() - source.trim_start().len()).0;
-    let nearby = |found: fn(&str) -> bool| text.lines().take(line).skip(line.saturating_sub(3)).any(found);
+    let nearby = |found: fn(&str) -> bool| {
+        text.lines()
+            .take(line)
+            .skip(line.saturating_sub(3))
+            .any(found)
+    };
     let message = match error.kind() {
         _ if indent.contains('\t') => "this line is indented with a tab; YAML takes spaces only".into(),
         _ if nearby(|line| line.contains('\u{a0}')) => {

@@ -6,7 +6,11 @@ use serde_json::{Value, json};
 use super::*;
 
 fn values(text: &str) -> Vec<Value> {
-    read(text.as_bytes()).unwrap().into_iter().map(|document| document.value).collect()
+    read(text.as_bytes())
+        .unwrap()
+        .into_iter()
+        .map(|document| document.value)
+        .collect()
 }
 
 fn error(text: &str) -> String {
@@ -16,10 +20,31 @@ fn error(text: &str) -> String {
 #[test]
 fn scalars_are_yaml_1_1_with_go_numbers() {
     assert_eq!(
-        values("[0644, 089, 1_000, 1e3, 1.0, 1.5, yes, 'yes', n, ~, 1:30, 2001-12-14, 1e999, !!str 1, !!binary aGk=]"),
-        [json!([420, 89, 1000, 1000, 1, 1.5, true, "yes", false, null, "1:30", "2001-12-14", "1e999", "1", "hi"])]
+        values(
+            "[0644, 089, 1_000, 1e3, 1.0, 1.5, yes, 'yes', n, ~, 1:30, 2001-12-14, 1e999, !!str 1, !!binary aGk=]"
+        ),
+        [json!([
+            420,
+            89,
+            1000,
+            1000,
+            1,
+            1.5,
+            true,
+            "yes",
+            false,
+            null,
+            "1:30",
+            "2001-12-14",
+            "1e999",
+            "1",
+            "hi"
+        ])]
     );
-    assert_eq!(values("{on: a, 010: b, 1e6: c}"), [json!({"true": "a", "8": "b", "1e+06": "c"})]);
+    assert_eq!(
+        values("{on: a, 010: b, 1e6: c}"),
+        [json!({"true": "a", "8": "b", "1e+06": "c"})]
+    );
 }
 
 #[test]
@@ -31,15 +56,22 @@ fn a_merge_key_overrides_the_keys_above_it() {
 #[test]
 fn documents_know_their_line_and_a_bad_one_hides_no_other() {
     let text = "# note\n---\n\na: 1\n---# note\nb: [\n---\n---\nc: 1";
-    let lines: Vec<_> = documents(text).map(|read| read.map(|document| document.line).map_err(|e| e.line)).collect();
+    let lines: Vec<_> = documents(text)
+        .map(|read| read.map(|document| document.line).map_err(|e| e.line))
+        .collect();
     assert_eq!(lines, [Ok(4), Err(6), Ok(9)]);
-    let lines: Vec<_> = documents("{\n}\n\n{}{}\n---\na: 1").map(|read| read.unwrap().line).collect();
+    let lines: Vec<_> = documents("{\n}\n\n{}{}\n---\na: 1")
+        .map(|read| read.unwrap().line)
+        .collect();
     assert_eq!(lines, [1, 4, 4, 6]);
 }
 
 #[test]
 fn what_only_yaml_1_1_allows_is_read() {
-    assert_eq!(values(r#"[-f, -, "it\'s \\'", -]#note"#), [json!(["-f", "-", "it's \\'", "-"])]);
+    assert_eq!(
+        values(r#"[-f, -, "it\'s \\'", -]#note"#),
+        [json!(["-f", "-", "it's \\'", "-"])]
+    );
 }
 
 #[test]
@@ -60,14 +92,28 @@ fn what_came_along_with_a_copied_text_is_named() {
 
 #[test]
 fn each_limit_is_named() {
-    let laughs: String = (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
+    let laughs: String = (1..12)
+        .map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9)))
+        .collect();
     assert!(error(&format!("a0: &a0 {}\n{laughs}", "x".repeat(100))).contains("limit of 16 MiB"));
-    let chain: String = (1..200).map(|n| format!("a{n}: &a{n} [*a{}]\n", n - 1)).collect();
-    for deep in ["[".repeat(9999), "- ".repeat(9999), format!("a0: &a0 x\n{chain}")] {
+    let chain: String = (1..200)
+        .map(|n| format!("a{n}: &a{n} [*a{}]\n", n - 1))
+        .collect();
+    for deep in [
+        "[".repeat(9999),
+        "- ".repeat(9999),
+        format!("a0: &a0 x\n{chain}"),
+    ] {
         assert!(error(&deep).contains("limit of 100 levels"));
     }
-    assert!(error(&format!("{{\"a\":{}{}}}", "[".repeat(999), "]".repeat(999))).contains("limit of 100 levels"));
-    assert!(error(&format!("{{\"a\":[{}0]}}", "0,".repeat(1_000_000))).contains("limit of 1000000 values"));
+    assert!(
+        error(&format!("{{\"a\":{}{}}}", "[".repeat(999), "]".repeat(999)))
+            .contains("limit of 100 levels")
+    );
+    assert!(
+        error(&format!("{{\"a\":[{}0]}}", "0,".repeat(1_000_000)))
+            .contains("limit of 1000000 values")
+    );
 }
 
 #[test]
@@ -75,7 +121,10 @@ fn a_field_is_found_as_far_as_it_exists() {
     let text = "a: 1\n---\nitems:\n- kind: A\n  list:\n  - x: 1\n  - y: 2\n    x: 3\n- kind: B\n  other: 1\n";
     let key = |name: &str| Step::Key(name.into());
     assert_eq!(line_of(text, 3, &[key("items"), Step::Index(1)]), 9);
-    assert_eq!(line_of(text, 4, &[key("list"), Step::Index(1), key("x")]), 8);
+    assert_eq!(
+        line_of(text, 4, &[key("list"), Step::Index(1), key("x")]),
+        8
+    );
     assert_eq!(line_of(text, 4, &[key("list"), Step::Index(7)]), 5);
     assert_eq!(line_of(text, 4, &[key("other")]), 4);
 }
@@ -90,8 +139,18 @@ fn the_writer_leads_with_identity_and_quotes_only_where_it_must() {
 }
 
 fn any_value() -> impl Strategy<Value = Value> {
-    let text = || prop_oneof!["[-a1y0e_.:#'\" \t\n\r<~é\u{85}\\\\]{0,6}", "\\PC{0,4}", "k{1020,1030}"];
-    let leaf = prop_oneof![text().prop_map(Value::from), any::<i64>().prop_map(Value::from), Just(Value::Null)];
+    let text = || {
+        prop_oneof![
+            "[-a1y0e_.:#'\" \t\n\r<~é\u{85}\\\\]{0,6}",
+            "\\PC{0,4}",
+            "k{1020,1030}"
+        ]
+    };
+    let leaf = prop_oneof![
+        text().prop_map(Value::from),
+        any::<i64>().prop_map(Value::from),
+        Just(Value::Null)
+    ];
     leaf.prop_recursive(4, 24, 4, move |inner| {
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
@@ -117,12 +176,14 @@ proptest! {
 #[test]
 #[ignore = "needs TEST_CORPUS"]
 fn corpus_of_kubectl_results_agrees() {
-    let path = std::path::Path::new(&std::env::var_os("TEST_CORPUS").unwrap()).join("yaml-cases.json");
+    let path =
+        std::path::Path::new(&std::env::var_os("TEST_CORPUS").unwrap()).join("yaml-cases.json");
     let cases: Vec<Value> = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     assert!(!cases.is_empty());
     for case in cases {
         let input = case["input"].as_str().unwrap();
-        let specs = read(input.as_bytes()).map(|all| all.iter().map(|one| one.value["spec"].clone()).collect());
+        let specs = read(input.as_bytes())
+            .map(|all| all.iter().map(|one| one.value["spec"].clone()).collect());
         assert_eq!(specs, Ok(case["specs"].clone()), "{input}");
     }
 }

@@ -5,7 +5,15 @@ use serde_json::{Map, Value};
 use super::scalar::Scalar;
 
 /// Keys that people expect first; the rest follow by name.
-const LEADING_KEYS: [&str; 7] = ["apiVersion", "kind", "metadata", "name", "namespace", "target", "op"];
+const LEADING_KEYS: [&str; 7] = [
+    "apiVersion",
+    "kind",
+    "metadata",
+    "name",
+    "namespace",
+    "target",
+    "op",
+];
 /// A key without `? ` may take 1,024 characters.
 const LONGEST_SIMPLE_KEY: usize = 1000;
 
@@ -35,7 +43,12 @@ fn node(out: &mut String, value: &Value, indent: usize) {
 
 fn map(out: &mut String, entries: &Map<String, Value>, indent: usize) {
     let mut entries: Vec<_> = entries.iter().collect();
-    entries.sort_by_key(|(key, _)| LEADING_KEYS.iter().position(|leading| leading == key).unwrap_or(usize::MAX));
+    entries.sort_by_key(|(key, _)| {
+        LEADING_KEYS
+            .iter()
+            .position(|leading| leading == key)
+            .unwrap_or(usize::MAX)
+    });
     for (key, value) in entries {
         let key = inline(key);
         pad(out, indent);
@@ -62,7 +75,9 @@ fn pad(out: &mut String, indent: usize) {
 fn suits_block(text: &str) -> bool {
     text.contains('\n')
         && !text.starts_with(char::is_whitespace)
-        && text.chars().all(|c| c == '\n' || c == '\t' || is_printable(c))
+        && text
+            .chars()
+            .all(|c| c == '\n' || c == '\t' || is_printable(c))
 }
 
 fn block(out: &mut String, text: &str, indent: usize) {
@@ -95,11 +110,15 @@ fn inline(text: &str) -> String {
 }
 
 fn suits_plain(text: &str) -> bool {
-    let starts_safely = text.trim_start_matches('-').starts_with(|c: char| c.is_alphanumeric() || "/$_".contains(c));
+    let starts_safely = text
+        .trim_start_matches('-')
+        .starts_with(|c: char| c.is_alphanumeric() || "/$_".contains(c));
     // Other readers of YAML take these for dates, and for numbers in base 60.
     let like_a_time = text.starts_with(|c: char| c.is_ascii_digit())
         && text.contains([':', '-'])
-        && text.chars().all(|c| c.is_ascii_digit() || "-:.+TZ ".contains(c));
+        && text
+            .chars()
+            .all(|c| c.is_ascii_digit() || "-:.+TZ ".contains(c));
     starts_safely
         && !like_a_time
         && !text.starts_with("---")
@@ -111,5 +130,9 @@ fn suits_plain(text: &str) -> bool {
 }
 
 fn is_printable(c: char) -> bool {
-    !c.is_control() && !matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    !c.is_control()
+        && !matches!(
+            c,
+            '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
 }

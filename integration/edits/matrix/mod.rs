@@ -43,7 +43,11 @@ enum How {
 impl Case {
     /// Such as `Deployment/scale`.
     pub(crate) fn object(&self) -> String {
-        format!("{}/{}", text(&(self.declared)(self.name, 1)["kind"]), self.name)
+        format!(
+            "{}/{}",
+            text(&(self.declared)(self.name, 1)["kind"]),
+            self.name
+        )
     }
 
     pub(crate) fn is_kept(&self, cluster: &Cluster) -> bool {
@@ -58,43 +62,72 @@ impl Case {
             How::Editor(script) => cluster.kubectl_edit(&object, script),
             How::Patch(patch) => drop(cluster.patch(&object, patch.clone())),
             How::Resubmit(verb, from, to) => {
-                let manifest = (self.declared)(self.name, EDITED_RELEASE).to_string().replace(from, to);
+                let manifest = (self.declared)(self.name, EDITED_RELEASE)
+                    .to_string()
+                    .replace(from, to);
                 cluster.kubectl_with(&format!("{verb} -f -"), manifest);
             }
         }
-        assert!(self.is_kept(cluster), "{} did not make its edit: {}", self.name, cluster.get(&object));
+        assert!(
+            self.is_kept(cluster),
+            "{} did not make its edit: {}",
+            self.name,
+            cluster.get(&object)
+        );
     }
 
     /// What is wrong with the live object once `release` is applied.
     fn faults(&self, cluster: &Cluster, release: u32) -> Vec<String> {
         let live = cluster.get(&self.object());
         let mut declared = (self.declared)(self.name, release);
-        for (key, clear) in declared["stringData"].as_object().cloned().unwrap_or_default() {
+        for (key, clear) in declared["stringData"]
+            .as_object()
+            .cloned()
+            .unwrap_or_default()
+        {
             declared["data"][key] = BASE64_STANDARD.encode(text(&clear)).into();
         }
         let other = at(&declared, self.other);
         assert!(!other.is_null(), "{} declares no {}", self.name, self.other);
         let expected = [(self.edited, self.value.clone()), (self.other, other)];
-        let wrong = expected.into_iter().filter(|(path, value)| at(&live, path) != *value);
-        wrong.map(|(path, value)| format!("{}: {path} is {}, not {value}", self.name, at(&live, path))).collect()
+        let wrong = expected
+            .into_iter()
+            .filter(|(path, value)| at(&live, path) != *value);
+        wrong
+            .map(|(path, value)| {
+                format!("{}: {path} is {}, not {value}", self.name, at(&live, path))
+            })
+            .collect()
     }
 }
 
 /// Follows keys, list items by name or index, and lines by index. `*` gives a list's names or a map's keys.
 fn at(object: &Value, path: &str) -> Value {
-    path.split('/').fold(object.clone(), |value, step| match (&value, step.parse::<usize>()) {
-        (Value::Array(items), _) if step == "*" => items.iter().map(|item| item["name"].clone()).collect(),
-        (Value::Object(map), _) if step == "*" => map.keys().cloned().collect(),
-        (Value::String(lines), Ok(index)) => json!(lines.lines().nth(index)),
-        (_, Ok(index)) => value[index].clone(),
-        (Value::Array(items), _) => items.iter().find(|item| item["name"] == step).cloned().unwrap_or_default(),
-        _ => value[step].clone(),
+    path.split('/').fold(object.clone(), |value, step| {
+        match (&value, step.parse::<usize>()) {
+            (Value::Array(items), _) if step == "*" => {
+                items.iter().map(|item| item["name"].clone()).collect()
+            }
+            (Value::Object(map), _) if step == "*" => map.keys().cloned().collect(),
+            (Value::String(lines), Ok(index)) => json!(lines.lines().nth(index)),
+            (_, Ok(index)) => value[index].clone(),
+            (Value::Array(items), _) => items
+                .iter()
+                .find(|item| item["name"] == step)
+                .cloned()
+                .unwrap_or_default(),
+            _ => value[step].clone(),
+        }
     })
 }
 
 fn manifests(release: u32) -> String {
     let mut all = vec![objects::widget_definition()];
-    all.extend(cases().iter().map(|case| (case.declared)(case.name, release)));
+    all.extend(
+        cases()
+            .iter()
+            .map(|case| (case.declared)(case.name, release)),
+    );
     documents(&all)
 }
 
@@ -146,7 +179,12 @@ fn survive(node: Node, before_each_step: impl Fn(&Node)) -> Node {
         let status = node.addon(ADDON);
         for case in cases() {
             let mut found = case.faults(&node, release);
-            let listed = status["objects"].as_array().unwrap().iter().find(|it| it["name"] == case.name).unwrap();
+            let listed = status["objects"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|it| it["name"] == case.name)
+                .unwrap();
             if listed["edits"] == json!([]) {
                 found.push(format!("{}: status lists no edit", case.name));
             }
@@ -156,7 +194,9 @@ fn survive(node: Node, before_each_step: impl Fn(&Node)) -> Node {
 
     before_each_step(&node);
     let daemon = node.start();
-    eventually("the first pass is over", || node.addon(ADDON)["state"] != "pending");
+    eventually("the first pass is over", || {
+        node.addon(ADDON)["state"] != "pending"
+    });
     node.apply();
     daemon.stop();
     check("the restart", EDITED_RELEASE);
@@ -174,34 +214,62 @@ fn survive(node: Node, before_each_step: impl Fn(&Node)) -> Node {
 #[test]
 fn every_edit_survives() {
     let node = survive(edited_node(), |_| {});
-    assert_eq!(node.field("cm/distant-lines", "/data/text"), objects::text("mine", EDITED_RELEASE + 2));
+    assert_eq!(
+        node.field("cm/distant-lines", "/data/text"),
+        objects::text("mine", EDITED_RELEASE + 2)
+    );
 }
 
 #[test]
 fn every_edit_survives_with_the_store_lost_before_each_step() {
     let node = survive(edited_node(), |node| _ = node.lose_store());
     // The merge base went with the store, so the edited text stays whole.
-    assert_eq!(node.field("cm/distant-lines", "/data/text"), objects::text("mine", EDITED_RELEASE));
+    assert_eq!(
+        node.field("cm/distant-lines", "/data/text"),
+        objects::text("mine", EDITED_RELEASE)
+    );
     super::assert_mentions(&node.warnings(ADDON), &["distant-lines", "data.text"]);
 }
 
 #[test]
 fn every_edit_survives_on_the_oldest_kubernetes() {
-    let cluster = Cluster::fresh(Options { version: Version::V1_29, ..Options::default() });
+    let cluster = Cluster::fresh(Options {
+        version: Version::V1_29,
+        ..Options::default()
+    });
     survive(edited(Node::on(&cluster, "node-a"), ship), |_| {});
 }
 
 #[test]
 fn a_changed_file_displaces_and_saves_only_the_edits_in_its_way() {
-    let beside_the_change = ["rollout-restart", "env-reordered", "true-to-absent", "true-to-false", "distant-lines"];
+    let beside_the_change = [
+        "rollout-restart",
+        "env-reordered",
+        "true-to-absent",
+        "true-to-false",
+        "distant-lines",
+    ];
     let node = edited(Node::new(), ship_as_file);
     ship_as_file(&node, EDITED_RELEASE + 1).apply();
 
     let saved = super::saved(&node, "matrix.yaml");
-    let outcome = |case: &Case| (case.is_kept(&node), saved.contains(&format!(r#""name":"{}""#, case.name)));
-    let expected = |case: &Case| (beside_the_change.contains(&case.name), !beside_the_change.contains(&case.name));
-    let wrong: Vec<_> =
-        cases().iter().filter(|it| outcome(it) != expected(it)).map(|it| (it.name, outcome(it))).collect();
+    let outcome = |case: &Case| {
+        (
+            case.is_kept(&node),
+            saved.contains(&format!(r#""name":"{}""#, case.name)),
+        )
+    };
+    let expected = |case: &Case| {
+        (
+            beside_the_change.contains(&case.name),
+            !beside_the_change.contains(&case.name),
+        )
+    };
+    let wrong: Vec<_> = cases()
+        .iter()
+        .filter(|it| outcome(it) != expected(it))
+        .map(|it| (it.name, outcome(it)))
+        .collect();
     assert_eq!(wrong, [], "(case, (is kept, is saved))");
     node.assert_settled();
 }

@@ -33,15 +33,23 @@ pub(super) fn growing_workload(name: &str, release: u32) -> Value {
         let value = format!("bundle-{release}");
         object["metadata"]["labels"]["team"] = json!(value);
         object["metadata"]["annotations"]["contact"] = json!(value);
-        let containers = object["spec"]["template"]["spec"]["containers"].as_array_mut().unwrap();
-        containers[0]["env"].as_array_mut().unwrap().push(json!({"name": "EXTRA", "value": value}));
+        let containers = object["spec"]["template"]["spec"]["containers"]
+            .as_array_mut()
+            .unwrap();
+        containers[0]["env"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!({"name": "EXTRA", "value": value}));
         containers.push(json!({"name": "debug", "image": value}));
     }
     object
 }
 
 pub(super) fn settings(name: &str, release: u32) -> Value {
-    fixtures::config_map(name, json!({"colour": format!("colour-{release}"), "release": release.to_string()}))
+    fixtures::config_map(
+        name,
+        json!({"colour": format!("colour-{release}"), "release": release.to_string()}),
+    )
 }
 
 pub(super) fn growing_settings(name: &str, release: u32) -> Value {
@@ -54,7 +62,10 @@ pub(super) fn text(first_line: &str, release: u32) -> String {
 }
 
 pub(super) fn document(name: &str, release: u32) -> Value {
-    with(settings(name, release), json!({"data": {"text": text("one", release)}}))
+    with(
+        settings(name, release),
+        json!({"data": {"text": text("one", release)}}),
+    )
 }
 
 pub(super) fn secret(name: &str, release: u32) -> Value {
@@ -78,7 +89,11 @@ pub(super) fn autoscaler(name: &str, release: u32) -> Value {
 
 pub(super) fn widget(name: &str, release: u32) -> Value {
     let parts = json!([{"name": "wheel", "size": release}, {"name": "axle", "size": release}]);
-    custom("Widget", name, json!({"release": release, "colours": [format!("colour-{release}")], "parts": parts}))
+    custom(
+        "Widget",
+        name,
+        json!({"release": release, "colours": [format!("colour-{release}")], "parts": parts}),
+    )
 }
 
 /// `colours` is a list that is replaced whole, and `parts` one that merges by name.

@@ -45,18 +45,30 @@ fn configure(node: &Node, settings: &str) {
 
 fn open(fixture: &Path) -> Node {
     let node = Node::new();
-    DIRECTORIES.iter().for_each(|name| copy(&fixture.join(name), &node.path("")));
-    configure(&node, &fs::read_to_string(fixture.join("config.yaml")).unwrap());
+    DIRECTORIES
+        .iter()
+        .for_each(|name| copy(&fixture.join(name), &node.path("")));
+    configure(
+        &node,
+        &fs::read_to_string(fixture.join("config.yaml")).unwrap(),
+    );
     let objects: BTreeMap<String, Value> =
         serde_json::from_slice(&fs::read(fixture.join("etcd.json")).unwrap()).unwrap();
-    objects.iter().for_each(|(key, object)| node.put_in_etcd(key, object));
-    eventually("the records are served", || node.record("web.yaml").is_some());
+    objects
+        .iter()
+        .for_each(|(key, object)| node.put_in_etcd(key, object));
+    eventually("the records are served", || {
+        node.record("web.yaml").is_some()
+    });
     node
 }
 
 #[test]
 fn every_format_opens_with_nothing_to_write() {
-    let paths = fixtures().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let paths = fixtures()
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let formats: Vec<_> = paths.filter(|path| path.is_dir()).collect();
     assert!(!formats.is_empty());
     for fixture in formats {
@@ -65,13 +77,18 @@ fn every_format_opens_with_nothing_to_write() {
         assert_eq!(node.status()["warnings"], json!([]));
         assert_eq!(node.status()["orphaned"][0]["name"], "retired");
         assert_eq!(node.edits("web.yaml"), ["data.text", "spec.replicas"]);
-        node.run("history web.yaml -o json").says("displaced by revision 2");
+        node.run("history web.yaml -o json")
+            .says("displaced by revision 2");
 
         // Only the stored merge base lets this change in beside the edit.
         let file = fs::read_to_string(node.dir().join("web.yaml")).unwrap();
-        node.write("web.yaml", file.replace("line 999", "upgraded")).apply();
+        node.write("web.yaml", file.replace("line 999", "upgraded"))
+            .apply();
         let text = node.field("cm/web", "/data/text").to_string();
-        assert!(text.contains("edited") && text.contains("upgraded"), "{text}");
+        assert!(
+            text.contains("edited") && text.contains("upgraded"),
+            "{text}"
+        );
 
         // The records and annotations are enough by themselves.
         drop(node);
@@ -82,31 +99,52 @@ fn every_format_opens_with_nothing_to_write() {
 #[test]
 #[ignore = "writes a fixture"]
 fn record_a_format() {
-    let fixture = fixtures().join(std::env::var("FORMAT").expect("FORMAT is the new directory's name"));
+    let fixture =
+        fixtures().join(std::env::var("FORMAT").expect("FORMAT is the new directory's name"));
     let node = Node::with_bundle("v1");
     configure(&node, SETTINGS);
     // Large enough to be stored outside sled.
     let text: String = (500..1000).map(|n| format!("line {n}\n")).collect();
-    let web =
-        |key| [config_map("web", json!({"key": key, "site": "%{SITE}%", "text": text})), deployment("web", "web:1")];
-    let secret =
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {"user": "app"}});
-    node.declare("web.yaml", &web("1")).declare("retired.yaml", &[namespace("retired")]);
-    node.declare("apps/db.yaml", &[annotated(secret, "manifestd.io/mode", "enforce")]);
+    let web = |key| {
+        [
+            config_map("web", json!({"key": key, "site": "%{SITE}%", "text": text})),
+            deployment("web", "web:1"),
+        ]
+    };
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {"user": "app"}});
+    node.declare("web.yaml", &web("1"))
+        .declare("retired.yaml", &[namespace("retired")]);
+    node.declare(
+        "apps/db.yaml",
+        &[annotated(secret, "manifestd.io/mode", "enforce")],
+    );
     node.declare("held.yaml", &[config_map("held", json!({}))]);
-    node.write("demo.yaml.d/replicas.yaml", "kind: Deployment\nmetadata: {name: demo}\nspec: {replicas: 2}\n").apply();
+    node.write(
+        "demo.yaml.d/replicas.yaml",
+        "kind: Deployment\nmetadata: {name: demo}\nspec: {replicas: 2}\n",
+    )
+    .apply();
     node.patch("deploy/web", json!({"spec": {"replicas": 0}}));
     node.patch(
         "cm/web",
         json!({"data": {"key": "displaced by revision 2", "text": text.replace("line 500", "edited")}}),
     );
-    node.declare("web.yaml", &web("2")).remove("retired.yaml").write("held.yaml.skip", "").apply();
+    node.declare("web.yaml", &web("2"))
+        .remove("retired.yaml")
+        .write("held.yaml.skip", "")
+        .apply();
     node.assert_settled();
 
     fs::create_dir(&fixture).expect("a recorded format stays as it is");
-    DIRECTORIES.iter().for_each(|name| copy(&node.path(name), &fixture));
+    DIRECTORIES
+        .iter()
+        .for_each(|name| copy(&node.path(name), &fixture));
     fs::write(fixture.join("config.yaml"), SETTINGS.trim_start()).unwrap();
-    fs::write(fixture.join("etcd.json"), format!("{:#}\n", json!(dump(&node)))).unwrap();
+    fs::write(
+        fixture.join("etcd.json"),
+        format!("{:#}\n", json!(dump(&node))),
+    )
+    .unwrap();
 }
 
 /// What manifestd has written to the cluster, and kube-system, by which it knows the cluster.
@@ -121,10 +159,19 @@ fn dump(node: &Node) -> BTreeMap<String, Value> {
     ];
     let mut objects = BTreeMap::new();
     for (kind, prefix) in prefixes {
-        for name in node.list(kind).iter().map(|it| it["metadata"]["name"].as_str().unwrap()) {
-            let Some(mut object) = node.try_get(&format!("{kind}/{name}")) else { continue };
+        for name in node
+            .list(kind)
+            .iter()
+            .map(|it| it["metadata"]["name"].as_str().unwrap())
+        {
+            let Some(mut object) = node.try_get(&format!("{kind}/{name}")) else {
+                continue;
+            };
             if name == "kube-system" || object.to_string().contains("manifestd.io") {
-                object["metadata"].as_object_mut().unwrap().remove("resourceVersion");
+                object["metadata"]
+                    .as_object_mut()
+                    .unwrap()
+                    .remove("resourceVersion");
                 objects.insert(format!("/registry/{prefix}/{name}"), object);
             }
         }

@@ -22,12 +22,31 @@ pub(crate) fn diff(diff: &Diff) -> Text {
     text.gap();
     match diff.objects.iter().map(|object| object.edits.len()).sum() {
         0 if diff.failures.is_empty() => text.line(0, &[(BOLD, "No edits.")]),
-        0 => text.line(0, &[(BOLD, "No edits in the addons that could be compared.")]),
+        0 => text.line(
+            0,
+            &[(BOLD, "No edits in the addons that could be compared.")],
+        ),
         edits => {
-            let addon = [only_or_placeholder(diff.objects.iter().map(|object| &object.addon))];
-            let (capture, reset) = (command_line("capture", &addon), command_line("reset", &addon));
-            text.line(0, &[(BOLD, &count(edits, "edit")), (PLAIN, ", shown as declared → live.")]);
-            let hint = match diff.objects.iter().flat_map(|object| &object.edits).all(Edit::is_hidden) {
+            let addon = [only_or_placeholder(
+                diff.objects.iter().map(|object| &object.addon),
+            )];
+            let (capture, reset) = (
+                command_line("capture", &addon),
+                command_line("reset", &addon),
+            );
+            text.line(
+                0,
+                &[
+                    (BOLD, &count(edits, "edit")),
+                    (PLAIN, ", shown as declared → live."),
+                ],
+            );
+            let hint = match diff
+                .objects
+                .iter()
+                .flat_map(|object| &object.edits)
+                .all(Edit::is_hidden)
+            {
                 true => format!("Keep by putting the values in your file, or drop with `{reset}`."),
                 false => format!("Keep in a drop-in with `{capture}`, or drop with `{reset}`."),
             };

@@ -12,35 +12,83 @@ use crate::yaml;
 pub(crate) fn history(history: &History, whole: bool) -> Text {
     let mut text = Text::default();
     if history.revisions.is_empty() {
-        text.line(0, &[(PLAIN, &format!("{} has no revisions on this node.", history.addon))]);
+        text.line(
+            0,
+            &[(
+                PLAIN,
+                &format!("{} has no revisions on this node.", history.addon),
+            )],
+        );
         return text;
     }
     let row = |revision: &Revision| {
-        let causes = revision.causes.iter().map(word).collect::<Vec<_>>().join(", ");
-        let Revision { revision, time, version, description, .. } = revision;
-        (PLAIN, [revision.to_string(), time.clone(), version.clone(), causes, description.clone()])
+        let causes = revision
+            .causes
+            .iter()
+            .map(word)
+            .collect::<Vec<_>>()
+            .join(", ");
+        let Revision {
+            revision,
+            time,
+            version,
+            description,
+            ..
+        } = revision;
+        (
+            PLAIN,
+            [
+                revision.to_string(),
+                time.clone(),
+                version.clone(),
+                causes,
+                description.clone(),
+            ],
+        )
     };
-    text.table(0, ["REVISION", "APPLIED", "VERSION", "CAUSE", "DESCRIPTION"], history.revisions.iter().map(row));
+    text.table(
+        0,
+        ["REVISION", "APPLIED", "VERSION", "CAUSE", "DESCRIPTION"],
+        history.revisions.iter().map(row),
+    );
     for revision in &history.revisions {
         if !revision.saved.is_empty() {
             text.heading(&format!("Saved during revision {}:", revision.revision));
         }
         for saved in &revision.saved {
-            let remark = format!(" ({}, {})", saved.reason, ago(&saved.time, SystemTime::now()));
+            let remark = format!(
+                " ({}, {})",
+                saved.reason,
+                ago(&saved.time, SystemTime::now())
+            );
             text.line(2, &[(BOLD, &saved.object.to_string()), (DIM, &remark)]);
             if whole {
                 saved_in_full(&mut text, saved);
                 continue;
             }
-            values::pairs(&mut text, 6, saved.values.iter().map(|value| Pair::of_edit(value).reversed()));
+            values::pairs(
+                &mut text,
+                6,
+                saved
+                    .values
+                    .iter()
+                    .map(|value| Pair::of_edit(value).reversed()),
+            );
             if saved.body.is_some() {
-                let command = command_line("history", &[&history.addon, &revision.revision.to_string()]);
-                text.line(6, &[(DIM, &format!("the whole object; `{command}` prints it"))]);
+                let command =
+                    command_line("history", &[&history.addon, &revision.revision.to_string()]);
+                text.line(
+                    6,
+                    &[(DIM, &format!("the whole object; `{command}` prints it"))],
+                );
             }
         }
         if !revision.objects.is_empty() {
             text.heading("Declared:");
-            revision.objects.iter().for_each(|object| text.block(0, PLAIN, &format!("---\n{}", yaml::write(object))));
+            revision
+                .objects
+                .iter()
+                .for_each(|object| text.block(0, PLAIN, &format!("---\n{}", yaml::write(object))));
         }
     }
     text
@@ -48,7 +96,13 @@ pub(crate) fn history(history: &History, whole: bool) -> Text {
 
 fn saved_in_full(text: &mut Text, saved: &Saved) {
     for value in &saved.values {
-        text.line(6, &[(PLAIN, &value.summary.path), (DIM, &who_and_when(&value.summary))]);
+        text.line(
+            6,
+            &[
+                (PLAIN, &value.summary.path),
+                (DIM, &who_and_when(&value.summary)),
+            ],
+        );
         match &value.live {
             Some(live) => text.block(8, PLAIN, &in_full(live)),
             None => text.line(8, &[(DIM, "(had been removed)")]),

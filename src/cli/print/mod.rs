@@ -78,7 +78,10 @@ fn complain(label: text::Span, message: &str) {
 
 /// A reader that has seen enough, like `head`, is no error.
 fn write(mut stream: impl Write, content: &str) -> io::Result<()> {
-    match stream.write_all(content.as_bytes()).and_then(|()| stream.flush()) {
+    match stream
+        .write_all(content.as_bytes())
+        .and_then(|()| stream.flush())
+    {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }

@@ -23,9 +23,15 @@ pub(crate) fn plan_with_verdict(plan: &Plan, verdict: &str) -> Text {
 
 fn sections(plan: &Plan) -> Text {
     let mut text = Text::default();
-    let noted =
-        [&plan.reasons, &plan.notes, &plan.warnings, &plan.failures].into_iter().flatten().map(|note| &note.addon);
-    let changed = plan.changes.iter().map(|change| &change.addon).chain(plan.moves.iter().map(|moved| &moved.to));
+    let noted = [&plan.reasons, &plan.notes, &plan.warnings, &plan.failures]
+        .into_iter()
+        .flatten()
+        .map(|note| &note.addon);
+    let changed = plan
+        .changes
+        .iter()
+        .map(|change| &change.addon)
+        .chain(plan.moves.iter().map(|moved| &moved.to));
     let mut addons = Vec::from_iter(noted.chain(changed).collect::<BTreeSet<_>>());
     // Failures go last, beside the summary, where a long plan does not scroll them away.
     addons.sort_by_key(|addon| about(&plan.failures, addon).next().is_some());
@@ -38,7 +44,10 @@ fn sections(plan: &Plan) -> Text {
 }
 
 fn about<'a>(notes: &'a [Note], addon: &'a str) -> impl Iterator<Item = &'a str> {
-    notes.iter().filter(move |note| note.addon == addon).map(|note| note.message.as_str())
+    notes
+        .iter()
+        .filter(move |note| note.addon == addon)
+        .map(|note| note.message.as_str())
 }
 
 fn section(text: &mut Text, plan: &Plan, addon: &str) {
@@ -48,15 +57,28 @@ fn section(text: &mut Text, plan: &Plan, addon: &str) {
     if !addon.is_empty() {
         text.line(0, &[(BOLD, addon), (PLAIN, "  "), (PLAIN, &reason)]);
     }
-    plan.changes.iter().filter(|change| change.addon == addon).for_each(|change| object(text, change));
+    plan.changes
+        .iter()
+        .filter(|change| change.addon == addon)
+        .for_each(|change| object(text, change));
     for moved in plan.moves.iter().filter(|moved| moved.to == addon) {
         let remark = format!(" (moves here from {})", moved.from);
-        text.line(2, &[(PLAIN, "> "), (PLAIN, &moved.object.to_string()), (DIM, &remark)]);
+        text.line(
+            2,
+            &[
+                (PLAIN, "> "),
+                (PLAIN, &moved.object.to_string()),
+                (DIM, &remark),
+            ],
+        );
     }
-    let notes = about(&plan.notes, addon).filter(|note| !about(&plan.warnings, addon).any(|it| it == *note));
+    let notes = about(&plan.notes, addon)
+        .filter(|note| !about(&plan.warnings, addon).any(|it| it == *note));
     notes.for_each(|note| text.message(indent, (DIM, "note: "), note));
-    about(&plan.warnings, addon).for_each(|warning| text.message(indent, (WARN, "warning: "), warning));
-    about(&plan.failures, addon).for_each(|failure| text.message(indent, (BAD, "error: "), failure));
+    about(&plan.warnings, addon)
+        .for_each(|warning| text.message(indent, (WARN, "warning: "), warning));
+    about(&plan.failures, addon)
+        .for_each(|failure| text.message(indent, (BAD, "error: "), failure));
 }
 
 fn object(text: &mut Text, change: &Change) {
@@ -66,11 +88,28 @@ fn object(text: &mut Text, change: &Change) {
         Action::Recreate => (BAD, "± ", " (deleted and created anew)"),
         Action::Delete => (BAD, "- ", ""),
     };
-    text.line(2, &[(style, sign), (style, &change.object.to_string()), (DIM, remark)]);
+    text.line(
+        2,
+        &[
+            (style, sign),
+            (style, &change.object.to_string()),
+            (DIM, remark),
+        ],
+    );
     values::pairs(text, 6, change.fields.iter().map(Pair::of_change));
-    for (label, edits) in [((GOOD, "kept: "), &change.kept), ((WARN, "displaced: "), &change.displaced)] {
+    for (label, edits) in [
+        ((GOOD, "kept: "), &change.kept),
+        ((WARN, "displaced: "), &change.displaced),
+    ] {
         for edit in edits {
-            text.line(6, &[label, (PLAIN, &live_value(edit)), (DIM, &who_and_when(&edit.summary))]);
+            text.line(
+                6,
+                &[
+                    label,
+                    (PLAIN, &live_value(edit)),
+                    (DIM, &who_and_when(&edit.summary)),
+                ],
+            );
         }
     }
 }
@@ -78,13 +117,27 @@ fn object(text: &mut Text, change: &Change) {
 pub(super) fn orphans(text: &mut Text, orphans: &[Orphan]) {
     if !orphans.is_empty() {
         text.heading("Orphaned, and kept until `manifestd prune --yes`:");
-        let row = |orphan: &Orphan| (PLAIN, [orphan.object.to_string(), orphan.addon.clone(), orphan.reason.clone()]);
+        let row = |orphan: &Orphan| {
+            (
+                PLAIN,
+                [
+                    orphan.object.to_string(),
+                    orphan.addon.clone(),
+                    orphan.reason.clone(),
+                ],
+            )
+        };
         text.table(2, ["OBJECT", "ADDON", "REASON"], orphans.iter().map(row));
     }
 }
 
 fn summary(text: &mut Text, plan: &Plan, next_step: &str) {
-    let of = |action| plan.changes.iter().filter(|change| change.action == action).count();
+    let of = |action| {
+        plan.changes
+            .iter()
+            .filter(|change| change.action == action)
+            .count()
+    };
     let actions = [
         (of(Action::Create), "to create", "created"),
         (of(Action::Update), "to update", "updated"),
@@ -94,10 +147,15 @@ fn summary(text: &mut Text, plan: &Plan, next_step: &str) {
     ];
     let mut parts: Vec<_> = match plan.changed {
         Some(made) if made < plan.changes.len() => {
-            vec![format!("{made} of {} made", count(plan.changes.len(), "change"))]
+            vec![format!(
+                "{made} of {} made",
+                count(plan.changes.len(), "change")
+            )]
         }
         made => (actions.into_iter().filter(|(number, ..)| *number > 0))
-            .map(|(number, planned, done)| format!("{number} {}", if made.is_some() { done } else { planned }))
+            .map(|(number, planned, done)| {
+                format!("{number} {}", if made.is_some() { done } else { planned })
+            })
             .collect(),
     };
     let has_work = !parts.is_empty();
@@ -105,27 +163,60 @@ fn summary(text: &mut Text, plan: &Plan, next_step: &str) {
         parts.push("No changes".into());
     }
     let kept = plan.changes.iter().map(|change| change.kept.len()).sum();
-    let displaced = plan.changes.iter().map(|change| change.displaced.len()).sum();
-    let failed =
-        plan.failures.iter().map(|note| &note.addon).filter(|addon| !addon.is_empty()).collect::<BTreeSet<_>>();
-    let tallies = [(kept, "edit", "kept"), (displaced, "edit", "displaced"), (failed.len(), "addon", "failed")];
+    let displaced = plan
+        .changes
+        .iter()
+        .map(|change| change.displaced.len())
+        .sum();
+    let failed = plan
+        .failures
+        .iter()
+        .map(|note| &note.addon)
+        .filter(|addon| !addon.is_empty())
+        .collect::<BTreeSet<_>>();
+    let tallies = [
+        (kept, "edit", "kept"),
+        (displaced, "edit", "displaced"),
+        (failed.len(), "addon", "failed"),
+    ];
     for (number, noun, verb) in tallies.into_iter().filter(|(number, ..)| *number > 0) {
         parts.push(format!("{} {verb}", count(number, noun)));
     }
     let closing = match plan.changed {
         None if has_work => next_step.to_owned(),
         Some(_) if displaced > 0 => {
-            let addons = plan.changes.iter().filter(|change| !change.displaced.is_empty()).map(|change| &change.addon);
-            format!("`{}` shows the saved values.", command_line("history", &[only_or_placeholder(addons)]))
+            let addons = plan
+                .changes
+                .iter()
+                .filter(|change| !change.displaced.is_empty())
+                .map(|change| &change.addon);
+            format!(
+                "`{}` shows the saved values.",
+                command_line("history", &[only_or_placeholder(addons)])
+            )
         }
         _ => String::new(),
     };
-    let style = if plan.failures.is_empty() { BOLD } else { BAD.bold() };
-    text.line(0, &[(style, &format!("{}.", parts.join(", "))), (PLAIN, " "), (PLAIN, &closing)]);
+    let style = if plan.failures.is_empty() {
+        BOLD
+    } else {
+        BAD.bold()
+    };
+    text.line(
+        0,
+        &[
+            (style, &format!("{}.", parts.join(", "))),
+            (PLAIN, " "),
+            (PLAIN, &closing),
+        ],
+    );
 }
 
 /// What to put in a suggested command: the addon's name if there is just one.
 pub(super) fn only_or_placeholder<'a>(addons: impl Iterator<Item = &'a String>) -> &'a str {
     let addons: BTreeSet<_> = addons.collect();
-    addons.first().filter(|_| addons.len() == 1).map_or("ADDON", |addon| addon)
+    addons
+        .first()
+        .filter(|_| addons.len() == 1)
+        .map_or("ADDON", |addon| addon)
 }

@@ -18,10 +18,19 @@ pub(crate) struct ProgressBar {
 
 impl ProgressBar {
     pub(crate) fn new(unit: &str) -> Self {
-        let style = ProgressStyle::with_template(&format!("[{{bar:30}}] {{pos}}/{{len}} {unit}  {{wide_msg}}"));
-        let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
-        let bar = indicatif::ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
-        Self { bar, start: Instant::now() }
+        let style = ProgressStyle::with_template(&format!(
+            "[{{bar:30}}] {{pos}}/{{len}} {unit}  {{wide_msg}}"
+        ));
+        let style = style
+            .unwrap_or_else(|_| ProgressStyle::default_bar())
+            .progress_chars("=> ");
+        let bar = indicatif::ProgressBar::no_length()
+            .with_style(style)
+            .with_finish(ProgressFinish::AndClear);
+        Self {
+            bar,
+            start: Instant::now(),
+        }
     }
 
     pub(crate) fn show(&self, progress: Progress, detail: &str) {

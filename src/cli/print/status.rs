@@ -16,8 +16,9 @@ const LISTED: usize = 8;
 pub(crate) fn status(status: &Status, detailed: bool) -> Text {
     let mut text = Text::default();
     node_messages(&mut text, status);
-    let is_quietly_off =
-        |addon: &&AddonStatus| !detailed && addon.state == State::Disabled && addon.warnings.is_empty();
+    let is_quietly_off = |addon: &&AddonStatus| {
+        !detailed && addon.state == State::Disabled && addon.warnings.is_empty()
+    };
     let (off, listed): (Vec<_>, Vec<_>) = status.addons.iter().partition(is_quietly_off);
     if listed.is_empty() {
         text.line(0, &[(PLAIN, "No addons.")]);
@@ -25,8 +26,17 @@ pub(crate) fn status(status: &Status, detailed: bool) -> Text {
         addons(&mut text, listed, detailed);
     }
     orphans(&mut text, &status.orphaned);
-    let is_named = |file: &&Ignored| status.addons.iter().any(|addon| concerns(file, &addon.name));
-    let unused: Vec<_> = status.ignored.iter().filter(|file| !detailed || is_named(file)).collect();
+    let is_named = |file: &&Ignored| {
+        status
+            .addons
+            .iter()
+            .any(|addon| concerns(file, &addon.name))
+    };
+    let unused: Vec<_> = status
+        .ignored
+        .iter()
+        .filter(|file| !detailed || is_named(file))
+        .collect();
     if !unused.is_empty() {
         text.heading("Not used:");
         let row = |file: &Ignored| (PLAIN, [file.path.clone(), file.reason.clone()]);
@@ -35,7 +45,10 @@ pub(crate) fn status(status: &Status, detailed: bool) -> Text {
     if !off.is_empty() {
         let names: Vec<_> = off.iter().map(|addon| addon.name.as_str()).collect();
         text.gap();
-        text.line(0, &[(DIM, &format!("Bundled and disabled: {}", names.join(", ")))]);
+        text.line(
+            0,
+            &[(DIM, &format!("Bundled and disabled: {}", names.join(", ")))],
+        );
     }
     text
 }
@@ -48,26 +61,64 @@ fn concerns(file: &Ignored, addon: &str) -> bool {
 /// The end of a `wait` that succeeded.
 pub(crate) fn ready(status: &Status) -> Text {
     let mut text = Text::default();
-    for addon in status.addons.iter().filter(|addon| !matches!(addon.state, State::Applied | State::Disabled)) {
-        text.message(0, (DIM, "note: "), &format!("{} is {}: {}", addon.name, word(addon.state), addon.message));
+    for addon in status
+        .addons
+        .iter()
+        .filter(|addon| !matches!(addon.state, State::Applied | State::Disabled))
+    {
+        text.message(
+            0,
+            (DIM, "note: "),
+            &format!("{} is {}: {}", addon.name, word(addon.state), addon.message),
+        );
     }
-    let applied = status.addons.iter().filter(|addon| matches!(addon.state, State::Applied | State::Held)).count();
-    text.line(0, &[(GOOD, &format!("{} applied and healthy.", count(applied, "addon")))]);
+    let applied = status
+        .addons
+        .iter()
+        .filter(|addon| matches!(addon.state, State::Applied | State::Held))
+        .count();
+    text.line(
+        0,
+        &[(
+            GOOD,
+            &format!("{} applied and healthy.", count(applied, "addon")),
+        )],
+    );
     text
 }
 
 /// The end of a `wait` that did not. `unattended` is whether no daemon runs.
-pub(crate) fn timed_out(status: &Status, waiting: &[String], timeout: Duration, unattended: bool) -> Text {
+pub(crate) fn timed_out(
+    status: &Status,
+    waiting: &[String],
+    timeout: Duration,
+    unattended: bool,
+) -> Text {
     let mut text = Text::default();
     node_messages(&mut text, status);
-    let unready: Vec<_> = status.addons.iter().filter(|addon| waiting.contains(&addon.name)).collect();
+    let unready: Vec<_> = status
+        .addons
+        .iter()
+        .filter(|addon| waiting.contains(&addon.name))
+        .collect();
     let stuck = unattended && unready.iter().any(|addon| addon.state == State::Pending);
-    let what = if unready.is_empty() { "the cluster".into() } else { count(unready.len(), "addon") };
+    let what = if unready.is_empty() {
+        "the cluster".into()
+    } else {
+        count(unready.len(), "addon")
+    };
     if !unready.is_empty() {
         addons(&mut text, unready, false);
     }
-    let hint = if stuck { " No daemon is running: start it, or run `manifestd apply`." } else { "" };
-    let verdict = format!("Timed out after {}, waiting for {what}.", humantime::format_duration(timeout));
+    let hint = if stuck {
+        " No daemon is running: start it, or run `manifestd apply`."
+    } else {
+        ""
+    };
+    let verdict = format!(
+        "Timed out after {}, waiting for {what}.",
+        humantime::format_duration(timeout)
+    );
     text.gap();
     text.line(0, &[(BAD.bold(), &verdict), (PLAIN, hint)]);
     text
@@ -81,7 +132,10 @@ fn node_messages(text: &mut Text, status: &Status) {
             &format!("cannot reach the cluster: {cause}\nThis is what was last known."),
         );
     }
-    status.warnings.iter().for_each(|warning| text.message(0, (WARN, "warning: "), warning));
+    status
+        .warnings
+        .iter()
+        .for_each(|warning| text.message(0, (WARN, "warning: "), warning));
     text.gap();
 }
 
@@ -100,32 +154,77 @@ fn urgency(addon: &AddonStatus) -> (u8, Style) {
 
 fn addons(text: &mut Text, mut addons: Vec<&AddonStatus>, detailed: bool) {
     addons.sort_by_key(|addon| (urgency(addon).0, &addon.name));
-    let number = |number: usize| if number == 0 { "-".into() } else { number.to_string() };
+    let number = |number: usize| {
+        if number == 0 {
+            "-".into()
+        } else {
+            number.to_string()
+        }
+    };
     let row = |addon: &&AddonStatus| {
-        let version = if addon.version.is_empty() { "-".into() } else { addon.version.clone() };
+        let version = if addon.version.is_empty() {
+            "-".into()
+        } else {
+            addon.version.clone()
+        };
         let edits = number(addon.edits());
         let (revision, objects) = (number(addon.revision as usize), number(addon.objects.len()));
         (
             urgency(addon).1,
-            [addon.name.clone(), word(addon.state), word(addon.health), version, revision, objects, edits],
+            [
+                addon.name.clone(),
+                word(addon.state),
+                word(addon.health),
+                version,
+                revision,
+                objects,
+                edits,
+            ],
         )
     };
-    text.table(0, ["ADDON", "STATE", "HEALTH", "VERSION", "REVISION", "OBJECTS", "EDITS"], addons.iter().map(row));
+    text.table(
+        0,
+        [
+            "ADDON", "STATE", "HEALTH", "VERSION", "REVISION", "OBJECTS", "EDITS",
+        ],
+        addons.iter().map(row),
+    );
     for addon in addons {
         remarks(text, addon, if detailed { usize::MAX } else { LISTED });
         if detailed && !addon.objects.is_empty() {
             text.gap();
-            text.table(0, ["OBJECT", "STATE", "HEALTH"], addon.objects.iter().map(object_row));
+            text.table(
+                0,
+                ["OBJECT", "STATE", "HEALTH"],
+                addon.objects.iter().map(object_row),
+            );
         }
     }
 }
 
 fn remarks(text: &mut Text, addon: &AddonStatus, limit: usize) {
-    let is_said = |message: &str| addon.warnings.iter().chain([&addon.message]).any(|said| said.contains(message));
-    let troubled: Vec<_> = addon.objects.iter().filter(|object| !is_said(&object.message)).collect();
-    let edits: Vec<_> =
-        addon.objects.iter().flat_map(|it| it.edits.iter().map(move |edit| (&it.object, edit))).collect();
-    if addon.message.is_empty() && addon.warnings.is_empty() && troubled.is_empty() && edits.is_empty() {
+    let is_said = |message: &str| {
+        addon
+            .warnings
+            .iter()
+            .chain([&addon.message])
+            .any(|said| said.contains(message))
+    };
+    let troubled: Vec<_> = addon
+        .objects
+        .iter()
+        .filter(|object| !is_said(&object.message))
+        .collect();
+    let edits: Vec<_> = addon
+        .objects
+        .iter()
+        .flat_map(|it| it.edits.iter().map(move |edit| (&it.object, edit)))
+        .collect();
+    if addon.message.is_empty()
+        && addon.warnings.is_empty()
+        && troubled.is_empty()
+        && edits.is_empty()
+    {
         return;
     }
     text.gap();
@@ -139,23 +238,49 @@ fn remarks(text: &mut Text, addon: &AddonStatus, limit: usize) {
         text.message(2, (urgency(addon).1, &format!("{label}: ")), &addon.message);
     }
     for object in troubled.iter().take(limit) {
-        let is_about_health =
-            object.state == ObjectState::Applied || matches!(addon.state, State::Skipped | State::Superseded);
-        let label = if is_about_health { word(object.health) } else { word(object.state) };
+        let is_about_health = object.state == ObjectState::Applied
+            || matches!(addon.state, State::Skipped | State::Superseded);
+        let label = if is_about_health {
+            word(object.health)
+        } else {
+            word(object.state)
+        };
         let name = object.object.to_string();
-        let message =
-            if object.message.contains(&name) { object.message.clone() } else { format!("{name}: {}", object.message) };
+        let message = if object.message.contains(&name) {
+            object.message.clone()
+        } else {
+            format!("{name}: {}", object.message)
+        };
         text.message(2, (object_row(object).0, &format!("{label}: ")), &message);
     }
-    let warnings = addon.warnings.iter().filter(|warning| **warning != addon.message);
+    let warnings = addon
+        .warnings
+        .iter()
+        .filter(|warning| **warning != addon.message);
     warnings.for_each(|warning| text.message(2, (WARN, "warning: "), warning));
     for (object, edit) in edits.iter().take(limit) {
         let field = format!("{object}: {}", short_path(&edit.path));
-        text.line(2, &[(GOOD, "edit: "), (PLAIN, &field), (DIM, &who_and_when(edit))]);
+        text.line(
+            2,
+            &[
+                (GOOD, "edit: "),
+                (PLAIN, &field),
+                (DIM, &who_and_when(edit)),
+            ],
+        );
     }
     let more = troubled.len().saturating_sub(limit) + edits.len().saturating_sub(limit);
     if more > 0 {
-        text.line(2, &[(DIM, &format!("and {more} more; `{}` lists all", command_line("status", &[&addon.name])))]);
+        text.line(
+            2,
+            &[(
+                DIM,
+                &format!(
+                    "and {more} more; `{}` lists all",
+                    command_line("status", &[&addon.name])
+                ),
+            )],
+        );
     }
 }
 
@@ -165,5 +290,12 @@ fn object_row(object: &ObjectStatus) -> (Style, [String; 3]) {
         (ObjectState::Applied, _) => PLAIN,
         _ => WARN,
     };
-    (style, [object.object.to_string(), word(object.state), word(object.health)])
+    (
+        style,
+        [
+            object.object.to_string(),
+            word(object.state),
+            word(object.health),
+        ],
+    )
 }

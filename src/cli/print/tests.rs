@@ -14,7 +14,14 @@ fn plain(text: &Text) -> String {
 }
 
 fn change(from: Value, to: Value) -> String {
-    let (mut text, change) = (Text::default(), FieldChange { path: "a".into(), from: Some(from), to: Some(to) });
+    let (mut text, change) = (
+        Text::default(),
+        FieldChange {
+            path: "a".into(),
+            from: Some(from),
+            to: Some(to),
+        },
+    );
     pairs(&mut text, 0, [Pair::of_change(&change)]);
     plain(&text)
 }
@@ -36,7 +43,8 @@ fn values_that_would_look_alike_do_not() {
 
 #[test]
 fn a_diff_shows_line_ends() {
-    let expected = "a\n  @@ -1,3 +1,3 @@\n  -x\n  -y\n  -z\n  +x··\n  +y\\r\n  +z\n  \\ no final newline\n";
+    let expected =
+        "a\n  @@ -1,3 +1,3 @@\n  -x\n  -y\n  -z\n  +x··\n  +y\\r\n  +z\n  \\ no final newline\n";
     assert_eq!(change(json!("x\ny\nz\n"), json!("x  \ny\r\nz")), expected);
 }
 
@@ -54,18 +62,33 @@ fn nothing_gets_to_the_terminal_unescaped() {
 #[test]
 fn wide_characters_keep_columns_aligned() {
     let mut text = Text::default();
-    text.table(0, ["NAME", "B"], [(PLAIN, ["日本語".to_owned(), "x".to_owned()])]);
+    text.table(
+        0,
+        ["NAME", "B"],
+        [(PLAIN, ["日本語".to_owned(), "x".to_owned()])],
+    );
     assert_eq!(plain(&text), "NAME     B\n日本語   x\n");
 }
 
 #[test]
 fn times_are_rounded_as_people_do() {
     let then = "2026-01-01T00:00:00Z";
-    let after = |seconds| ago(then, humantime::parse_rfc3339(then).unwrap() + Duration::from_secs(seconds));
-    assert_eq!([59, 60, 7200, 300_000].map(after), ["just now", "1 minute ago", "2 hours ago", "3 days ago"]);
+    let after = |seconds| {
+        ago(
+            then,
+            humantime::parse_rfc3339(then).unwrap() + Duration::from_secs(seconds),
+        )
+    };
+    assert_eq!(
+        [59, 60, 7200, 300_000].map(after),
+        ["just now", "1 minute ago", "2 hours ago", "3 days ago"]
+    );
 }
 
 #[test]
 fn suggested_commands_survive_a_shell() {
-    assert_eq!(command_line("apply", &["a/b.yaml", "it's $x", "-y"]), r"manifestd apply a/b.yaml 'it'\''s $x' ./-y");
+    assert_eq!(
+        command_line("apply", &["a/b.yaml", "it's $x", "-y"]),
+        r"manifestd apply a/b.yaml 'it'\''s $x' ./-y"
+    );
 }

@@ -24,7 +24,8 @@ impl Text {
         for (style, text) in spans.iter().filter(|(_, text)| !text.is_empty()) {
             let _ = write!(self.0, "{style}{}{style:#}", visible(text));
         }
-        self.0.truncate(self.0.trim_end_matches(' ').len().max(start));
+        self.0
+            .truncate(self.0.trim_end_matches(' ').len().max(start));
         self.0.push('\n');
     }
 
@@ -36,7 +37,8 @@ impl Text {
     }
 
     pub(crate) fn block(&mut self, indent: usize, style: Style, text: &str) {
-        text.split_terminator('\n').for_each(|line| self.line(indent, &[(style, line)]));
+        text.split_terminator('\n')
+            .for_each(|line| self.line(indent, &[(style, line)]));
     }
 
     /// One empty line, except at the top.
@@ -67,7 +69,10 @@ impl Text {
         for column in table.column_iter_mut() {
             column.set_padding((0, 3));
         }
-        table.lines().zip(styles).for_each(|(line, style)| self.line(indent, &[(style, line.trim_end())]));
+        table
+            .lines()
+            .zip(styles)
+            .for_each(|(line, style)| self.line(indent, &[(style, line.trim_end())]));
     }
 
     pub(super) fn as_str(&self) -> &str {

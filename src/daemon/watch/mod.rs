@@ -54,10 +54,17 @@ impl Watcher {
     /// Watches the directories, the kubeconfigs, the key and `extra`, none of which need exist. Without inotify it polls.
     pub(crate) fn new(settings: &Settings, extra: &[PathBuf]) -> Self {
         let directories = settings.roots().chain(&settings.bundle_dir);
-        let files = settings.kubeconfigs.iter().chain(&settings.sops_age_key_file).chain(extra);
+        let files = settings
+            .kubeconfigs
+            .iter()
+            .chain(&settings.sops_age_key_file)
+            .chain(extra);
         let shared = Arc::<Shared>::default();
         Self {
-            worker: Worker::start(directories.chain(files).cloned().collect(), Arc::clone(&shared)),
+            worker: Worker::start(
+                directories.chain(files).cloned().collect(),
+                Arc::clone(&shared),
+            ),
             shared,
             extra: extra.into(),
             resync: settings.resync,
@@ -68,8 +75,12 @@ impl Watcher {
 
     /// Resolves once for a burst of changes, and on each `resync`. Cancel-safe.
     pub(crate) async fn changed(&mut self) -> Depth {
-        while tokio::time::timeout_at(self.next_resync, self.shared.changed.notified()).await.is_err() {
-            (self.next_resync, self.depth) = (tokio::time::Instant::now() + self.resync, Depth::Content);
+        while tokio::time::timeout_at(self.next_resync, self.shared.changed.notified())
+            .await
+            .is_err()
+        {
+            (self.next_resync, self.depth) =
+                (tokio::time::Instant::now() + self.resync, Depth::Content);
             // The worker answers with a wake-up. If there is none, the timer is all that is left.
             if self.worker.send(Message::Survey).is_err() {
                 break;
@@ -81,7 +92,9 @@ impl Watcher {
     /// The files that are open for writing, by their real paths and, for `extra`, as they were given.
     pub(crate) fn being_written(&self) -> BTreeSet<PathBuf> {
         let mut open = self.shared.writers.open();
-        let is_open = |path: &&PathBuf| !open.is_empty() && path.canonicalize().is_ok_and(|real| open.contains(&real));
+        let is_open = |path: &&PathBuf| {
+            !open.is_empty() && path.canonicalize().is_ok_and(|real| open.contains(&real))
+        };
         let as_given: Vec<_> = self.extra.iter().filter(is_open).cloned().collect();
         open.extend(as_given);
         open

@@ -26,15 +26,23 @@ pub(super) type Stamp = (u64, u64, i64, i64);
 impl Places {
     pub(super) fn survey(roots: &[PathBuf]) -> Self {
         let mut places = Self::default();
-        let mut pending: Vec<_> =
-            roots.iter().filter_map(|root| places.follow(&std::path::absolute(root).ok()?)).collect();
+        let mut pending: Vec<_> = roots
+            .iter()
+            .filter_map(|root| places.follow(&std::path::absolute(root).ok()?))
+            .collect();
         let mut allowance = MAX_ENTRIES;
         while let Some(directory) = pending.pop() {
-            let Ok(entries) = directory.read_dir() else { continue };
+            let Ok(entries) = directory.read_dir() else {
+                continue;
+            };
             if !places.trees.insert(directory) {
                 continue;
             }
-            for entry in entries.flatten().filter(|entry| counts(&entry.path())).take(allowance) {
+            for entry in entries
+                .flatten()
+                .filter(|entry| counts(&entry.path()))
+                .take(allowance)
+            {
                 allowance -= 1;
                 match entry.file_type() {
                     Ok(kind) if kind.is_dir() => pending.push(entry.path()),
@@ -74,32 +82,56 @@ impl Places {
     }
 
     pub(super) fn directories(&self) -> BTreeSet<&Path> {
-        self.trees.iter().map(PathBuf::as_path).chain(self.entries.iter().filter_map(|entry| entry.parent())).collect()
+        self.trees
+            .iter()
+            .map(PathBuf::as_path)
+            .chain(self.entries.iter().filter_map(|entry| entry.parent()))
+            .collect()
     }
 
     pub(super) fn include(&self, path: &Path) -> bool {
-        let in_tree = path.parent().is_some_and(|directory| self.trees.contains(directory)) && counts(path);
+        let in_tree = path
+            .parent()
+            .is_some_and(|directory| self.trees.contains(directory))
+            && counts(path);
         in_tree || self.leads_elsewhere(path)
     }
 
     /// Whether a change of `path` can change what is to be watched.
     pub(super) fn leads_elsewhere(&self, path: &Path) -> bool {
-        let holds_an_entry =
-            || self.entries.range(path.to_owned()..).next().is_some_and(|entry| entry.starts_with(path));
+        let holds_an_entry = || {
+            self.entries
+                .range(path.to_owned()..)
+                .next()
+                .is_some_and(|entry| entry.starts_with(path))
+        };
         self.trees.contains(path) || holds_an_entry()
     }
 
     /// Of everything that matters, for when there are no events.
     pub(super) fn stamps(&self) -> BTreeMap<PathBuf, Stamp> {
-        let listed = self.trees.iter().filter_map(|tree| tree.read_dir().ok()).flatten().flatten().map(|it| it.path());
-        let paths = listed.filter(|path| counts(path)).take(MAX_ENTRIES).chain(self.entries.iter().cloned());
-        paths.filter_map(|path| stamp(&path).map(|stamp| (path, stamp))).collect()
+        let listed = self
+            .trees
+            .iter()
+            .filter_map(|tree| tree.read_dir().ok())
+            .flatten()
+            .flatten()
+            .map(|it| it.path());
+        let paths = listed
+            .filter(|path| counts(path))
+            .take(MAX_ENTRIES)
+            .chain(self.entries.iter().cloned());
+        paths
+            .filter_map(|path| stamp(&path).map(|stamp| (path, stamp)))
+            .collect()
     }
 }
 
 pub(super) fn stamp(path: &Path) -> Option<Stamp> {
     use std::os::unix::fs::MetadataExt;
-    path.symlink_metadata().ok().map(|it| (it.dev(), it.ino(), it.ctime(), it.ctime_nsec()))
+    path.symlink_metadata()
+        .ok()
+        .map(|it| (it.dev(), it.ino(), it.ctime(), it.ctime_nsec()))
 }
 
 /// Kustomizations often read a `.env`.

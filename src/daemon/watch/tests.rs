@@ -19,13 +19,18 @@ fn watch(directory: &Path) -> Watcher {
 }
 
 async fn wakes(watcher: &mut Watcher) {
-    tokio::time::timeout(Duration::from_secs(60), watcher.changed()).await.expect("no wake-up came");
+    tokio::time::timeout(Duration::from_secs(60), watcher.changed())
+        .await
+        .expect("no wake-up came");
 }
 
 /// Waits for a wake-up, and takes any that follow it.
 async fn settles(watcher: &mut Watcher) {
     wakes(watcher).await;
-    while tokio::time::timeout(Duration::from_millis(200), watcher.changed()).await.is_ok() {}
+    while tokio::time::timeout(Duration::from_millis(200), watcher.changed())
+        .await
+        .is_ok()
+    {}
 }
 
 #[tokio::test]
@@ -50,7 +55,10 @@ async fn setting_the_mtime_or_linking_is_no_write() {
     let path = directory.path().join("a.yaml");
     fs::write(&path, "a").unwrap();
     let mut watcher = watch(directory.path());
-    File::open(&path).unwrap().set_times(FileTimes::new().set_modified(SystemTime::UNIX_EPOCH)).unwrap();
+    File::open(&path)
+        .unwrap()
+        .set_times(FileTimes::new().set_modified(SystemTime::UNIX_EPOCH))
+        .unwrap();
     fs::hard_link(&path, directory.path().join("b.yaml")).unwrap();
     settles(&mut watcher).await;
     assert_eq!(watcher.being_written(), BTreeSet::new());
@@ -90,13 +98,20 @@ async fn reads_swap_files_and_neighbours_wake_nothing() {
     fs::read(directory.join("a.yaml")).unwrap();
     fs::write(directory.join(".a.yaml.swp"), "a").unwrap();
     fs::write(parent.path().join("neighbour"), "a").unwrap();
-    assert!(tokio::time::timeout(Duration::from_millis(300), watcher.changed()).await.is_err());
+    assert!(
+        tokio::time::timeout(Duration::from_millis(300), watcher.changed())
+            .await
+            .is_err()
+    );
 }
 
 #[tokio::test]
 async fn the_watch_follows_a_directory_that_appears_and_a_link_that_leaves_it() {
     let parent = tempfile::tempdir().unwrap();
-    let (directory, outside) = (parent.path().join("not/yet/here"), parent.path().join("outside.yaml"));
+    let (directory, outside) = (
+        parent.path().join("not/yet/here"),
+        parent.path().join("outside.yaml"),
+    );
     let mut watcher = watch(&directory);
     fs::create_dir_all(&directory).unwrap();
     settles(&mut watcher).await;

@@ -7,7 +7,9 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use notify::event::{EventKind, ModifyKind};
-use notify::{Config, ErrorKind, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
+use notify::{
+    Config, ErrorKind, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _,
+};
 use tracing::{info, warn};
 
 use crate::source::is_input;
@@ -54,7 +56,11 @@ impl Burst {
     /// How much silence ends it.
     fn quiet(&mut self) -> Duration {
         while self.moved.pop_if(|path| path.exists()).is_some() {}
-        if self.moved.is_empty() { QUIET } else { QUIET_AFTER_REMOVAL }
+        if self.moved.is_empty() {
+            QUIET
+        } else {
+            QUIET_AFTER_REMOVAL
+        }
     }
 }
 
@@ -62,10 +68,19 @@ impl Worker {
     /// The watches are in place when this returns.
     pub(super) fn start(roots: Vec<PathBuf>, shared: Arc<Shared>) -> Sender<Message> {
         let (sender, receiver) = mpsc::channel();
-        let mut worker =
-            Self { roots, shared, sender: sender.clone(), inotify: None, watched: BTreeMap::new(), polled: None };
+        let mut worker = Self {
+            roots,
+            shared,
+            sender: sender.clone(),
+            inotify: None,
+            watched: BTreeMap::new(),
+            polled: None,
+        };
         worker.survey();
-        if let Err(error) = std::thread::Builder::new().name("watch".into()).spawn(move || worker.run(&receiver)) {
+        if let Err(error) = std::thread::Builder::new()
+            .name("watch".into())
+            .spawn(move || worker.run(&receiver))
+        {
             warn!("cannot watch the files ({error}); changes are found on each resync only");
         }
         sender
@@ -74,8 +89,9 @@ impl Worker {
     fn run(mut self, messages: &Receiver<Message>) {
         let mut next_poll = Instant::now() + POLL;
         loop {
-            let patience =
-                self.polled.as_ref().map_or(Duration::MAX, |_| next_poll.saturating_duration_since(Instant::now()));
+            let patience = self.polled.as_ref().map_or(Duration::MAX, |_| {
+                next_poll.saturating_duration_since(Instant::now())
+            });
             let mut burst = Burst::default();
             match messages.recv_timeout(patience) {
                 Ok(message) => self.take(message, &mut burst),
@@ -84,7 +100,9 @@ impl Worker {
             }
             let started = Instant::now();
             while burst.wake && started.elapsed() < LONGEST_BURST {
-                let Ok(message) = messages.recv_timeout(burst.quiet()) else { break };
+                let Ok(message) = messages.recv_timeout(burst.quiet()) else {
+                    break;
+                };
                 self.take(message, &mut burst);
             }
             if burst.stop {
@@ -109,11 +127,16 @@ impl Worker {
             Message::Event(Ok(event)) if !event.need_rescan() => {
                 let renames = matches!(
                     event.kind,
-                    EventKind::Create(_) | EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_))
+                    EventKind::Create(_)
+                        | EventKind::Remove(_)
+                        | EventKind::Modify(ModifyKind::Name(_))
                 );
                 let places = self.shared.places();
                 for path in &event.paths {
-                    let may_lead_on = || path.symlink_metadata().is_ok_and(|it| it.is_dir() || it.is_symlink());
+                    let may_lead_on = || {
+                        path.symlink_metadata()
+                            .is_ok_and(|it| it.is_dir() || it.is_symlink())
+                    };
                     if renames && is_input(&path.to_string_lossy()) {
                         burst.moved.push(path.clone());
                     }
@@ -127,9 +150,15 @@ impl Worker {
     /// Returns whether anything changed. A file counts as being written until two looks agree on it.
     fn poll(&mut self) -> bool {
         self.shared.set_places(Places::survey(&self.roots));
-        let (now, before) = (self.shared.places().stamps(), self.polled.take().unwrap_or_default());
+        let (now, before) = (
+            self.shared.places().stamps(),
+            self.polled.take().unwrap_or_default(),
+        );
         let settling = !self.shared.writers.open().is_empty();
-        let changed = now.iter().filter(|(path, stamp)| before.get(*path) != Some(stamp)).map(|(path, _)| path.clone());
+        let changed = now
+            .iter()
+            .filter(|(path, stamp)| before.get(*path) != Some(stamp))
+            .map(|(path, _)| path.clone());
         self.shared.writers.replace(changed);
         let differs = now != before;
         self.polled = Some(now);
@@ -172,10 +201,18 @@ impl Worker {
             none => none.insert(connect(Arc::clone(&self.shared), self.sender.clone())?),
         };
         let places = self.shared.places();
-        let identities = places.directories().into_iter().filter_map(|path| Some((path, places::stamp(path)?)));
-        let wanted: BTreeMap<_, _> =
-            identities.map(|(path, (device, inode, ..))| (path.to_owned(), (device, inode))).collect();
-        let alive: BTreeSet<_> = inotify.watched_paths()?.into_iter().map(|watched| watched.path).collect();
+        let identities = places
+            .directories()
+            .into_iter()
+            .filter_map(|path| Some((path, places::stamp(path)?)));
+        let wanted: BTreeMap<_, _> = identities
+            .map(|(path, (device, inode, ..))| (path.to_owned(), (device, inode)))
+            .collect();
+        let alive: BTreeSet<_> = inotify
+            .watched_paths()?
+            .into_iter()
+            .map(|watched| watched.path)
+            .collect();
         self.watched.retain(|path, identity| {
             let current = wanted.get(path) == Some(identity);
             if !current {
@@ -185,7 +222,10 @@ impl Worker {
             current && alive.contains(path)
         });
         let mut added = false;
-        let missing: Vec<_> = wanted.into_iter().filter(|(path, _)| !self.watched.contains_key(path)).collect();
+        let missing: Vec<_> = wanted
+            .into_iter()
+            .filter(|(path, _)| !self.watched.contains_key(path))
+            .collect();
         for (path, identity) in missing {
             match inotify.watch(&path, RecursiveMode::NonRecursive) {
                 Ok(()) => added |= self.watched.insert(path, identity).is_none(),
@@ -206,7 +246,12 @@ fn connect(shared: Arc<Shared>, worker: Sender<Message>) -> notify::Result<Recom
                 // A directory that is watched for one entry, as /etc may be, has others that are none of our business.
                 let places = shared.places();
                 event.paths.retain(|path| places.include(path));
-                event.paths.iter().filter(|path| shared.writers.note(event.kind, path)).count() > 0
+                event
+                    .paths
+                    .iter()
+                    .filter(|path| shared.writers.note(event.kind, path))
+                    .count()
+                    > 0
             }
             // A close may be among the events that were lost.
             _ => {

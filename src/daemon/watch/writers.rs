@@ -26,11 +26,15 @@ impl Writers {
     pub(super) fn note(&self, kind: EventKind, path: &Path) -> bool {
         let mut files = self.files();
         match kind {
-            EventKind::Modify(ModifyKind::Data(_)) if files.contains_key(path) || was_written(path) => {
+            EventKind::Modify(ModifyKind::Data(_))
+                if files.contains_key(path) || was_written(path) =>
+            {
                 return files.insert(path.into(), Instant::now()).is_none();
             }
             EventKind::Create(_) if is_new(path) => drop(files.insert(path.into(), Instant::now())),
-            EventKind::Access(AccessKind::Close(_)) | EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_)) => {
+            EventKind::Access(AccessKind::Close(_))
+            | EventKind::Remove(_)
+            | EventKind::Modify(ModifyKind::Name(_)) => {
                 files.remove(path);
             }
             _ => {}
@@ -44,7 +48,10 @@ impl Writers {
 
     /// For when events are missing, and `paths` are the best guess.
     pub(super) fn replace(&self, paths: impl IntoIterator<Item = PathBuf>) {
-        *self.files() = paths.into_iter().map(|path| (path, Instant::now())).collect();
+        *self.files() = paths
+            .into_iter()
+            .map(|path| (path, Instant::now()))
+            .collect();
     }
 
     fn files(&self) -> MutexGuard<'_, BTreeMap<PathBuf, Instant>> {
@@ -54,10 +61,12 @@ impl Writers {
 
 /// Setting only the mtime of a closed file, as rsync does, is reported like a write. A real one sets both times.
 fn was_written(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|file| (file.mtime(), file.mtime_nsec()) == (file.ctime(), file.ctime_nsec()))
+    path.symlink_metadata()
+        .is_ok_and(|file| (file.mtime(), file.mtime_nsec()) == (file.ctime(), file.ctime_nsec()))
 }
 
 /// A link is created whole, and no close follows.
 fn is_new(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() == 0 && file.nlink() == 1)
+    path.symlink_metadata()
+        .is_ok_and(|file| file.is_file() && file.len() == 0 && file.nlink() == 1)
 }

@@ -15,15 +15,29 @@ pub(super) fn warn_of_unknown(pass: &mut Pass<'_>) {
             _ => None,
         })
     };
-    for name in settings.enable.iter().filter(|name| !bundles().any(|bundle| bundle.name == **name)) {
-        pass.warn(format!("the setting `enable` names {name:?}, which is no bundled addon; remove it"));
+    for name in settings
+        .enable
+        .iter()
+        .filter(|name| !bundles().any(|bundle| bundle.name == **name))
+    {
+        pass.warn(format!(
+            "the setting `enable` names {name:?}, which is no bundled addon; remove it"
+        ));
     }
-    for name in settings.disable.iter().filter(|name| matches!(inputs.addons.get(*name), Some(Input::File(_)))) {
+    for name in settings
+        .disable
+        .iter()
+        .filter(|name| matches!(inputs.addons.get(*name), Some(Input::File(_))))
+    {
         pass.warn(format!(
             "the setting `disable` names {name:?}, but is only for bundled addons; remove the file, or create {name}.skip"
         ));
     }
-    for name in settings.images.keys().filter(|name| !bundles().any(|it| it.image_names().contains(name.as_str()))) {
+    for name in settings
+        .images
+        .keys()
+        .filter(|name| !bundles().any(|it| it.image_names().contains(name.as_str())))
+    {
         pass.warn(format!("the setting `images` names {name:?}, which no bundled addon uses; see `manifestd images`"));
     }
 }

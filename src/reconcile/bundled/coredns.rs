@@ -29,8 +29,13 @@ struct Outlook {
 }
 
 pub(super) async fn advise(pass: &mut Pass<'_>) {
-    let owner = pass.owners.get(&deployment(NAME)).and_then(|name| pass.addons.get(name));
-    let Some(addon) = owner.filter(|it| it.bundle.is_some() && it.is_active() && pass.orders.covers(&it.name)) else {
+    let owner = pass
+        .owners
+        .get(&deployment(NAME))
+        .and_then(|name| pass.addons.get(name));
+    let Some(addon) =
+        owner.filter(|it| it.bundle.is_some() && it.is_active() && pass.orders.covers(&it.name))
+    else {
         return;
     };
     let addon = Arc::clone(&addon.name);
@@ -38,7 +43,11 @@ pub(super) async fn advise(pass: &mut Pass<'_>) {
         Ok(Some(situation)) => follow(pass, &addon, &situation, situation.judge()),
         Ok(None) => {}
         Err(error) => {
-            let state = if error.is_passing() { ObjectState::Pending } else { ObjectState::Failed };
+            let state = if error.is_passing() {
+                ObjectState::Pending
+            } else {
+                ObjectState::Failed
+            };
             let outcome = Outcome::new(state, format!("its Corefile cannot be checked: {error}"));
             pass.blocked.insert(addon, outcome);
             pass.wake_at(Instant::now() + LONGEST_RECONNECT);
@@ -51,12 +60,21 @@ async fn observe(pass: &mut Pass<'_>) -> Result<Option<Situation>, cluster::Erro
     let deployments = Resource::new("apps/v1", "Deployment", "deployments", true);
     let pods = outlook(pass, "coredns-pods", deployments, &deployment(NAME)).await?;
     let config = outlook(pass, "coredns-config", config_maps(), &config_map(NAME)).await?;
-    let custom = read(pass, "coredns-custom", config_maps(), &config_map("coredns-custom"), false).await?;
+    let custom = read(
+        pass,
+        "coredns-custom",
+        config_maps(),
+        &config_map("coredns-custom"),
+        false,
+    )
+    .await?;
 
     let corefile = |config_map: &Value| config_map["data"]["Corefile"].as_str().map(str::to_owned);
-    let (Some(declared), Some(next), Some(next_corefile)) =
-        (pods.declared.as_ref().and_then(Container::of), Container::of(&pods.next), corefile(&config.next))
-    else {
+    let (Some(declared), Some(next), Some(next_corefile)) = (
+        pods.declared.as_ref().and_then(Container::of),
+        Container::of(&pods.next),
+        corefile(&config.next),
+    ) else {
         return Ok(None);
     };
     let is_apply = !matches!(pass.orders.errand, Errand::Adopt | Errand::Reset(_));
@@ -69,7 +87,9 @@ async fn observe(pass: &mut Pass<'_>) -> Result<Option<Situation>, cluster::Erro
         next_corefile,
         declared_corefile: config.declared.as_ref().and_then(corefile),
         is_customised: config.is_customised,
-        mounted: files(&config.next, "").chain(files(&custom, "custom/")).collect::<Mounted>(),
+        mounted: files(&config.next, "")
+            .chain(files(&custom, "custom/"))
+            .collect::<Mounted>(),
     }))
 }
 
@@ -87,15 +107,29 @@ async fn outlook(
         Some(_) => pass.foresee(id).await.map(|inspection| inspection.changes),
         None => None,
     };
-    let live = read(pass, key, resource, id, changes.as_ref().is_some_and(|it| !it.is_empty())).await?;
+    let live = read(
+        pass,
+        key,
+        resource,
+        id,
+        changes.as_ref().is_some_and(|it| !it.is_empty()),
+    )
+    .await?;
     let seen = pass.session.sight(id).live().cloned();
 
     let Some(((addon, manifest), changes)) = declared.zip(changes) else {
-        let is_ours = seen.is_some_and(|it| it.is_marked() && it.deployer.is_none() && it.terminating.is_none());
+        let is_ours = seen
+            .is_some_and(|it| it.is_marked() && it.deployer.is_none() && it.terminating.is_none());
         if declared.is_some() && is_ours {
             return Err(cluster::Error::Transport(format!("{id} could not be read")));
         }
-        return Ok(Outlook { next: live.clone(), live, declared: None, is_upgrade: false, is_customised: false });
+        return Ok(Outlook {
+            next: live.clone(),
+            live,
+            declared: None,
+            is_upgrade: false,
+            is_customised: false,
+        });
     };
     let tracked = pass.state.memory.objects.get(id).map(Arc::as_ref);
     let is_behind = seen.is_some_and(|seen| seen.hash != Some(manifest.hash))
@@ -104,19 +138,27 @@ async fn outlook(
         next: if live.is_null() {
             manifest.value()
         } else {
-            changes.iter().fold(live.clone(), |object, it| it.made_to(object))
+            changes
+                .iter()
+                .fold(live.clone(), |object, it| it.made_to(object))
         },
         live,
         declared: Some(manifest.value()),
         is_customised: addon.bundle.is_none() || manifest.provenance.drop_ins != Digest::default(),
-        is_upgrade: is_behind && !matches!(addon.author(manifest, tracked, false), Author::Operator),
+        is_upgrade: is_behind
+            && !matches!(addon.author(manifest, tracked, false), Author::Operator),
     })
 }
 
 /// The keys of a ConfigMap, as files in `directory`.
-fn files<'a>(config_map: &'a Value, directory: &'a str) -> impl Iterator<Item = (String, String)> + 'a {
+fn files<'a>(
+    config_map: &'a Value,
+    directory: &'a str,
+) -> impl Iterator<Item = (String, String)> + 'a {
     let entries = config_map["data"].as_object().into_iter().flatten();
-    entries.filter_map(move |(key, text)| Some((format!("{directory}{key}"), text.as_str()?.to_owned())))
+    entries.filter_map(move |(key, text)| {
+        Some((format!("{directory}{key}"), text.as_str()?.to_owned()))
+    })
 }
 
 fn follow(pass: &mut Pass<'_>, addon: &str, situation: &Situation, verdict: Verdict) {
@@ -126,7 +168,10 @@ fn follow(pass: &mut Pass<'_>, addon: &str, situation: &Situation, verdict: Verd
     let goes_first = match verdict.corefile {
         CorefileStep::Write => is_rewritten,
         CorefileStep::Migrate(text) => {
-            advice.rewrites.insert(config.clone(), vec![(Path::of(&["data", "Corefile"]), text.into())]);
+            advice.rewrites.insert(
+                config.clone(),
+                vec![(Path::of(&["data", "Corefile"]), text.into())],
+            );
             true
         }
         CorefileStep::Hold => {
@@ -134,7 +179,9 @@ fn follow(pass: &mut Pass<'_>, addon: &str, situation: &Situation, verdict: Verd
             false
         }
         CorefileStep::Refuse(message) => {
-            advice.refused.insert(config.clone(), format!("{config}: {message}"));
+            advice
+                .refused
+                .insert(config.clone(), format!("{config}: {message}"));
             situation.live_corefile.is_none()
         }
     };
@@ -143,6 +190,10 @@ fn follow(pass: &mut Pass<'_>, addon: &str, situation: &Situation, verdict: Verd
     } else if goes_first {
         advice.after.insert(pods, config);
     }
-    advice.warnings.extend(verdict.warning.map(|warning| (addon.into(), warning)));
-    advice.unhealthy.extend(verdict.unhealthy.map(|reason| (addon.into(), reason)));
+    advice
+        .warnings
+        .extend(verdict.warning.map(|warning| (addon.into(), warning)));
+    advice
+        .unhealthy
+        .extend(verdict.unhealthy.map(|reason| (addon.into(), reason)));
 }

@@ -24,15 +24,31 @@ pub(super) async fn foreign(
     facts: &Facts,
 ) -> Result<Option<String>, cluster::Error> {
     let name = &addon.name;
-    let is_shipped = addon.bundle.as_ref().is_some_and(|it| it.now.bundle.is_shipped_by_distribution(facts));
-    let is_asked_for = pass.tools.settings.enable.iter().any(|enabled| *enabled == **name);
-    if let Some(distribution) = facts.distribution.as_ref().filter(|_| is_shipped && !is_asked_for) {
+    let is_shipped = addon
+        .bundle
+        .as_ref()
+        .is_some_and(|it| it.now.bundle.is_shipped_by_distribution(facts));
+    let is_asked_for = pass
+        .tools
+        .settings
+        .enable
+        .iter()
+        .any(|enabled| *enabled == **name);
+    if let Some(distribution) = facts
+        .distribution
+        .as_ref()
+        .filter(|_| is_shipped && !is_asked_for)
+    {
         // Only k3s keeps its addons as plain manifests, and Traefik is a Helm chart even there.
         let remedy = match (distribution.as_str(), &**name) {
             ("k3s", name) if name != "traefik" => "take it over with `manifestd import k3s`".into(),
-            _ => format!("to use this one instead, turn it off there and name {name} in the setting `enable`"),
+            _ => format!(
+                "to use this one instead, turn it off there and name {name} in the setting `enable`"
+            ),
         };
-        return Ok(Some(format!("{distribution} ships its own {name}, which keeps running; {remedy}")));
+        return Ok(Some(format!(
+            "{distribution} ships its own {name}, which keeps running; {remedy}"
+        )));
     }
     default_class::foreign(pass, addon).await
 }
@@ -60,7 +76,8 @@ pub(super) async fn follow_up(pass: &mut Pass<'_>) {
 /// Whether these rules read such an object, so that a file that declares it is never taken by itself.
 pub(super) fn bears_on_advice(id: &ObjectId) -> bool {
     id.group_kind() == "storage.k8s.io/StorageClass"
-        || (id.namespace() == "kube-system" && matches!(id.name(), "coredns" | "coredns-custom" | "kube-dns"))
+        || (id.namespace() == "kube-system"
+            && matches!(id.name(), "coredns" | "coredns-custom" | "kube-dns"))
 }
 
 fn config_map(name: &str) -> ObjectId {
@@ -86,7 +103,10 @@ async fn list(
     if !pass.session.watches() {
         pass.session.unfollow(key);
     }
-    Ok(all.into_iter().map(|(id, item)| (id, Value::clone(&item))).collect())
+    Ok(all
+        .into_iter()
+        .map(|(id, item)| (id, Value::clone(&item)))
+        .collect())
 }
 
 /// One object, ours or not; `Null` if it is absent. With `fresh`, a watch that may lag is not trusted.
@@ -112,6 +132,15 @@ async fn read(
 }
 
 /// `Null` if it is absent.
-async fn get(cluster: &cluster::Cluster, resource: &Resource, id: &ObjectId) -> Result<Value, cluster::Error> {
-    Ok(cluster.get(resource, id).await?.map(|json| serde_json::from_slice(&json)).transpose()?.unwrap_or_default())
+async fn get(
+    cluster: &cluster::Cluster,
+    resource: &Resource,
+    id: &ObjectId,
+) -> Result<Value, cluster::Error> {
+    Ok(cluster
+        .get(resource, id)
+        .await?
+        .map(|json| serde_json::from_slice(&json))
+        .transpose()?
+        .unwrap_or_default())
 }

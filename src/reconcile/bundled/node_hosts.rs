@@ -20,27 +20,39 @@ const MANAGER: &str = "manifestd-node-hosts";
 /// The ConfigMap, if the key is ours to keep: a file or drop-in that declares it has the last word.
 fn target(pass: &Pass<'_>) -> Option<ObjectId> {
     let id = config_map("coredns");
-    pass.addons.get("coredns").filter(|addon| addon.bundle.is_some() && !addon.is_dropped())?;
+    pass.addons
+        .get("coredns")
+        .filter(|addon| addon.bundle.is_some() && !addon.is_dropped())?;
     let manifest = pass.addons.get(pass.owners.get(&id)?)?.manifest(&id)?;
     manifest.value()["data"][KEY].is_null().then_some(id)
 }
 
 pub(super) fn set_apart(pass: &mut Pass<'_>) {
-    let paths = vec![Path::of(&["data", KEY]), Path::of(&["metadata", "annotations", ANNOTATION])];
-    pass.advice.outside.extend(target(pass).map(|id| (id, paths)));
+    let paths = vec![
+        Path::of(&["data", KEY]),
+        Path::of(&["metadata", "annotations", ANNOTATION]),
+    ];
+    pass.advice
+        .outside
+        .extend(target(pass).map(|id| (id, paths)));
 }
 
 pub(super) async fn keep_current(pass: &mut Pass<'_>) {
     let is_active = |name: &str| pass.addons.get(name).is_some_and(|addon| addon.is_active());
     let is_ours = |id: &ObjectId| {
         let state = pass.outcomes.get(id).map(|outcome| outcome.state);
-        !matches!(state, Some(ObjectState::Foreign | ObjectState::Replaced | ObjectState::Terminating))
-            && pass.owners.get(id).is_some_and(|owner| is_active(owner))
+        !matches!(
+            state,
+            Some(ObjectState::Foreign | ObjectState::Replaced | ObjectState::Terminating)
+        ) && pass.owners.get(id).is_some_and(|owner| is_active(owner))
     };
     let Some(id) = target(pass).filter(|id| is_active("coredns") && is_ours(id)) else {
         return pass.session.unfollow("nodes");
     };
-    if pass.freeze.is_some() || pass.orders.errand == Errand::Prune || !pass.orders.covers("coredns") {
+    if pass.freeze.is_some()
+        || pass.orders.errand == Errand::Prune
+        || !pass.orders.covers("coredns")
+    {
         return;
     }
     match write(pass, &id).await {
@@ -48,7 +60,9 @@ pub(super) async fn keep_current(pass: &mut Pass<'_>) {
         // The change that we ran into brings another pass.
         Err(error) if error.is_conflict() => pass.report.is_unfinished = true,
         Err(error) => {
-            pass.warn(format!("{KEY} in {id} cannot follow the Nodes: {error}; this is retried"));
+            pass.warn(format!(
+                "{KEY} in {id} cannot follow the Nodes: {error}; this is retried"
+            ));
             pass.wake_at(Instant::now() + LONGEST_RECONNECT);
         }
     }
@@ -56,7 +70,10 @@ pub(super) async fn keep_current(pass: &mut Pass<'_>) {
 
 async fn write(pass: &mut Pass<'_>, id: &ObjectId) -> Result<(), cluster::Error> {
     let query = Query::all(Resource::new("v1", "Node", "nodes", false).into());
-    let nodes = list(pass, "nodes", query, |node| json!(node_hosts::entries(node))).await?;
+    let nodes = list(pass, "nodes", query, |node| {
+        json!(node_hosts::entries(node))
+    })
+    .await?;
     let entries: BTreeSet<Entry> = nodes
         .into_iter()
         .flat_map(|(_, entries)| serde_json::from_value::<Vec<Entry>>(entries).unwrap_or_default())
@@ -65,8 +82,17 @@ async fn write(pass: &mut Pass<'_>, id: &ObjectId) -> Result<(), cluster::Error>
     let has_written = !pass.report.plan.changes.is_empty();
     let live = read(pass, "coredns-config", config_maps(), id, has_written).await?;
     if let Some(body) = node_hosts::update(&live, &entries).filter(|_| !live.is_null()) {
-        let answer =
-            pass.session.cluster.apply(&config_maps(), id, MANAGER, body.to_string().into(), Run::Real).await?;
+        let answer = pass
+            .session
+            .cluster
+            .apply(
+                &config_maps(),
+                id,
+                MANAGER,
+                body.to_string().into(),
+                Run::Real,
+            )
+            .await?;
         pass.session.learn(id, Some(Answer::of(id, &answer)));
         tracing::info!(addon = "coredns", "updated {KEY} in {id}");
     }

@@ -30,11 +30,18 @@ pub(super) struct Description {
 /// Takes `>=1.29 <1.31` as well as `>=1.29, <1.31`.
 fn range<'de, D: Deserializer<'de>>(deserializer: D) -> Result<VersionReq, D::Error> {
     let text = String::deserialize(deserializer)?.replace(", ", ",");
-    text.trim().replace(" <", ",<").replace(" >", ",>").parse().map_err(serde::de::Error::custom)
+    text.trim()
+        .replace(" <", ",<")
+        .replace(" >", ",>")
+        .parse()
+        .map_err(serde::de::Error::custom)
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(untagged, expecting = "expected true, false or an expression over the settings")]
+#[serde(
+    untagged,
+    expecting = "expected true, false or an expression over the settings"
+)]
 pub(super) enum Condition {
     Fixed(bool),
     Expression(String),
@@ -47,14 +54,23 @@ impl Default for Condition {
 }
 
 impl Condition {
-    pub(super) fn holds(&self, settings: &Settings, facts: &Facts) -> Result<bool, minijinja::Error> {
+    pub(super) fn holds(
+        &self,
+        settings: &Settings,
+        facts: &Facts,
+    ) -> Result<bool, minijinja::Error> {
         let text = match self {
             Self::Fixed(value) => return Ok(*value),
             Self::Expression(text) => text,
         };
-        let value = values::environment().compile_expression(text)?.eval(values::context(settings, facts))?;
+        let value = values::environment()
+            .compile_expression(text)?
+            .eval(values::context(settings, facts))?;
         if value.is_undefined() {
-            return Err(minijinja::Error::new(minijinja::ErrorKind::UndefinedError, format!("{self} is no setting")));
+            return Err(minijinja::Error::new(
+                minijinja::ErrorKind::UndefinedError,
+                format!("{self} is no setting"),
+            ));
         }
         Ok(value.is_true())
     }
@@ -77,7 +93,10 @@ pub(super) struct Variant {
 
 impl Variant {
     pub(super) fn read(path: &str, text: &str) -> Result<Self, serde_yaml::Error> {
-        Ok(Self { folder: split(path).0.into(), description: serde_yaml::from_str(text)? })
+        Ok(Self {
+            folder: split(path).0.into(),
+            description: serde_yaml::from_str(text)?,
+        })
     }
 
     pub(super) fn owns(&self, path: &str) -> bool {
@@ -98,15 +117,25 @@ impl Bundle {
     /// variant for the newest Kubernetes is taken.
     pub(super) fn variant(&self, facts: &Facts) -> Result<Variant, String> {
         let descriptions = self.files.iter().filter(|(path, _)| is_description(path));
-        let mut variants: Vec<_> = descriptions.filter_map(|(path, text)| Variant::read(path, text).ok()).collect();
+        let mut variants: Vec<_> = descriptions
+            .filter_map(|(path, text)| Variant::read(path, text).ok())
+            .collect();
         variants.sort_by_key(|variant| variant.folder.is_empty());
-        let fitting =
-            |version: &Version| variants.iter().position(|variant| variant.description.kubernetes.matches(version));
+        let fitting = |version: &Version| {
+            variants
+                .iter()
+                .position(|variant| variant.description.kubernetes.matches(version))
+        };
         let index = match &facts.kubernetes {
             Some(version) => fitting(&Version::new(version.major, version.minor, version.patch)),
-            None => (0..100).rev().find_map(|minor| fitting(&Version::new(1, minor, 0))),
+            None => (0..100)
+                .rev()
+                .find_map(|minor| fitting(&Version::new(1, minor, 0))),
         };
-        let ranges: Vec<_> = variants.iter().map(|variant| variant.description.kubernetes.to_string()).collect();
+        let ranges: Vec<_> = variants
+            .iter()
+            .map(|variant| variant.description.kubernetes.to_string())
+            .collect();
         index
             .and_then(|index| variants.into_iter().nth(index))
             .ok_or_else(|| format!("it needs Kubernetes {}", ranges.join(" or ")))

@@ -16,7 +16,10 @@ pub(super) struct Images {
 
 impl Images {
     pub(super) fn new(settings: &Settings) -> Self {
-        Self { registry: settings.registry.clone(), replacements: settings.images.clone() }
+        Self {
+            registry: settings.registry.clone(),
+            replacements: settings.images.clone(),
+        }
     }
 
     pub(super) fn resolve(&self, default: &str) -> String {
@@ -34,12 +37,16 @@ impl Images {
             Value::Array(items) => items.iter_mut().for_each(|item| self.apply(item)),
             Value::Object(fields) => {
                 for (key, field) in fields {
-                    let ("containers" | "initContainers", Value::Array(containers)) = (key.as_str(), &mut *field)
+                    let ("containers" | "initContainers", Value::Array(containers)) =
+                        (key.as_str(), &mut *field)
                     else {
                         self.apply(field);
                         continue;
                     };
-                    for image in containers.iter_mut().filter_map(|container| container.get_mut("image")) {
+                    for image in containers
+                        .iter_mut()
+                        .filter_map(|container| container.get_mut("image"))
+                    {
                         if let Value::String(image) = image {
                             *image = self.resolve(image);
                         }
@@ -54,6 +61,8 @@ impl Images {
 /// The default images in a template's text: `image: NAME` and `image: {{ "NAME" | image }}`.
 pub(super) fn spelled_out(template: &str) -> impl Iterator<Item = &str> {
     template.split("image: ").skip(1).filter_map(|rest| {
-        rest.trim_start_matches(['{', ' ', '"', '\'']).split(|c: char| c.is_whitespace() || "\"',}".contains(c)).next()
+        rest.trim_start_matches(['{', ' ', '"', '\''])
+            .split(|c: char| c.is_whitespace() || "\"',}".contains(c))
+            .next()
     })
 }

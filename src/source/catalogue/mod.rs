@@ -55,10 +55,16 @@ impl Bundle {
         // A condition that cannot be evaluated counts as met: `render` then fails, and nothing is pruned.
         let holds = |condition: &Condition| condition.holds(settings, facts).unwrap_or(true);
         match (&description.requires, &description.enabled) {
-            (Some(condition), _) if !holds(condition) => Err(format!("it needs the setting {condition}")),
+            (Some(condition), _) if !holds(condition) => {
+                Err(format!("it needs the setting {condition}"))
+            }
             (_, enabled) if holds(enabled) || settings.enable.contains(&self.name) => Ok(()),
-            (_, Condition::Fixed(_)) => Err("it is off by default; name it in the setting `enable`".into()),
-            (_, condition) => Err(format!("it is off by default; turn it on with the setting {condition}")),
+            (_, Condition::Fixed(_)) => {
+                Err("it is off by default; name it in the setting `enable`".into())
+            }
+            (_, condition) => Err(format!(
+                "it is off by default; turn it on with the setting {condition}"
+            )),
         }
     }
 
@@ -69,28 +75,54 @@ impl Bundle {
 
     /// The version of the variant for this cluster.
     pub(crate) fn version_for(&self, facts: &Facts) -> semver::Version {
-        self.variant(facts).map_or_else(|_| self.version.clone(), |variant| variant.description.version)
+        self.variant(facts).map_or_else(
+            |_| self.version.clone(),
+            |variant| variant.description.version,
+        )
     }
 
     /// Whether the cluster's distribution installs its own copy of this addon.
     pub(crate) fn is_shipped_by_distribution(&self, facts: &Facts) -> bool {
         let ships = |variant: Variant| {
-            facts.distribution.as_ref().is_some_and(|name| variant.description.shipped_by.contains(name))
+            facts
+                .distribution
+                .as_ref()
+                .is_some_and(|name| variant.description.shipped_by.contains(name))
         };
         self.variant(facts).is_ok_and(ships)
     }
 
-    pub(crate) fn render(&self, settings: &Settings, facts: &Facts) -> Result<Vec<(Value, Origin)>, Problem> {
-        let variant = self.variant(facts).map_err(|reason| self.problem("addon.yaml", None, reason))?;
-        for condition in variant.description.requires.iter().chain([&variant.description.enabled]) {
-            condition.holds(settings, facts).map_err(|error| self.problem("addon.yaml", None, error.to_string()))?;
+    pub(crate) fn render(
+        &self,
+        settings: &Settings,
+        facts: &Facts,
+    ) -> Result<Vec<(Value, Origin)>, Problem> {
+        let variant = self
+            .variant(facts)
+            .map_err(|reason| self.problem("addon.yaml", None, reason))?;
+        for condition in variant
+            .description
+            .requires
+            .iter()
+            .chain([&variant.description.enabled])
+        {
+            condition
+                .holds(settings, facts)
+                .map_err(|error| self.problem("addon.yaml", None, error.to_string()))?;
         }
         let mut objects = Vec::new();
         for (path, text) in self.files.iter().filter(|(path, _)| variant.owns(path)) {
             let documents = template::render(text, settings, facts)
                 .map_err(|fault| self.problem(path, fault.line, fault.message))?;
-            let origin = Origin { file: self.file_name(path).into(), ..Origin::default() };
-            objects.extend(documents.into_iter().map(|document| (document, origin.clone())));
+            let origin = Origin {
+                file: self.file_name(path).into(),
+                ..Origin::default()
+            };
+            objects.extend(
+                documents
+                    .into_iter()
+                    .map(|document| (document, origin.clone())),
+            );
         }
         Ok(objects)
     }
@@ -99,21 +131,33 @@ impl Bundle {
     /// new default is never taken for the operator's word.
     pub(crate) fn settings_hash(&self, settings: &Settings) -> Hash {
         let mentions = |text: &str| {
-            self.files.iter().any(|(path, file)| !description::is_description(path) && file.contains(text))
+            self.files
+                .iter()
+                .any(|(path, file)| !description::is_description(path) && file.contains(text))
         };
         let defaults = values::dns(&Settings::default());
         let mut chosen: BTreeMap<String, Value> = values::dns(settings)
             .into_iter()
-            .filter(|(key, value)| defaults.get(key) != Some(value) && mentions(&format!("dns.{key}")))
+            .filter(|(key, value)| {
+                defaults.get(key) != Some(value) && mentions(&format!("dns.{key}"))
+            })
             .collect();
         let names = self.image_names();
-        for (name, image) in settings.images.iter().filter(|(name, _)| names.contains(name.as_str())) {
+        for (name, image) in settings
+            .images
+            .iter()
+            .filter(|(name, _)| names.contains(name.as_str()))
+        {
             chosen.insert(format!("images.{name}"), image.as_str().into());
         }
         if let Some(registry) = settings.registry.as_deref().filter(|_| !names.is_empty()) {
             chosen.insert("registry".into(), registry.into());
         }
-        if chosen.is_empty() { Hash::default() } else { Hash::of_json(&chosen) }
+        if chosen.is_empty() {
+            Hash::default()
+        } else {
+            Hash::of_json(&chosen)
+        }
     }
 
     /// The keys that the setting `images` may have for this addon.
@@ -130,6 +174,9 @@ impl Bundle {
     }
 
     fn problem(&self, path: &str, line: Option<u32>, message: String) -> Problem {
-        Problem { line, ..Problem::of_file(&self.file_name(path), message) }
+        Problem {
+            line,
+            ..Problem::of_file(&self.file_name(path), message)
+        }
     }
 }

@@ -19,23 +19,37 @@ pub(super) struct Fault {
     pub(super) message: String,
 }
 
-pub(super) fn render(template: &str, settings: &Settings, facts: &Facts) -> Result<Vec<Value>, Fault> {
+pub(super) fn render(
+    template: &str,
+    settings: &Settings,
+    facts: &Facts,
+) -> Result<Vec<Value>, Fault> {
     let images = Images::new(settings);
-    let (text, printed) = expand(template, &images, values::context(settings, facts)).map_err(|error| Fault {
-        line: error.line().and_then(|line| line.try_into().ok()),
-        message: error
-            .detail()
-            .map_or_else(|| error.kind().to_string(), |detail| format!("{}: {detail}", error.kind())),
+    let (text, printed) =
+        expand(template, &images, values::context(settings, facts)).map_err(|error| Fault {
+            line: error.line().and_then(|line| line.try_into().ok()),
+            message: error.detail().map_or_else(
+                || error.kind().to_string(),
+                |detail| format!("{}: {detail}", error.kind()),
+            ),
+        })?;
+    let documents = yaml::read(text.as_bytes()).map_err(|error| Fault {
+        line: Some(error.line),
+        message: error.message,
     })?;
-    let documents =
-        yaml::read(text.as_bytes()).map_err(|error| Fault { line: Some(error.line), message: error.message })?;
     let finish = |document: yaml::Document| {
-        let mut object =
-            fill(document.value, &printed).map_err(|message| Fault { line: Some(document.line), message })?;
+        let mut object = fill(document.value, &printed).map_err(|message| Fault {
+            line: Some(document.line),
+            message,
+        })?;
         images.apply(&mut object);
         Ok(object)
     };
-    documents.into_iter().filter(|document| !document.value.is_null()).map(finish).collect()
+    documents
+        .into_iter()
+        .filter(|document| !document.value.is_null())
+        .map(finish)
+        .collect()
 }
 
 /// The text with its markers, and the value of each.
@@ -47,7 +61,9 @@ fn expand(
     let mut environment = values::environment();
     let images = images.clone();
     environment.add_filter("image", move |default: &str| images.resolve(default));
-    environment.add_filter("json", |value: &minijinja::Value| values::from_template(value).to_string());
+    environment.add_filter("json", |value: &minijinja::Value| {
+        values::from_template(value).to_string()
+    });
     let printed = Arc::new(Mutex::new(Vec::new()));
     let shared = Arc::clone(&printed);
     environment.set_formatter(move |output, _, value| {
@@ -57,18 +73,27 @@ fn expand(
         Ok(())
     });
     let text = environment.render_str(template, context)?;
-    Ok((text, std::mem::take(&mut printed.lock().unwrap_or_else(PoisonError::into_inner))))
+    Ok((
+        text,
+        std::mem::take(&mut printed.lock().unwrap_or_else(PoisonError::into_inner)),
+    ))
 }
 
 fn fill(value: Value, printed: &[Value]) -> Result<Value, String> {
     match value {
         Value::Array(items) => items.into_iter().map(|item| fill(item, printed)).collect(),
-        Value::Object(fields) => {
-            fields.into_iter().map(|(key, field)| Ok((fill_text(&key, printed)?, fill(field, printed)?))).collect()
-        }
+        Value::Object(fields) => fields
+            .into_iter()
+            .map(|(key, field)| Ok((fill_text(&key, printed)?, fill(field, printed)?)))
+            .collect(),
         Value::String(text) => {
-            let whole = text.strip_prefix(MARK).and_then(|rest| lookup(rest.strip_suffix(MARK)?, printed));
-            whole.map_or_else(|| fill_text(&text, printed).map(Value::String), |value| Ok(value.clone()))
+            let whole = text
+                .strip_prefix(MARK)
+                .and_then(|rest| lookup(rest.strip_suffix(MARK)?, printed));
+            whole.map_or_else(
+                || fill_text(&text, printed).map(Value::String),
+                |value| Ok(value.clone()),
+            )
         }
         other => Ok(other),
     }
@@ -76,11 +101,13 @@ fn fill(value: Value, printed: &[Value]) -> Result<Value, String> {
 
 /// Inside longer text, such as a Corefile, a value may not start a line of its own.
 fn fill_text(text: &str, printed: &[Value]) -> Result<String, String> {
-    let piece = |(index, piece): (usize, &str)| match lookup(piece, printed).filter(|_| index % 2 == 1) {
+    let piece = |(index, piece): (usize, &str)| match lookup(piece, printed)
+        .filter(|_| index % 2 == 1)
+    {
         None => Ok(piece.to_owned()),
-        Some(Value::String(text)) if text.contains(char::is_control) => {
-            Err(format!("the value {text:?} has a line break or control character; remove it from the settings"))
-        }
+        Some(Value::String(text)) if text.contains(char::is_control) => Err(format!(
+            "the value {text:?} has a line break or control character; remove it from the settings"
+        )),
         Some(Value::String(text)) => Ok(text.clone()),
         Some(other) => Ok(other.to_string()),
     };

@@ -13,8 +13,11 @@ use super::Facts;
 pub(super) fn environment() -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    if let Ok(syntax) =
-        SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()
+    if let Ok(syntax) = SyntaxConfig::builder()
+        .trim_blocks(true)
+        .lstrip_blocks(true)
+        .keep_trailing_newline(true)
+        .build()
     {
         environment.set_syntax(syntax);
     }
@@ -40,22 +43,45 @@ pub(super) fn dns(settings: &Settings) -> Map<String, Value> {
         ("nodeLocal", json!(dns.node_local)),
         ("autoscaler", json!(dns.autoscaler)),
     ];
-    fields.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+    fields
+        .into_iter()
+        .map(|(key, value)| (key.to_owned(), value))
+        .collect()
 }
 
 pub(super) fn context(settings: &Settings, facts: &Facts) -> minijinja::Value {
     let mut dns = dns(settings);
-    dns.insert("clusterIPs".into(), json!(cluster_ips(settings.dns.cluster_ip, &facts.dns_addresses)));
-    let kubernetes = facts.kubernetes.as_ref().map(|version| json!({"major": version.major, "minor": version.minor}));
+    dns.insert(
+        "clusterIPs".into(),
+        json!(cluster_ips(settings.dns.cluster_ip, &facts.dns_addresses)),
+    );
+    let kubernetes = facts
+        .kubernetes
+        .as_ref()
+        .map(|version| json!({"major": version.major, "minor": version.minor}));
     to_template(&json!({"dns": dns, "kubernetes": kubernetes, "distribution": facts.distribution}))
 }
 
 /// The operator's address takes the place of the cluster's in its own family.
 fn cluster_ips(chosen: Option<IpAddr>, found: &[IpAddr]) -> Vec<IpAddr> {
-    let Some(chosen) = chosen else { return found.to_vec() };
-    let addresses: Vec<_> =
-        found.iter().map(|ip| if ip.is_ipv4() == chosen.is_ipv4() { chosen } else { *ip }).collect();
-    if addresses.contains(&chosen) { addresses } else { vec![chosen] }
+    let Some(chosen) = chosen else {
+        return found.to_vec();
+    };
+    let addresses: Vec<_> = found
+        .iter()
+        .map(|ip| {
+            if ip.is_ipv4() == chosen.is_ipv4() {
+                chosen
+            } else {
+                *ip
+            }
+        })
+        .collect();
+    if addresses.contains(&chosen) {
+        addresses
+    } else {
+        vec![chosen]
+    }
 }
 
 fn to_template(value: &Value) -> minijinja::Value {
@@ -65,9 +91,11 @@ fn to_template(value: &Value) -> minijinja::Value {
         Value::Number(number) => number.as_i64().into(),
         Value::String(text) => text.as_str().into(),
         Value::Array(items) => items.iter().map(to_template).collect::<Vec<_>>().into(),
-        Value::Object(fields) => {
-            minijinja::Value::from_pairs(fields.iter().map(|(key, value)| (key.as_str(), to_template(value))))
-        }
+        Value::Object(fields) => minijinja::Value::from_pairs(
+            fields
+                .iter()
+                .map(|(key, value)| (key.as_str(), to_template(value))),
+        ),
     }
 }
 
@@ -79,9 +107,14 @@ pub(super) fn from_template(value: &minijinja::Value) -> Value {
         ValueKind::Bool => value.is_true().into(),
         ValueKind::Number => serde_json::from_str(&value.to_string()).unwrap_or_default(),
         ValueKind::Seq | ValueKind::Iterable => items().map(|item| from_template(&item)).collect(),
-        ValueKind::Map => {
-            items().map(|key| (key.to_string(), from_template(&value.get_item(&key).unwrap_or_default()))).collect()
-        }
+        ValueKind::Map => items()
+            .map(|key| {
+                (
+                    key.to_string(),
+                    from_template(&value.get_item(&key).unwrap_or_default()),
+                )
+            })
+            .collect(),
         _ => value.to_string().into(),
     }
 }
