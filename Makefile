@@ -25,7 +25,7 @@ control-plane-tools:
 	@$(FETCH) etcd kube-apiserver kubectl
 
 tools: control-plane-tools ## Fetch the programs that the tests run into .cache/bin
-	@$(FETCH) kube-apiserver-1.29 kubeadm coredns kustomize sops age age-keygen
+	@$(FETCH) kube-apiserver-1.29 kube-controller-manager kubeadm coredns traefik kustomize sops age age-keygen
 
 test: tools ## Run the unit and integration tests; ONLY=WORD picks some by name
 	cargo test --locked --no-fail-fast -- $(ONLY)
@@ -49,7 +49,7 @@ test-packages: tools ## Build and check the release packages (as root)
 	$(SUITE) packaged
 
 test-node: tools ## Run the bundled CoreDNS on a real kubelet in a virtual machine (as root)
-	@$(FETCH) kubelet kube-controller-manager kube-scheduler
+	@$(FETCH) kubelet kube-scheduler
 	$(PREPARE) node
 	$(SUITE) whole_node --nocapture
 
