@@ -31,6 +31,9 @@
 # How long after someone has deleted it an object comes back, or never.
 #recreateAfter: 30s
 
+# true: a workload rolls when manifestd changes a ConfigMap or Secret that it uses.
+#restartOnChange: false
+
 # How often everything is checked, even though nothing seems to have changed.
 #resync: 5m
 
@@ -42,6 +45,9 @@
 # Values for %{NAME}% in manifests. An example:
 #vars:
 #  SITE: harbour
+
+# true: a %{NAME}% that vars lacks fails its addon. false: it is a warning.
+#strictVars: false
 
 # The key for files that sops has encrypted. An example:
 #sops:

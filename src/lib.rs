@@ -12,6 +12,7 @@ mod durable;
 mod health;
 mod import;
 mod merge;
+mod model;
 mod object;
 mod overlay;
 mod peers;

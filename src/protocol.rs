@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::Facts;
 use crate::object::ObjectId;
 use crate::report::{Captured, Diff, History, Plan, Status};
-use crate::source::catalogue::Facts;
 
 /// An empty list of addons means all of them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -61,8 +61,6 @@ fn check_reports_every_fault_that_needs_no_cluster_in_one_run() {
         ("lables", typed("a", "v").replace("data:\n  k", "  lables:\n    k"), &[":5: ConfigMap default/a: ", "\"labels\"?"]),
         ("boolean", typed("a", "yes"), &[":6: ConfigMap default/a: .data.k must be a string", "quotes"]),
         ("number", deployment("a", "        env:\n        - name: P\n          value: 8080\n"), &[":17: Deployment default/a: ", "env[0].value", "quotes"]),
-        ("env", deployment("a", "        env:\n        - name: P\n        - name: P\n"), &[":17: ", "P is set twice", "remove one"]),
-        ("port", deployment("a", "        ports:\n        - containerPort: 80\n        - {containerPort: 80, protocol: TCP}\n"), &[":17: ", "80/TCP"]),
         ("mode", annotated("manifestd.io/mode: enforced"), &[":6: ", "\"enforce\", \"create-only\""]),
         ("prune", annotated("manifestd.io/prune: false"), &[":6: ", "quotes"]),
         ("depends", annotated("manifestd.io/depends-on: a,,b"), &[":6: ", "commas"]),

@@ -13,7 +13,7 @@ use crate::control;
 use crate::protocol::{self, Operation, Reply, Request};
 use crate::report::{Captured, ObjectName, SourceKind};
 use crate::settings::Settings;
-use crate::{durable, overlay, source, yaml};
+use crate::{durable, model, overlay, yaml};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -123,7 +123,7 @@ fn drop_ins(context: &Context, addon: &str, captured: &Captured) -> Result<Vec<D
         &captured.objects,
         &Vec::from_iter(desired.objects().cloned()),
     );
-    let folder = source::drop_in_directory(addon);
+    let folder = model::drop_in_directory(addon);
     let stem = stem_after(&last_name_in(&context.settings, &folder));
     let documents: Vec<_> = capture.documents.iter().map(yaml::write).collect();
     let contents = [
@@ -153,7 +153,7 @@ fn last_name_in(settings: &Settings, folder: &str) -> String {
         .flatten();
     let names = entries.map(|entry| entry.file_name().to_string_lossy().to_string());
     names
-        .filter(|name| source::is_input(name))
+        .filter(|name| model::is_input(name))
         .max()
         .unwrap_or_default()
 }

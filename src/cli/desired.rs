@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Context, Error, Exit, print};
+use crate::model::{Facts, Input, Inputs, Rendered};
 use crate::object::{Manifest, ObjectId, Problem};
 use crate::protocol::{self, Reply, Request};
-use crate::source::catalogue::Facts;
-use crate::source::{self, Input, Inputs, Rendered, Source};
+use crate::source::{self, Source};
 
 /// Which addons to take, of those that the command line does not name.
 #[derive(Clone, Copy, PartialEq)]

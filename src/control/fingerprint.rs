@@ -35,6 +35,8 @@ impl Fingerprint {
             ("registry", &settings.registry),
             ("images", &settings.images),
             ("vars", &settings.vars),
+            ("strictVars", &settings.strict_vars),
+            ("restartOnChange", &settings.restart_on_change),
             (
                 "sops.ageKeyFile",
                 &settings.sops_age_key_file.as_ref().map(resolved),
@@ -57,10 +59,11 @@ impl Fingerprint {
         )
     }
 
+    /// A daemon of an earlier release knows fewer settings, and only those that both know are compared.
     pub(super) fn differences<'a>(&'a self, other: &Self) -> Vec<&'a str> {
         self.0
             .iter()
-            .filter(|(key, value)| other.0.get(*key) != Some(value))
+            .filter(|(key, value)| other.0.get(*key).is_some_and(|theirs| theirs != *value))
             .map(|(key, _)| key.as_str())
             .collect()
     }

@@ -10,11 +10,12 @@ use super::distribution::{Role, file_name};
 use super::execute::MARKER_START;
 use super::{Distribution, cannot};
 use crate::control;
+use crate::model::{Input, Inputs};
 use crate::object::ObjectId;
 use crate::protocol::{Error, Reply, Request};
 use crate::report::Status;
 use crate::settings::Settings;
-use crate::source::{Input, Inputs, Source};
+use crate::source::Source;
 
 /// The files that `distribution` applies from `from`, by name.
 pub(super) fn survey(

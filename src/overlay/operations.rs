@@ -14,17 +14,18 @@ const OPERATIONS: [&str; 6] = ["add", "remove", "replace", "move", "copy", "test
 const MAX_BYTES: usize = 8 << 20;
 
 pub(super) fn read(patch: Option<&Value>) -> Result<Vec<PatchOperation>, String> {
-    let items =
-        match patch {
-            Some(Value::Array(items)) => items,
-            Some(Value::String(_)) => {
-                return Err("patch is text, but must be a list; remove the | after `patch:`".into());
-            }
-            _ => return Err(
+    let items = match patch {
+        Some(Value::Array(items)) => items,
+        Some(Value::String(_)) => {
+            return Err("patch is text, but must be a list; remove the | after `patch:`".into());
+        }
+        _ => {
+            return Err(
                 "patch must be a list of operations, such as {op: remove, path: /spec/replicas}"
                     .into(),
-            ),
-        };
+            );
+        }
+    };
     let read_one = |(item, number): (&Value, u32)| {
         PatchOperation::deserialize(item).map_err(|_| format!("operation {number} {}", fault(item)))
     };

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{AddonMemory, Author, BundleInUse, Pin, Tracked};
+use crate::model::{Rendered, Unknown};
 use crate::object::{Digest, Hash, Manifest, ObjectId, Problem};
 use crate::peers::{Claims, NodeCopy, Verdict};
 use crate::record::Record;
 use crate::report::SourceKind;
-use crate::source::{Rendered, Unknown};
 
 pub(crate) type Addons = BTreeMap<Arc<str>, Addon>;
 

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use semver::Version;
 
 use super::{Addon, Roster, Standing, StoredBundle};
+use crate::model::{Bundle, DropIns, Facts, Rendered};
 use crate::object::{Digest, Hash, Manifest, Problem};
 use crate::report::SourceKind;
 use crate::settings::{Automation, Settings};
-use crate::source::catalogue::{Bundle, Facts};
-use crate::source::{DropIns, Rendered};
 
 pub(crate) type Rendering = Result<Arc<Rendered>, Vec<Problem>>;
 

@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::{Addon, Addons, Memory, Ownership, Stage};
+use crate::model::{Input, Inputs, Rendered};
 use crate::object::{Manifest, ObjectId};
 use crate::report::{AddonStatus, Health, State};
-use crate::source::{Input, Inputs, Rendered};
 
 /// Each with its objects.
 pub(crate) type CalmAddons = BTreeMap<Arc<str>, Vec<ObjectId>>;

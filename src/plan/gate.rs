@@ -1,9 +1,9 @@
 //! What keeps a declared object from being written in this pass.
 
 use super::{Addon, Advice, Outcome, Tracked};
+use crate::model;
 use crate::object::{Digest, ObjectId};
 use crate::report::{Ignored, ObjectState};
-use crate::source;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Gate {
@@ -54,7 +54,7 @@ pub(crate) fn gate(
             ..gate
         }
     } else if let Some(stranded) = hindrances.stranded_drop_ins {
-        let (name, directory) = (&addon.name, source::drop_in_directory(&addon.name));
+        let (name, directory) = (&addon.name, model::drop_in_directory(&addon.name));
         let mend = format!("rename {stranded} to {directory}, or remove it");
         Gate::closed(
             ObjectState::Failed,
@@ -87,7 +87,7 @@ pub(crate) fn stranded_drop_ins(
     if tracked.owner == addon.name || tracked.provenance.drop_ins == Digest::default() {
         return None;
     }
-    let directory = source::drop_in_directory(&tracked.owner);
+    let directory = model::drop_in_directory(&tracked.owner);
     let has_its_own = addon
         .manifest(id)
         .is_some_and(|manifest| manifest.provenance.drop_ins != Digest::default());

@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Addon, RootMemory};
+use crate::model::{Bundle, Facts};
 use crate::object::{Digest, Hash, ObjectId, Provenance};
 use crate::report::{Cause, EditSummary, Orphan, SourceKind, State};
-use crate::source::catalogue::{Bundle, Facts};
 
 /// Cheap to clone, so that a preview can work on a copy.
 #[derive(Clone, Debug, Default)]

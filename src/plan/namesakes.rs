@@ -6,11 +6,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{AddonMemory, Memory};
+use crate::model::{Input, Inputs};
 use crate::object::{Digest, Hash};
 use crate::record::{Record, Records};
 use crate::report::State;
 use crate::settings::Settings;
-use crate::source::{Input, Inputs};
 
 /// This node's name, and what tells it from another machine of that name.
 #[derive(Clone, Copy)]

@@ -18,7 +18,7 @@ pub(crate) struct Leftover<'a> {
     pub(crate) seen: Option<&'a Seen>,
     /// Its owner, which is active or dropped.
     pub(crate) addon: &'a Addon,
-    /// See [`crate::source::Inputs::unreadable`].
+    /// See [`crate::model::Inputs::unreadable`].
     pub(crate) unreadable: &'a [(&'a str, Option<&'a str>)],
     /// An addon that declares it on another node.
     pub(crate) declared_elsewhere: bool,

@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use super::bundle::Render;
 use super::{Addon, Addons, Memory, Scope, Slot, Standing};
+use crate::model::{Facts, Input, Inputs, Skips};
 use crate::object::{Manifest, ObjectId};
 use crate::record::Records;
 use crate::report::SourceKind;
 use crate::settings::Settings;
-use crate::source::catalogue::Facts;
-use crate::source::{Input, Inputs, Skips};
 
 /// All that the addons are read off. It needs no cluster, so `status` can use it while that is away.
 pub(crate) struct Roster<'a> {

@@ -7,10 +7,10 @@ use tokio::sync::Mutex;
 
 use super::EngineState;
 use super::pass::Tools;
+use crate::model::Rendered;
 use crate::object::{Hash, Manifest, Origin, Problem};
 use crate::plan::{self, AddonMemory};
 use crate::settings::Settings;
-use crate::source::Rendered;
 use crate::store::{self, Content, Store};
 
 /// The objects of an earlier revision.

@@ -11,9 +11,9 @@ use super::pass::Pass;
 use super::rendering::{Renderer, Renders};
 use super::session::Sight;
 use crate::cluster::{self, Serving};
+use crate::model::Facts;
 use crate::object::{Manifest, ObjectId, Problem};
 use crate::plan::{self, Addon, Addons, Standing, Tracked};
-use crate::source::catalogue::Facts;
 
 /// Finding any of these there already shows that someone else provides a bundled addon.
 const TELLING_KINDS: [&str; 5] = [

@@ -41,11 +41,12 @@ use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
 
 use crate::cluster::{self, Schemas};
+use crate::model::Inputs;
 use crate::object::{Digest, ObjectId};
 use crate::plan::Memory;
 use crate::protocol::{Error, Progress};
 use crate::settings::Settings;
-use crate::source::{Depth, Inputs, Source};
+use crate::source::{Depth, Source};
 use crate::store::{self, Store};
 use orders::{Mode, Orders};
 use pass::{Pass, Report};

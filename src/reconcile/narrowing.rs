@@ -8,9 +8,9 @@ use tokio::time::Instant;
 use super::Engine;
 use super::orders::{Mode, Occasion, Orders};
 use super::pass::Report;
+use crate::model::Inputs;
 use crate::plan::{self, CalmAddons, Memory, Scope};
 use crate::record::Record;
-use crate::source::Inputs;
 
 /// How the daemon's passes have left things. It lasts no longer than its session.
 pub(super) struct Calm {

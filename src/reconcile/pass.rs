@@ -11,13 +11,13 @@ use super::runner::Runner;
 use super::session::Session;
 use super::{EngineState, bundled};
 use crate::cluster::{self, Event, Schemas};
+use crate::model::Inputs;
 use crate::object::{Digest, ObjectId};
 use crate::plan::{Addons, Advice, CalmAddons, Inspection, Outcome, Ownership};
 use crate::protocol::Progress;
 use crate::record::Records;
 use crate::report::{Note, Plan, Status};
 use crate::settings::Settings;
-use crate::source::Inputs;
 use crate::store::Store;
 
 #[derive(Clone, Copy)]

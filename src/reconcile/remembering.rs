@@ -10,11 +10,11 @@ use super::orders::Errand;
 use super::pass::Pass;
 use crate::cluster::Event;
 use crate::health::Readiness;
+use crate::model::Rendered;
 use crate::object::ObjectId;
 use crate::plan::{self, Addon, Pin, RevisionHead, Standing, Tracked, Trial};
 use crate::report::{Action, ObjectState, State};
 use crate::settings::Automation;
-use crate::source::Rendered;
 use crate::store::Extent;
 
 /// How many addons keep their history after they have been removed.

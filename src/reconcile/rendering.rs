@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::bases;
 use super::orders::{Errand, Orders};
 use super::pass::Tools;
+use crate::model::Facts;
 use crate::object::Hash;
 use crate::plan::{self, Addon, Addons, Memory, Rendering, Roster, Standing};
 use crate::record::Records;
 use crate::source;
-use crate::source::catalogue::Facts;
 
 /// Renderings that the last pass used, by a hash of all that went into each.
 #[derive(Default)]

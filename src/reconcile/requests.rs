@@ -293,7 +293,7 @@ impl Engine {
         Ok(History { addon, revisions })
     }
 
-    async fn facts(&mut self) -> crate::source::catalogue::Facts {
+    async fn facts(&mut self) -> crate::model::Facts {
         if let Ok(mut session) = self.session(false).await
             && let Ok(facts) = bundled::facts(&mut session, &self.settings).await
         {

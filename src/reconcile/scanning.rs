@@ -5,7 +5,8 @@ use std::sync::Arc;
 use tokio::task::JoinHandle;
 
 use super::Engine;
-use crate::source::{Inputs, Source};
+use crate::model::Inputs;
+use crate::source::Source;
 
 /// `None` if the inputs are current.
 type Scanning = Option<JoinHandle<(Source, Inputs)>>;

@@ -18,12 +18,12 @@ use super::runner::CONCURRENCY;
 use super::timers::back_off;
 use crate::cluster::{self, Cluster, Discovery, Feed, Query, Resource, Serving, Signal};
 use crate::health::{self, Readiness};
+use crate::model::Facts;
 use crate::object::{ObjectId, is_built_in};
 use crate::plan::{MANAGED_SELECTOR, Scope, Seen};
 use crate::record::{Record, Records, record_name};
 use crate::report::SourceKind;
 use crate::settings::Settings;
-use crate::source::catalogue::Facts;
 
 /// From this many new objects of a kind in a namespace, one list is cheaper than asking for each.
 const WORTH_A_LIST: usize = 4;

@@ -1,5 +1,8 @@
 //! The answers of `status` and `diff`.
 
+use std::fmt;
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -127,10 +130,126 @@ pub(crate) struct Orphan {
     pub(crate) reason: String,
 }
 
+/// A file or directory that is not used.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Ignored {
     pub(crate) path: String,
+    /// The cause in words, for people.
     pub(crate) reason: String,
+    /// The cause as data, for decisions. JSON has only the words.
+    #[serde(skip)]
+    pub(crate) cause: Option<IgnoreReason>,
+}
+
+impl Ignored {
+    pub(crate) fn new(path: &str, cause: IgnoreReason) -> Self {
+        Self {
+            path: path.into(),
+            reason: cause.to_string(),
+            cause: Some(cause),
+        }
+    }
+
+    /// Whether the file was plainly meant to have an effect, so that `check` fails on it.
+    pub(crate) fn is_mistake(&self) -> bool {
+        self.cause.as_ref().is_some_and(IgnoreReason::is_mistake)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum IgnoreReason {
+    NotAManifest,
+    NotADropIn,
+    UnprintableName,
+    SymlinkLoop,
+    /// A later directory has a file of the same name.
+    Replaced {
+        by: PathBuf,
+    },
+    BaseOrComponent,
+    NotInKustomization,
+    StrayCorefile,
+    /// Such as `web.yaml.skipped`, with which someone meant to hold the addon `web.yaml`.
+    MisspeltMarker {
+        addon: String,
+    },
+    /// A marker among drop-ins or inside a kustomization.
+    MarkerInsideAddon {
+        addon: String,
+    },
+    MarkerWithoutAddon {
+        nearest: String,
+    },
+    /// Such as `web.d` beside `web.yaml`.
+    MisnamedDropInDirectory {
+        meant: String,
+    },
+    DropInsWithoutAddon {
+        nearest: Option<String>,
+    },
+    NestedDropIn {
+        directory: String,
+    },
+}
+
+impl IgnoreReason {
+    fn is_mistake(&self) -> bool {
+        matches!(
+            self,
+            Self::StrayCorefile
+                | Self::MisspeltMarker { .. }
+                | Self::MarkerInsideAddon { .. }
+                | Self::MisnamedDropInDirectory { .. }
+                | Self::DropInsWithoutAddon { .. }
+                | Self::NestedDropIn { .. }
+        )
+    }
+}
+
+impl fmt::Display for IgnoreReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotAManifest => f.write_str("its name does not end in .yaml, .yml or .json"),
+            Self::NotADropIn => {
+                f.write_str("its name does not end in .yaml, .yml, .json or .corefile")
+            }
+            Self::UnprintableName => f.write_str("its name is not printable UTF-8; rename it"),
+            Self::SymlinkLoop => {
+                f.write_str("this symlink leads to a directory above it, which is read only once")
+            }
+            Self::Replaced { by } => write!(f, "{} replaces it", by.display()),
+            Self::BaseOrComponent => f.write_str(
+                "it is a base or component, applied through the kustomizations that use it",
+            ),
+            Self::NotInKustomization => {
+                f.write_str("it is inside a kustomization that does not name it")
+            }
+            Self::StrayCorefile => {
+                f.write_str("a Corefile fragment is a drop-in; move it into coredns.yaml.d/")
+            }
+            Self::MisspeltMarker { addon } => {
+                write!(f, "this is no marker; to skip, name it {addon}.skip")
+            }
+            Self::MarkerInsideAddon { addon } => {
+                write!(f, "a marker holds a whole addon; name it {addon}.skip")
+            }
+            Self::MarkerWithoutAddon { nearest } => {
+                write!(f, "no addon has this name; did you mean {nearest}.skip?")
+            }
+            Self::MisnamedDropInDirectory { meant } => {
+                write!(f, "this is not applied; for drop-ins, rename it to {meant}")
+            }
+            Self::DropInsWithoutAddon { nearest: None } => {
+                f.write_str("these drop-ins have no addon")
+            }
+            Self::DropInsWithoutAddon {
+                nearest: Some(nearest),
+            } => write!(f, "these drop-ins have no addon; did you mean {nearest}?"),
+            Self::NestedDropIn { directory } => {
+                write!(f, "drop-ins lie directly in {directory}; move it up")
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

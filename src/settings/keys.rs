@@ -54,6 +54,8 @@ pub(super) const KEYS: &[(&str, &str, Setter)] = &[
     ("registry", "REGISTRY", |s, given| set(&mut s.registry, one(given.value, values::registry))),
     ("images", "IMAGES", |s, given| extend(&mut s.images, given.value, values::name, |v| one(v, values::image))),
     ("vars", "VARS", |s, given| extend(&mut s.vars, given.value, values::name, values::text)),
+    ("strictVars", "STRICT_VARS", |s, given| set(&mut s.strict_vars, one(given.value, values::switch))),
+    ("restartOnChange", "RESTART_ON_CHANGE", |s, given| set(&mut s.restart_on_change, one(given.value, values::switch))),
     ("sops.ageKeyFile", "SOPS_AGE_KEY_FILE", |s, given| set(&mut s.sops_age_key_file, given.path())),
     ("metrics.listen", "METRICS_LISTEN", |s, given| set(&mut s.metrics_listen, one(given.value, values::listen_address))),
     ("dns.provider", "DNS_PROVIDER", |s, given| set(&mut s.dns.provider, choice(given.value, PROVIDERS))),

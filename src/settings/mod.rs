@@ -37,6 +37,10 @@ pub(crate) struct Settings {
     pub(crate) registry: Option<String>,
     pub(crate) images: BTreeMap<String, String>,
     pub(crate) vars: BTreeMap<String, String>,
+    /// Whether a `%{NAME}%` that `vars` lacks fails its addon. Otherwise it is a warning.
+    pub(crate) strict_vars: bool,
+    /// Whether workloads roll when manifestd changes a ConfigMap or Secret that they use.
+    pub(crate) restart_on_change: bool,
     pub(crate) sops_age_key_file: Option<PathBuf>,
     pub(crate) metrics_listen: Option<SocketAddr>,
     pub(crate) dns: Dns,
@@ -97,6 +101,8 @@ impl Default for Settings {
             registry: None,
             images: BTreeMap::new(),
             vars: BTreeMap::new(),
+            strict_vars: false,
+            restart_on_change: false,
             sops_age_key_file: None,
             metrics_listen: None,
             dns: Dns::default(),

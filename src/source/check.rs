@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::catalogue::Facts;
 use super::file::{self, Reader};
-use super::{Depth, Input, Source, names, render, render_bundle};
+use super::{Source, render, render_bundle};
 use crate::dns;
+use crate::model::{Facts, Input, names};
 use crate::object::{Manifest, Problem};
 use crate::settings::Settings;
 
@@ -130,8 +130,7 @@ fn lone_file(path: &Path, settings: &Settings) -> Vec<Problem> {
 }
 
 fn directories(settings: &Settings, only: Option<&str>) -> Vec<Problem> {
-    let (inputs, misnamed) =
-        Source::default().scan_with_misnamed(settings, &BTreeSet::new(), Depth::Content);
+    let inputs = Source::scan(settings);
     let matters = |drop_ins: &str| only.is_none_or(|only| drop_ins.starts_with(only));
     let mut problems: Vec<_> = inputs.catalogue_problem.into_iter().collect();
     if let Err(error) = settings.dir.metadata() {
@@ -176,10 +175,11 @@ fn directories(settings: &Settings, only: Option<&str>) -> Vec<Problem> {
         problems.extend(found);
     }
     problems.extend(
-        misnamed
-            .into_iter()
-            .filter(|it| matters(&it.path))
-            .map(|it| Problem::of_file(&it.path, it.reason)),
+        inputs
+            .ignored
+            .iter()
+            .filter(|file| file.is_mistake() && matters(&file.path))
+            .map(|file| Problem::of_file(&file.path, &file.reason)),
     );
     // One directory's fault is that of each addon in it.
     let mut seen = BTreeSet::new();

@@ -5,45 +5,17 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use nix::libc;
-use serde::{Deserialize, Serialize};
 
-use super::{Unknown, limits};
-use crate::object::{Hash, Origin, Problem};
+use super::limits;
+use crate::model::{ObjectNames, Text, Unknown};
+use crate::object::Problem;
 use crate::yaml;
 
 /// That of FAT.
 const COARSEST_TICK: Duration = Duration::from_secs(2);
-
-/// A file's content.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Text {
-    pub(super) name: Arc<str>,
-    #[serde(skip)]
-    pub(super) path: Option<Arc<Path>>,
-    pub(super) text: String,
-}
-
-impl Text {
-    pub(super) fn origin(&self, line: u32) -> Origin {
-        Origin {
-            file: Arc::clone(&self.name),
-            path: self.path.clone(),
-            line,
-        }
-    }
-
-    pub(super) fn hash(&self) -> Hash {
-        Hash::of_json(&(
-            &self.name,
-            self.path.as_deref().map(Path::to_string_lossy),
-            Hash::of(self.text.as_bytes()),
-        ))
-    }
-}
 
 /// Reads the files of one scan.
 pub(super) struct Reader {
@@ -88,7 +60,11 @@ impl Reader {
 
     pub(super) fn bytes(&self, name: &str, path: &Path) -> Result<Vec<u8>, Unknown> {
         let (bytes, metadata) = read_regular(path).map_err(|error| Unknown {
-            is_opaque: path.is_file(),
+            names: if path.is_file() {
+                ObjectNames::Hidden
+            } else {
+                ObjectNames::Visible
+            },
             ..Problem::of_file(name, unreadable(path, &error)).into()
         })?;
         if self

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::file::{self, Reader, Text};
+use super::file::{self, Reader};
+use super::objects;
 use super::program::{self, Failure};
-use super::{Unknown, names, objects};
+use crate::model::{Text, Unknown, names};
 use crate::object::{Hash, Problem};
 use crate::yaml;
 

@@ -4,12 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::walk::Tree;
-use super::{Skips, names};
-use crate::report::Ignored;
+use crate::model::{Skips, names};
+use crate::report::{IgnoreReason, Ignored};
 use crate::suggest::slip_for;
-
-/// Begins the reason for a file whose name is nearly a marker's.
-pub(super) const NO_MARKER: &str = "this is no marker";
 
 /// A relative name, and the file that has it.
 pub(super) type Entry<'a> = (&'a str, &'a Path);
@@ -24,9 +21,7 @@ pub(super) struct Layout<'a> {
     pub(super) drop_ins: BTreeMap<String, Vec<Entry<'a>>>,
     /// Files inside kustomizations, which only these can put to use.
     pub(super) kustomized: Vec<Entry<'a>>,
-    pub(super) unused: Vec<Ignored>,
-    /// Unused, though plainly meant to have an effect.
-    pub(super) misnamed: Vec<Ignored>,
+    pub(super) ignored: Vec<Ignored>,
 }
 
 #[derive(Debug)]
@@ -67,7 +62,7 @@ impl<'a> Layout<'a> {
                 }
                 _ if inside(name) => layout.kustomized.push(entry),
                 _ if names::manifest_stem(name).is_some() => drop(layout.files.insert(name, path)),
-                _ => layout.leave_file(name),
+                _ => layout.ignore_file(name),
             }
         }
         layout.set_aside_near_misses(bundles);
@@ -91,34 +86,31 @@ impl<'a> Layout<'a> {
             .chain(self.files.keys().copied())
     }
 
-    fn leave_file(&mut self, name: &str) {
+    fn ignore(&mut self, path: &str, reason: IgnoreReason) {
+        self.ignored.push(Ignored::new(path, reason));
+    }
+
+    fn ignore_file(&mut self, name: &str) {
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
         let extension = extension.to_lowercase();
-        if names::is_corefile(name) {
-            self.misnamed.push(ignored(
-                name,
-                "a Corefile fragment is a drop-in; move it into coredns.yaml.d/",
-            ));
+        let reason = if names::is_corefile(name) {
+            IgnoreReason::StrayCorefile
         } else if extension.starts_with("skip") || slip_for(&extension, ["skip"]).is_some() {
-            self.misnamed.push(ignored(
-                name,
-                format!("{NO_MARKER}; to skip, name it {stem}.skip"),
-            ));
+            IgnoreReason::MisspeltMarker { addon: stem.into() }
         } else {
-            self.unused.push(ignored(
-                name,
-                "its name does not end in .yaml, .yml or .json",
-            ));
-        }
+            IgnoreReason::NotAManifest
+        };
+        self.ignore(name, reason);
     }
 
     /// `web.d/` beside `web.yaml` holds partial objects, which must not be applied as whole ones.
     fn set_aside_near_misses(&mut self, bundles: &[&str]) {
+        let mistakes = self.ignored.iter().filter(|file| file.is_mistake());
         let mut names = self
             .files
             .keys()
             .copied()
-            .chain(self.misnamed.iter().map(|file| file.path.as_str()));
+            .chain(mistakes.map(|file| file.path.as_str()));
         if !names.any(|name| name.contains(".d/")) {
             return;
         }
@@ -138,46 +130,36 @@ impl<'a> Layout<'a> {
             near_miss.is_none()
         };
         self.files.retain(|name, _| keep(name));
-        self.misnamed.retain(|file| keep(&file.path));
+        self.ignored
+            .retain(|file| !file.is_mistake() || keep(&file.path));
         for (wrong, right) in found {
-            self.misnamed.push(ignored(
+            self.ignore(
                 wrong,
-                format!("this is not applied; for drop-ins, rename it to {right}"),
-            ));
+                IgnoreReason::MisnamedDropInDirectory {
+                    meant: right.clone(),
+                },
+            );
         }
     }
 
     fn assign(&mut self, directory: &str, entries: Vec<Entry<'a>>, bundles: &[&str]) {
         let owners = self.owners(directory, bundles);
         if owners.is_empty() {
-            let meant =
-                names::drop_in_owner(directory).and_then(|owner| self.meant(owner, bundles));
-            let mend =
-                meant.map(|addon| format!("; did you mean {}?", names::drop_in_directory(addon)));
-            let report = ignored(
-                directory,
-                format!(
-                    "these drop-ins have no addon{}",
-                    mend.as_deref().unwrap_or_default()
-                ),
-            );
-            return self.misnamed.push(report);
+            let nearest = names::drop_in_owner(directory)
+                .and_then(|owner| self.meant(owner, bundles))
+                .map(names::drop_in_directory);
+            return self.ignore(directory, IgnoreReason::DropInsWithoutAddon { nearest });
         }
         for entry @ (name, _) in entries {
             if names::split(name).0 != directory {
-                self.misnamed.push(ignored(
-                    name,
-                    format!("drop-ins lie directly in {directory}; move it up"),
-                ));
+                let directory = directory.into();
+                self.ignore(name, IgnoreReason::NestedDropIn { directory });
             } else if !names::is_input(name) {
-                self.unused.push(ignored(
-                    name,
-                    "its name does not end in .yaml, .yml, .json or .corefile",
-                ));
+                self.ignore(name, IgnoreReason::NotADropIn);
             } else {
-                owners
-                    .iter()
-                    .for_each(|owner| self.drop_ins.entry(owner.clone()).or_default().push(entry));
+                for owner in &owners {
+                    self.drop_ins.entry(owner.clone()).or_default().push(entry);
+                }
             }
         }
     }
@@ -222,21 +204,12 @@ impl<'a> Layout<'a> {
                     .copied()
                     .find(|bundle| *bundle == stem(names::split(marked).1))
             };
-            match (whole, self.meant(marked, bundles).or_else(elsewhere)) {
-                (Some(addon), _) => {
-                    self.misnamed.push(ignored(
-                        marker,
-                        format!("a marker holds a whole addon; name it {addon}.skip"),
-                    ));
-                }
-                (None, Some(addon)) => {
-                    let report = ignored(
-                        marker,
-                        format!("no addon has this name; did you mean {addon}.skip?"),
-                    );
-                    self.unused.push(report);
-                }
-                (None, None) => {}
+            if let Some(addon) = whole {
+                let addon = addon.into();
+                self.ignore(marker, IgnoreReason::MarkerInsideAddon { addon });
+            } else if let Some(nearest) = self.meant(marked, bundles).or_else(elsewhere) {
+                let nearest = nearest.into();
+                self.ignore(marker, IgnoreReason::MarkerWithoutAddon { nearest });
             }
         }
     }
@@ -269,11 +242,4 @@ fn entries(paths: &BTreeMap<String, PathBuf>) -> impl Iterator<Item = Entry<'_>>
 
 fn stem(addon: &str) -> &str {
     names::manifest_stem(addon).unwrap_or(addon.trim_end_matches('/'))
-}
-
-pub(super) fn ignored(path: &str, reason: impl Into<String>) -> Ignored {
-    Ignored {
-        path: path.into(),
-        reason: reason.into(),
-    }
 }

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::file::Text;
 use super::limits;
+use crate::model::Text;
 use crate::object::Problem;
 use crate::yaml::{self, Document};
 

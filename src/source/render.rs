@@ -2,25 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::catalogue::{Bundle, Facts};
 use super::fault::Fault;
-use super::file::Text;
 use super::vars::{self, Vars};
-use super::{DropIns, Rendered, limits, objects, sops, validate};
+use super::{drop_ins, limits, objects, sops, validate};
+use crate::model::{Bundle, DropIns, Facts, Rendered, Sealed, Text, left_out_hook};
 use crate::object::{Hash, Manifest, ObjectId, Origin, Problem, Provenance};
-use crate::overlay::{self, Target};
+use crate::overlay::{self, DropIn, Target};
 use crate::settings::Settings;
-
-/// The inputs of an addon of which some are encrypted, from which its objects can be rendered again.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Sealed {
-    file: Text,
-    drop_ins: Vec<Text>,
-    vars: Vars,
-}
 
 impl Sealed {
     /// Runs sops.
@@ -42,7 +32,7 @@ pub(super) fn render_file(
     drop_in_files: &[Text],
     settings: &Settings,
 ) -> Result<Rendered, Vec<Problem>> {
-    let (drop_ins, bad_drop_ins) = match DropIns::parse(drop_in_files, settings) {
+    let (drop_ins, bad_drop_ins) = match drop_ins::parse(drop_in_files, settings) {
         Ok(drop_ins) => (drop_ins, Vec::new()),
         Err(problems) => (DropIns::default(), problems),
     };
@@ -129,6 +119,7 @@ struct Assembly<'a> {
     /// The place of each object in the order in which they came, and its line.
     seen: BTreeMap<ObjectId, (usize, u32)>,
     problems: Vec<Problem>,
+    warnings: Vec<String>,
 }
 
 impl<'a> Assembly<'a> {
@@ -140,6 +131,7 @@ impl<'a> Assembly<'a> {
             done: Vec::new(),
             seen: BTreeMap::new(),
             problems: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 
@@ -150,6 +142,12 @@ impl<'a> Assembly<'a> {
             vars: vars::substitute(&mut value, vars),
             ..Provenance::default()
         };
+        // A hook that is left out needs no name of its own.
+        if !drop_ins::may_change(self.drop_ins, &value)
+            && let Some(warning) = left_out_hook(&value, &origin)
+        {
+            return self.warnings.push(warning);
+        }
         let id = match validate::identity(&value) {
             Ok(id) => id.scoped_offline(),
             Err(fault) => return self.report(fault, None, &origin),
@@ -168,7 +166,7 @@ impl<'a> Assembly<'a> {
             origin,
             provenance,
         };
-        if self.drop_ins.may_change(&target.value) {
+        if drop_ins::may_change(self.drop_ins, &target.value) {
             self.waiting.push(target)
         } else {
             self.complete(target, &id)
@@ -184,7 +182,12 @@ impl<'a> Assembly<'a> {
         }: Target,
         id: &ObjectId,
     ) {
-        for fault in validate::content(&value, id) {
+        let findings = validate::content(&value, id);
+        for warning in findings.warnings {
+            let warning = self.locate(warning, Some(id), &origin);
+            self.warnings.push(warning.to_string());
+        }
+        for fault in findings.faults {
             self.report(fault, Some(id), &origin);
             if let Some(problem) = self
                 .problems
@@ -200,19 +203,20 @@ impl<'a> Assembly<'a> {
     }
 
     fn report(&mut self, fault: Fault, id: Option<&ObjectId>, origin: &Origin) {
-        self.problems.push(fault.into_problem(
-            id,
-            origin,
-            self.file.map(|file| file.text.as_str()),
-        ));
+        self.problems.push(self.locate(fault, id, origin));
+    }
+
+    fn locate(&self, fault: Fault, id: Option<&ObjectId>, origin: &Origin) -> Problem {
+        fault.into_problem(id, origin, self.file.map(|file| file.text.as_str()))
     }
 
     fn finish(mut self) -> Result<Rendered, Vec<Problem>> {
+        let patches = drop_ins::patches(self.drop_ins).map_err(|problem| vec![problem])?;
         let mut patched = self.waiting.clone();
-        if overlay::apply(&mut patched, &self.drop_ins.patches).is_err() {
+        if overlay::apply(&mut patched, &patches).is_err() {
             // What a drop-in is for may be in a part that could not be read.
             return Err(if self.problems.is_empty() {
-                self.drop_in_problems()
+                self.drop_in_problems(&patches)
             } else {
                 self.problems
             });
@@ -239,23 +243,23 @@ impl<'a> Assembly<'a> {
                 .map(|(place, _)| *place)
         });
         if self.problems.is_empty() {
-            Ok(Rendered {
-                deleted_by_drop_ins,
-                ..Rendered::new(self.done)
-            })
+            let mut rendered = Rendered::new(self.done);
+            rendered.deleted_by_drop_ins = deleted_by_drop_ins;
+            rendered.warnings.extend(self.warnings);
+            Ok(rendered)
         } else {
             Err(self.problems)
         }
     }
 
     /// Tries again with the name of every object, so that the message can offer the nearest.
-    fn drop_in_problems(mut self) -> Vec<Problem> {
+    fn drop_in_problems(mut self, patches: &[DropIn]) -> Vec<Problem> {
         self.waiting.extend(self.done.into_iter().map(|object| {
             let metadata = json!({"name": object.id.name(), "namespace": object.id.namespace()});
             let value = json!({"apiVersion": object.api_version, "kind": object.id.kind(), "metadata": metadata});
             Target { value, origin: object.origin, provenance: object.provenance }
         }));
-        overlay::apply(&mut self.waiting, &self.drop_ins.patches)
+        overlay::apply(&mut self.waiting, patches)
             .err()
             .unwrap_or_else(|| {
                 let file = self.file.map_or("", |file| &file.name);

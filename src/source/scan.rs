@@ -6,16 +6,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::catalogue::{self, Bundle};
-use super::file::{self, Reader, Text};
+use super::file::{self, Reader};
 use super::kustomize::{self, Survey};
-use super::layout::{Entry, Layout, ignored};
-use super::{
-    DropIns, Input, Inputs, Rendered, Skips, Unknown, limits, names, objects, program, render,
-    sops, walk,
-};
+use super::layout::{Entry, Layout};
+use super::{catalogue, drop_ins, limits, objects, program, render, sops, walk};
+use crate::model::{Bundle, Input, Inputs, ObjectNames, Rendered, Skips, Text, Unknown, names};
 use crate::object::{Hash, Problem};
-use crate::report::Ignored;
+use crate::report::{IgnoreReason, Ignored};
 use crate::settings::Settings;
 
 /// kustomize and sops can fail for causes outside their input, so a failure is not kept for ever.
@@ -59,16 +56,6 @@ impl Source {
         being_written: &BTreeSet<PathBuf>,
         depth: Depth,
     ) -> Inputs {
-        self.scan_with_misnamed(settings, being_written, depth).0
-    }
-
-    /// Also returns those of the ignored files that are surely mistakes.
-    pub(super) fn scan_with_misnamed(
-        &mut self,
-        settings: &Settings,
-        being_written: &BTreeSet<PathBuf>,
-        depth: Depth,
-    ) -> (Inputs, Vec<Ignored>) {
         let reader = Reader::new(being_written);
         let mut tree = walk::walk(settings.roots());
         let roots = std::mem::take(&mut tree.roots);
@@ -99,7 +86,7 @@ impl Source {
             surroundings: Hash::of_json(&(&settings.vars, age_key, program::installed())),
             objects: 0,
             addons: Vec::new(),
-            ignored: [&tree.ignored[..], &layout.unused, &layout.misnamed].concat(),
+            ignored: [&tree.ignored[..], &layout.ignored].concat(),
         };
         // A misspelt name holds the bundles, but they still decide what files are called and whose drop-ins are whose.
         let catalogue_problem = catalogue
@@ -116,7 +103,7 @@ impl Source {
             .for_each(|(name, path)| scan.file((name, path), bundles));
         scan.kustomizations();
         scan.ignored.sort_by(|a, b| a.path.cmp(&b.path));
-        let inputs = Inputs {
+        Inputs {
             addons: BTreeMap::from_iter(scan.addons),
             skips: Skips::new(tree.markers.keys().map(String::as_str)),
             ignored: scan.ignored,
@@ -124,8 +111,7 @@ impl Source {
             closed: tree.closed.clone(),
             catalogue_problem,
             roots,
-        };
-        (inputs, layout.misnamed)
+        }
     }
 }
 
@@ -148,7 +134,7 @@ impl Scan<'_> {
     fn bundle(&mut self, bundle: &Arc<Bundle>) {
         let settings = self.settings;
         let input = self.drop_ins(&bundle.name, true).and_then(|files| {
-            let parse = || match DropIns::parse(&files, settings) {
+            let parse = || match drop_ins::parse(&files, settings) {
                 Ok(drop_ins) => Input::Bundle {
                     bundle: Arc::clone(bundle),
                     drop_ins: Arc::new(drop_ins),
@@ -173,7 +159,7 @@ impl Scan<'_> {
             &bundle.name,
             input.map_err(|unknown| Unknown {
                 bundled: true,
-                is_opaque: false,
+                names: ObjectNames::Visible,
                 ..unknown
             }),
         );
@@ -190,7 +176,7 @@ impl Scan<'_> {
         let input = self.reader.text(name, path).and_then(|file| {
             let mentioning = |unknown| Unknown {
                 text: file.text.clone(),
-                is_opaque: sops::hides_names(&file.text),
+                names: sops::object_names(&file.text),
                 ..unknown
             };
             let mut drop_ins = self.drop_ins(name, false).map_err(mentioning)?;
@@ -268,9 +254,9 @@ impl Scan<'_> {
             if survey.is_component
                 || (self.source.bases.contains(&directory) && !survey.bases.contains(&directory))
             {
-                self.ignored.push(ignored(
+                self.ignored.push(Ignored::new(
                     kustomization.directory,
-                    "it is a base or component, applied through the kustomizations that use it",
+                    IgnoreReason::BaseOrComponent,
                 ));
             } else if let (Some((user, _, doubt)), None) = (maybe_user, &survey.unknown) {
                 let problem = Problem::of_file(
@@ -312,10 +298,8 @@ impl Scan<'_> {
             .iter()
             .filter(|(_, path)| !used.contains(&kustomize::canonical(path)))
         {
-            self.ignored.push(ignored(
-                name,
-                "it is inside a kustomization that does not name it",
-            ));
+            self.ignored
+                .push(Ignored::new(name, IgnoreReason::NotInKustomization));
         }
     }
 
@@ -371,11 +355,11 @@ impl Scan<'_> {
 
     /// `coredns.yaml.d` serves the bundle and a file `coredns.yaml`: the file gets the drop-ins for its own objects.
     fn is_for(&self, drop_in: &Text, file: &Text) -> bool {
-        let parsed = DropIns::parse(std::slice::from_ref(drop_in), self.settings);
+        let parsed = drop_ins::parse(std::slice::from_ref(drop_in), self.settings);
         parsed.is_ok_and(|parsed| {
             objects::objects(file, None)
                 .flatten()
-                .any(|(object, _)| parsed.may_change(&object))
+                .any(|(object, _)| drop_ins::may_change(&parsed, &object))
         })
     }
 
@@ -435,7 +419,7 @@ fn rendered(result: Result<Rendered, Vec<Problem>>, text: &str) -> Input {
             problems,
             bundled: false,
             text: text.into(),
-            is_opaque: sops::hides_names(text),
+            names: sops::object_names(text),
         }),
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::file::Text;
 use super::program::{self, Failure};
+use crate::model::{ObjectNames, Text};
 use crate::object::Problem;
 use crate::settings::Settings;
 use crate::yaml;
@@ -17,13 +17,17 @@ pub(super) fn is_encrypted(text: &str) -> bool {
 }
 
 /// Unless it is told otherwise, sops encrypts the names of objects too.
-pub(super) fn hides_names(text: &str) -> bool {
-    let is_hidden = |it: yaml::Document| {
-        it.value["metadata"]["name"]
+pub(super) fn object_names(text: &str) -> ObjectNames {
+    let is_hidden = |document: yaml::Document| {
+        document.value["metadata"]["name"]
             .as_str()
-            .is_some_and(|it| it.starts_with("ENC["))
+            .is_some_and(|name| name.starts_with("ENC["))
     };
-    is_encrypted(text) && yaml::documents(text).map_while(Result::ok).any(is_hidden)
+    if is_encrypted(text) && yaml::documents(text).map_while(Result::ok).any(is_hidden) {
+        ObjectNames::Hidden
+    } else {
+        ObjectNames::Visible
+    }
 }
 
 /// The clear text, or `None` if `file` is not encrypted.

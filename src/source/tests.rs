@@ -9,6 +9,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::model::{Input, Inputs, Rendered, Unknown};
 use crate::object::{Manifest, Origin, Provenance, Rejection};
 use crate::settings::Settings;
 

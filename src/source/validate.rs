@@ -122,41 +122,56 @@ pub(super) fn identity(object: &Value) -> Result<ObjectId, Fault> {
 }
 
 /// Every fault in the content of the object `id`.
-pub(super) fn content(object: &Value, id: &ObjectId) -> Vec<Fault> {
-    let mut faults = Faults::default();
-    faults.metadata(&object["metadata"]);
+pub(super) fn content(object: &Value, id: &ObjectId) -> Findings {
+    let mut findings = Findings::default();
+    findings.metadata(&object["metadata"]);
     match id.group_kind() {
         "/ConfigMap" | "/Secret" => {
             for section in ["data", "stringData", "binaryData"] {
-                faults.strings_by_key(&object[section], Field::named(section));
+                findings.strings_by_key(&object[section], Field::named(section));
             }
         }
-        "/Service" => faults.ports(
-            &object["spec"]["ports"],
-            "port",
-            &Field::named("spec.ports"),
-        ),
-        "/Pod" => faults.pod(object, ""),
-        "batch/CronJob" => faults.pod(
+        "/Service" => {
+            for fault in repeated_ports(
+                &object["spec"]["ports"],
+                "port",
+                &Field::named("spec.ports"),
+            ) {
+                findings.add(fault);
+            }
+        }
+        "/Pod" => findings.pod(object, ""),
+        "batch/CronJob" => findings.pod(
             &object["spec"]["jobTemplate"]["spec"]["template"],
             "spec.jobTemplate.spec.template.",
         ),
         "apps/Deployment" | "apps/DaemonSet" | "apps/StatefulSet" | "apps/ReplicaSet"
         | "batch/Job" => {
-            faults.pod(&object["spec"]["template"], "spec.template.");
+            findings.pod(&object["spec"]["template"], "spec.template.");
         }
         _ => {}
     }
-    faults.0
+    findings
 }
 
 #[derive(Default)]
-struct Faults(Vec<Fault>);
+pub(super) struct Findings {
+    /// The API server would refuse these.
+    pub(super) faults: Vec<Fault>,
+    /// The API server accepts these, but they are probably slips.
+    pub(super) warnings: Vec<Fault>,
+}
 
-impl Faults {
+impl Findings {
     fn add(&mut self, fault: Fault) {
-        if self.0.len() < limits::PROBLEMS_IN_A_FILE {
-            self.0.push(fault);
+        if self.faults.len() < limits::PROBLEMS_IN_A_FILE {
+            self.faults.push(fault);
+        }
+    }
+
+    fn warn(&mut self, warning: Fault) {
+        if self.warnings.len() < limits::PROBLEMS_IN_A_FILE {
+            self.warnings.push(warning);
         }
     }
 
@@ -222,27 +237,13 @@ impl Faults {
                 .as_str()
                 .filter(|name| !names.insert(*name))
             {
-                self.add(here().fault(format!(
+                self.warn(here().fault(format!(
                     "the env name {name} is set twice in {field}; remove one (the last counts)"
                 )));
             }
         }
-        self.ports(&container["ports"], "containerPort", &field.key("ports"));
-    }
-
-    fn ports(&mut self, ports: &Value, number_key: &str, field: &Field) {
-        let mut seen = BTreeSet::new();
-        for (index, port) in items(ports) {
-            let protocol = port["protocol"].as_str().unwrap_or("TCP");
-            if let Some(number) = port[number_key]
-                .as_i64()
-                .filter(|number| !seen.insert((*number, protocol)))
-            {
-                let message = format!(
-                    "the port {number}/{protocol} is listed twice in {field}; remove one, or change its protocol"
-                );
-                self.add(field.index(index).fault(message));
-            }
+        for warning in repeated_ports(&container["ports"], "containerPort", &field.key("ports")) {
+            self.warn(warning);
         }
     }
 
@@ -261,6 +262,22 @@ impl Faults {
             self.add(field().mistyped(value, "string"));
         }
     }
+}
+
+fn repeated_ports(ports: &Value, number_key: &str, field: &Field) -> Vec<Fault> {
+    let mut seen = BTreeSet::new();
+    let mut faults = Vec::new();
+    for (index, port) in items(ports) {
+        let protocol = port["protocol"].as_str().unwrap_or("TCP");
+        if let Some(number) = port[number_key].as_i64()
+            && !seen.insert((number, protocol))
+        {
+            faults.push(field.index(index).fault(format!(
+                "the port {number}/{protocol} is listed twice in {field}; remove one, or change its protocol"
+            )));
+        }
+    }
+    faults
 }
 
 fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {

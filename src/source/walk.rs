@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::{Root, file, limits, names};
+use super::{file, limits};
+use crate::model::{Root, names};
 use crate::object::Problem;
-use crate::report::Ignored;
+use crate::report::{IgnoreReason, Ignored};
 
 #[derive(Debug, Default)]
 pub(super) struct Tree {
@@ -110,7 +111,7 @@ impl Tree {
                 .as_encoded_bytes()
                 .escape_ascii()
                 .to_string();
-            self.ignore(escaped, "its name is not printable UTF-8; rename it");
+            self.ignore(escaped, IgnoreReason::UnprintableName);
         } else if names::marked(&name).is_some() {
             self.markers.insert(name.into(), path.into());
         } else {
@@ -134,7 +135,7 @@ impl Tree {
         if let Some(replaced) = self.files.insert(name, path.into()) {
             self.ignore(
                 replaced.display().to_string(),
-                &format!("{} replaces it", path.display()),
+                IgnoreReason::Replaced { by: path.into() },
             );
         }
         false
@@ -142,10 +143,7 @@ impl Tree {
 
     fn add_failure(&mut self, name: String, path: &Path, error: &walkdir::Error) -> bool {
         match error.io_error() {
-            None => self.ignore(
-                name,
-                "this symlink leads to a directory above it, which is read only once",
-            ),
+            None => self.ignore(name, IgnoreReason::SymlinkLoop),
             Some(_) if !path.is_dir() && names::is_input(&name) => {
                 return self.add_file(name, path);
             }
@@ -155,11 +153,8 @@ impl Tree {
         false
     }
 
-    fn ignore(&mut self, path: String, reason: &str) {
-        self.ignored.push(Ignored {
-            path,
-            reason: reason.into(),
-        });
+    fn ignore(&mut self, path: String, reason: IgnoreReason) {
+        self.ignored.push(Ignored::new(&path, reason));
     }
 
     fn unlist(&mut self, name: &str, path: &Path, message: String) {

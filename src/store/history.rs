@@ -7,10 +7,10 @@ use serde_json::value::RawValue;
 
 use super::database::{Batch, Database};
 use super::{Error, Store, memory};
+use crate::model::{Rendered, Sealed};
 use crate::object::{Hash, ObjectId, Provenance};
 use crate::plan::{AddonMemory, Tracked};
 use crate::report::Saved;
-use crate::source::{Rendered, Sealed};
 
 /// Something that fights an enforced object must not fill the disk.
 const SAVED_PER_OBJECT: usize = 50;

@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 
 use super::database::{Batch, Database};
 use super::{Content, Error, Store, history};
+use crate::model::Rendered;
 use crate::plan::Memory;
-use crate::source::Rendered;
 
 const NODE: &str = "node";
 const ADDONS: &str = "addon/";

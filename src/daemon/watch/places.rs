@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
-use crate::source::is_always_ignored;
+use crate::model::is_always_ignored;
 
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;

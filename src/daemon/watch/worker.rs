@@ -12,7 +12,7 @@ use notify::{
 };
 use tracing::{info, warn};
 
-use crate::source::is_input;
+use crate::model::is_input;
 
 use super::Shared;
 use super::places::{self, Places, Stamp};

@@ -1,7 +1,7 @@
 //! Warns of settings that ask for what the catalogue does not have.
 
+use crate::model::Input;
 use crate::reconcile::pass::Pass;
-use crate::source::Input;
 
 pub(super) fn warn_of_unknown(pass: &mut Pass<'_>) {
     let (settings, inputs) = (pass.tools.settings, pass.tools.inputs);

@@ -7,10 +7,10 @@ use ipnet::IpNet;
 use super::get;
 use crate::cluster::{self, Resource, Run};
 use crate::dns::address;
+use crate::model::Facts;
 use crate::object::ObjectId;
 use crate::reconcile::session::Session;
 use crate::settings::Settings;
-use crate::source::catalogue::Facts;
 
 pub(in crate::reconcile) async fn facts(
     session: &mut Session,

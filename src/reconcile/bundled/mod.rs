@@ -11,9 +11,9 @@ use serde_json::Value;
 
 use super::pass::Pass;
 use crate::cluster::{self, Query, Resource};
+use crate::model::Facts;
 use crate::object::ObjectId;
 use crate::plan::{Addon, Advice};
-use crate::source::catalogue::Facts;
 
 pub(super) use facts::facts;
 

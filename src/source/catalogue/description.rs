@@ -5,9 +5,10 @@ use std::fmt;
 use semver::{Version, VersionReq};
 use serde::{Deserialize, Deserializer};
 
+use crate::model::{Bundle, Facts};
 use crate::settings::Settings;
 
-use super::{Bundle, Facts, values};
+use super::values;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

@@ -7,10 +7,10 @@ use std::sync::{Arc, LazyLock};
 use include_dir::{Dir, include_dir};
 use walkdir::WalkDir;
 
+use crate::model::Bundle;
 use crate::object::Problem;
 use crate::settings::Settings;
 
-use super::Bundle;
 use super::description::{Variant, is_description};
 
 static MANIFESTS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/manifests");

@@ -11,39 +11,16 @@ mod values;
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::{Bundle, Facts};
 use crate::object::{Hash, ImageName, Origin, Problem};
 use crate::settings::Settings;
 
 use description::{Condition, Variant};
 pub(crate) use load::load;
 pub(crate) use names::check_names;
-
-/// One bundled addon with all its variants. It is stored whole, for `upgrades: manual`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Bundle {
-    pub(crate) name: String,
-    /// The highest among its variants.
-    pub(crate) version: semver::Version,
-    /// The text of each file, by its path below `manifests/NAME`.
-    pub(crate) files: BTreeMap<String, String>,
-}
-
-/// What templates may know of the cluster. The default serves where there is none.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Facts {
-    /// Without a distribution's suffix.
-    pub(crate) kubernetes: Option<semver::Version>,
-    /// `k3s`, `rke2` or `k0s`, by the server's version.
-    pub(crate) distribution: Option<String>,
-    /// The DNS Service's addresses: the existing ones, else the tenth of each service range.
-    pub(crate) dns_addresses: Vec<IpAddr>,
-}
 
 impl Bundle {
     /// The error says why the addon is disabled.

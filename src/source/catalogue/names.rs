@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use crate::model::Bundle;
 use crate::object::Problem;
 use crate::settings::Settings;
 use crate::suggest;
-
-use super::Bundle;
 
 /// Refuses a misspelt addon or image, which would silently yield the default. Any other name may
 /// belong to another release's catalogue, and has no effect.

@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::Value;
 
+use crate::model::Facts;
 use crate::settings::Settings;
 use crate::yaml;
 
 use super::images::Images;
-use super::{Facts, values};
+use super::values;
 
 /// Stands on both sides of a value's index. It is a private-use character, which YAML reads as text.
 const MARK: char = '\u{e000}';

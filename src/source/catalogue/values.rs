@@ -6,9 +6,8 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Map, Value, json};
 
+use crate::model::Facts;
 use crate::settings::{DnsProvider, Settings};
-
-use super::Facts;
 
 pub(super) fn environment() -> Environment<'static> {
     let mut environment = Environment::new();

@@ -13,7 +13,7 @@ pub(crate) struct Skips {
 }
 
 impl Skips {
-    pub(super) fn new<'a>(markers: impl IntoIterator<Item = &'a str>) -> Self {
+    pub(crate) fn new<'a>(markers: impl IntoIterator<Item = &'a str>) -> Self {
         let mut skips = Self::default();
         for marker in markers {
             let Some(marked) = names::marked(marker) else {

@@ -1,10 +1,10 @@
 //! What a name in the directory means. Names are relative paths with `/` between their parts.
 
 /// In kustomize's own spelling, which is the only one that it finds.
-pub(super) const KUSTOMIZATIONS: [&str; 3] =
+pub(crate) const KUSTOMIZATIONS: [&str; 3] =
     ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// The addon of a kustomization at the top of the directory.
-pub(super) const TOP: &str = ".";
+pub(crate) const TOP: &str = ".";
 
 const MANIFEST_ENDINGS: [&str; 3] = [".yaml", ".yml", ".json"];
 const LEFTOVER_ENDINGS: [&str; 13] = [
@@ -41,35 +41,35 @@ pub(crate) fn drop_in_directory(addon: &str) -> String {
 }
 
 /// `apps/db` of `apps/db.yaml`.
-pub(super) fn manifest_stem(name: &str) -> Option<&str> {
+pub(crate) fn manifest_stem(name: &str) -> Option<&str> {
     MANIFEST_ENDINGS
         .iter()
         .find_map(|ending| without(name, ending))
 }
 
 /// `web.yaml` of `web.yaml.d`.
-pub(super) fn drop_in_owner(directory: &str) -> Option<&str> {
+pub(crate) fn drop_in_owner(directory: &str) -> Option<&str> {
     directory
         .strip_suffix(".d")
         .filter(|owner| manifest_stem(owner).is_some())
 }
 
 /// `web.yaml` of `web.yaml.skip`, and `apps` of `apps/.skip`.
-pub(super) fn marked(name: &str) -> Option<&str> {
+pub(crate) fn marked(name: &str) -> Option<&str> {
     without(name, ".skip").map(|marked| marked.trim_end_matches('/'))
 }
 
-pub(super) fn is_corefile(name: &str) -> bool {
+pub(crate) fn is_corefile(name: &str) -> bool {
     without(name, ".corefile").is_some()
 }
 
 /// The directory and the last part.
-pub(super) fn split(name: &str) -> (&str, &str) {
+pub(crate) fn split(name: &str) -> (&str, &str) {
     name.rsplit_once('/').unwrap_or(("", name))
 }
 
 /// What `path` names from within `directory`, with `.` and `..` worked out as far as they can be.
-pub(super) fn join(directory: &str, path: &str) -> String {
+pub(crate) fn join(directory: &str, path: &str) -> String {
     let mut parts = Vec::new();
     for part in directory.split('/').chain(path.split('/')) {
         match part {
@@ -82,7 +82,7 @@ pub(super) fn join(directory: &str, path: &str) -> String {
 }
 
 /// The directories above `name`, from the top (`""`) down.
-pub(super) fn ancestors(name: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn ancestors(name: &str) -> impl Iterator<Item = &str> {
     std::iter::once("").chain(name.match_indices('/').map(|(at, _)| name.split_at(at).0))
 }
 

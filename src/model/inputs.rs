@@ -4,11 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::object::{Hash, Manifest, ObjectId, Problem};
-use crate::report::Ignored;
-
-use super::catalogue::Bundle;
-use super::{DropIns, Sealed, Skips};
+use super::{Bundle, DropIns, ObjectNames, Rendered, Skips, Unknown};
+use crate::object::Problem;
+use crate::report::{IgnoreReason, Ignored};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Inputs {
@@ -30,33 +28,27 @@ pub(crate) struct Inputs {
 impl Inputs {
     /// Each place to which an object may have moved unseen, with as much of its text as could be read.
     pub(crate) fn unreadable(&self) -> Vec<(&str, Option<&str>)> {
-        let addons = self.addons.iter().filter_map(|(name, input)| match input {
-            Input::Unknown(unknown) => Some((
-                name.as_str(),
-                (!unknown.is_opaque).then_some(unknown.text.as_str()),
-            )),
-            _ => None,
-        });
-        addons
-            .chain(
-                self.closed
-                    .iter()
-                    .map(|directory| (directory.as_str(), None)),
-            )
-            .collect()
+        let mut places = Vec::new();
+        for (name, input) in &self.addons {
+            if let Input::Unknown(unknown) = input {
+                let text = match unknown.names {
+                    ObjectNames::Visible => Some(unknown.text.as_str()),
+                    ObjectNames::Hidden => None,
+                };
+                places.push((name.as_str(), text));
+            }
+        }
+        for directory in &self.closed {
+            places.push((directory.as_str(), None));
+        }
+        places
     }
 
     /// A file such as `web.yaml.skipped`, with which someone meant to keep the addon's objects.
-    pub(crate) fn misspelt_marker(&self, addon: &str) -> Option<&Ignored> {
-        let is_for_addon = |it: &&Ignored| {
-            it.path
-                .rsplit_once('.')
-                .is_some_and(|(stem, _)| stem == addon)
-        };
-        self.ignored
-            .iter()
-            .filter(is_for_addon)
-            .find(|it| it.reason.starts_with(super::layout::NO_MARKER))
+    pub(crate) fn misspelt_marker(&self, name: &str) -> Option<&Ignored> {
+        self.ignored.iter().find(|ignored| {
+            matches!(&ignored.cause, Some(IgnoreReason::MisspeltMarker { addon }) if addon == name)
+        })
     }
 }
 
@@ -87,54 +79,6 @@ impl Input {
             ) => bundle == their_bundle && Arc::ptr_eq(drop_ins, their_drop_ins),
             (Self::Unknown(ours), Self::Unknown(theirs)) => ours == theirs,
             _ => false,
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Rendered {
-    pub(crate) objects: Vec<Manifest>,
-    /// Of every object's identity and hash, in any order.
-    pub(crate) hash: Hash,
-    pub(crate) warnings: Vec<String>,
-    /// The objects that a `$patch: delete` removed, as the file spells them.
-    pub(crate) deleted_by_drop_ins: Vec<ObjectId>,
-    /// Present if any input was encrypted: this is stored, and the objects are not.
-    pub(crate) sealed: Option<Sealed>,
-}
-
-impl Rendered {
-    pub(crate) fn new(mut objects: Vec<Manifest>) -> Self {
-        objects.shrink_to_fit();
-        let content: BTreeSet<_> = objects
-            .iter()
-            .map(|object| (object.id.scoped(true), object.hash))
-            .collect();
-        Self {
-            hash: Hash::of_json(&content),
-            objects,
-            ..Self::default()
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Unknown {
-    /// Empty while the file is still being written: the addon is then pending, not failed.
-    pub(crate) problems: Vec<Problem>,
-    /// Whether this is a bundled addon, whose drop-ins or templates are at fault.
-    pub(crate) bundled: bool,
-    /// What could be read of it. An object that this names may have moved here, and is not pruned.
-    pub(crate) text: String,
-    /// It has content whose names cannot be seen, so any object may have moved here.
-    pub(crate) is_opaque: bool,
-}
-
-impl From<Problem> for Unknown {
-    fn from(problem: Problem) -> Self {
-        Self {
-            problems: vec![problem],
-            ..Self::default()
         }
     }
 }
