@@ -2,6 +2,7 @@
 
 mod addons;
 mod commands;
+mod controllers;
 mod edits;
 mod faults;
 mod files;

@@ -1,6 +1,9 @@
 //! A blocking JSON client, which reads an object at a hundredth of kubectl's cost.
 
+use std::time::Duration;
+
 use base64::prelude::*;
+use http_body_util::BodyExt;
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 
@@ -73,5 +76,47 @@ impl Api {
 
     pub(super) fn get(&self, path: &str) -> (u16, Value) {
         self.send("GET", path, ("accept", "application/json"), &Value::Null)
+    }
+
+    /// Starts a request whose answer has a JSON value on each line, as a watch's does.
+    pub(super) fn open(&self, path: &str) -> Option<Lines<'_>> {
+        let request = http::Request::get(path).body(Vec::new().into()).unwrap();
+        let response = self.runtime.block_on(self.client.send(request)).ok()?;
+        response.status().is_success().then(|| Lines {
+            runtime: &self.runtime,
+            body: response.into_body(),
+            buffer: Vec::new(),
+        })
+    }
+}
+
+pub(super) struct Lines<'a> {
+    runtime: &'a Runtime,
+    body: kube::client::Body,
+    buffer: Vec<u8>,
+}
+
+pub(super) enum Received {
+    Line(Value),
+    Nothing,
+    End,
+}
+
+impl Lines<'_> {
+    pub(super) fn receive(&mut self, patience: Duration) -> Received {
+        loop {
+            if let Some(end) = self.buffer.iter().position(|byte| *byte == b'\n') {
+                let line: Vec<u8> = self.buffer.drain(..=end).collect();
+                return Received::Line(serde_json::from_slice(&line).unwrap());
+            }
+            let frame = async { tokio::time::timeout(patience, self.body.frame()).await };
+            match self.runtime.block_on(frame) {
+                Ok(Some(Ok(frame))) => self
+                    .buffer
+                    .extend_from_slice(&frame.into_data().unwrap_or_default()),
+                Ok(_) => return Received::End,
+                Err(_) => return Received::Nothing,
+            }
+        }
     }
 }

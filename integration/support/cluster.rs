@@ -4,15 +4,20 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::control_plane::{ControlPlane, copy_tree};
+use super::control_plane::{CONTROLLERS_TOKEN, ControlPlane, copy_tree};
+use super::controller_manager::ControllerManager;
 use super::etcd::Keys;
+use super::kubelet::Kubelet;
 use super::objects::Resource;
-use super::{Audit, Options, Output, TOKEN, pki, run, run_with_input, scratch, tool, words};
+use super::{
+    Audit, Behaviour, Options, Output, TOKEN, eventually, pki, run, run_with_input, scratch, tool,
+    words,
+};
 
 /// Control planes between two tests. There are never more than were in use at once.
 static IDLE: Mutex<Vec<(Arc<ControlPlane>, Pristine)>> = Mutex::new(Vec::new());
@@ -23,8 +28,15 @@ struct Pristine {
     groups: Value,
 }
 
+struct Controllers {
+    kubelet: Kubelet,
+    _manager: ControllerManager,
+}
+
 struct Lease {
     plane: Arc<ControlPlane>,
+    /// Each lease starts its own, so that they remember nothing of another test.
+    controllers: OnceLock<Controllers>,
     /// Present if the control plane goes back to the pool.
     pristine: Option<Pristine>,
     rewound: AtomicBool,
@@ -34,6 +46,7 @@ struct Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
+        self.controllers.take();
         if let Some(pristine) = self.pristine.take()
             && self.plane.is_running()
             && !*self.rewound.get_mut()
@@ -48,7 +61,7 @@ impl Drop for Lease {
 pub(crate) struct Cluster(Arc<Lease>);
 
 impl Cluster {
-    /// An empty cluster from the pool, which is cheap.
+    /// An empty cluster from the pool, which is cheap. No controller runs in it.
     pub(crate) fn lease() -> Self {
         let idle = IDLE.lock().unwrap().pop();
         if let Some((plane, pristine)) = idle {
@@ -63,6 +76,47 @@ impl Cluster {
         Self::of(Arc::new(plane), Some(pristine))
     }
 
+    /// An empty cluster from the pool, in which pods seem to run as their images say: see [`Behaviour`].
+    pub(crate) fn with_controllers() -> Self {
+        let cluster = Self::lease();
+        cluster.start_controllers();
+        cluster
+    }
+
+    /// Starts kube-controller-manager and the stand-in for kubelet. They run until the cluster is dropped.
+    pub(crate) fn start_controllers(&self) {
+        let url = self.url();
+        let kubeconfig = self.0.dir.path().join("controllers.kubeconfig");
+        fs::write(&kubeconfig, Self::kubeconfig_text(&url, CONTROLLERS_TOKEN)).unwrap();
+        self.0.controllers.get_or_init(|| Controllers {
+            _manager: ControllerManager::start(&url, &kubeconfig),
+            kubelet: Kubelet::start(&url),
+        });
+        eventually("kube-controller-manager is at work", || {
+            self.exists("cm/kube-root-ca.crt")
+        });
+    }
+
+    /// Keeps the pods that have exactly this image from starting, until [`Self::release_pods`].
+    pub(crate) fn hold_pods(&self, image: &str) {
+        self.set_behaviour(image, Behaviour::Held);
+    }
+
+    /// Lets the image's name decide again what its pods do.
+    pub(crate) fn release_pods(&self, image: &str) {
+        self.kubelet().set_behaviour(image, None);
+    }
+
+    /// Changes what the containers with exactly this image do, including those that are running.
+    pub(crate) fn set_behaviour(&self, image: &str, behaviour: Behaviour) {
+        self.kubelet().set_behaviour(image, Some(behaviour));
+    }
+
+    fn kubelet(&self) -> &Kubelet {
+        let controllers = self.0.controllers.get();
+        &controllers.expect("no controllers run").kubelet
+    }
+
     /// A control plane of its own, which takes seconds to start.
     pub(crate) fn fresh(options: Options) -> Self {
         Self::of(Arc::new(ControlPlane::new(options)), None)
@@ -71,6 +125,7 @@ impl Cluster {
     fn of(plane: Arc<ControlPlane>, pristine: Option<Pristine>) -> Self {
         let lease = Lease {
             plane,
+            controllers: OnceLock::new(),
             pristine,
             rewound: false.into(),
             resources: Mutex::default(),

@@ -1,4 +1,4 @@
-//! A real etcd and kube-apiserver on loopback. No controller runs: nothing starts pods or collects garbage.
+//! A real etcd and kube-apiserver on loopback.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,11 +15,14 @@ use super::{Process, eventually, free_port, pki, scratch, tool, words};
 /// The bearer token of the user `admin`, who may do everything.
 pub(crate) const TOKEN: &str = "admin-token";
 
+/// kube-controller-manager's token. Its requests stay out of the audit log.
+pub(super) const CONTROLLERS_TOKEN: &str = "controllers-token";
+
 /// A request is logged before it is served, so the log is whole by the time that a client has its answer.
 const AUDIT_POLICY: &str = "apiVersion: audit.k8s.io/v1
 kind: Policy
 omitStages: [ResponseStarted, ResponseComplete]
-rules: [{level: None, users: ['system:apiserver']}, {level: Metadata}]
+rules: [{level: None, users: ['system:apiserver', controllers]}, {level: Metadata}]
 ";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,7 +63,9 @@ pub(super) struct ControlPlane {
 impl ControlPlane {
     pub(super) fn new(options: Options) -> Self {
         let (dir, port) = (scratch(), free_port());
-        let tokens = format!("{TOKEN},admin,1,system:masters\nlimited-token,limited,2\n");
+        let tokens = format!(
+            "{TOKEN},admin,1,system:masters\nlimited-token,limited,2\n{CONTROLLERS_TOKEN},controllers,3,system:masters\n"
+        );
         fs::write(dir.path().join("tokens.csv"), tokens).unwrap();
         fs::write(dir.path().join("audit-policy.yaml"), AUDIT_POLICY).unwrap();
         let api = Api::new(&format!("https://127.0.0.1:{port}"));

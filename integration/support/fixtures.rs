@@ -46,6 +46,15 @@ pub(crate) fn deployment(name: &str, image: &str) -> Value {
     })
 }
 
+/// One attempt of one container, which has the Job's name.
+pub(crate) fn job(name: &str, image: &str) -> Value {
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": name, "image": image}]});
+    json!({
+        "apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name},
+        "spec": {"backoffLimit": 0, "template": {"spec": pod}},
+    })
+}
+
 /// Defines the namespaced kind `KIND.example.com`, in `v1` and `v2`, with any fields and a status.
 pub(crate) fn crd(kind: &str) -> Value {
     let plural = format!("{}s", kind.to_lowercase());

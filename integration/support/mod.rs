@@ -7,15 +7,19 @@ mod api;
 mod audit;
 mod cluster;
 mod control_plane;
+mod controller_manager;
 mod daemon;
 mod etcd;
 pub(crate) mod fixtures;
+mod kubelet;
 mod node;
 mod objects;
 mod pki;
+mod pod_status;
 mod process;
 mod self_test;
 mod wait;
+mod watch;
 
 pub(crate) use audit::{Audit, Request};
 pub(crate) use cluster::Cluster;
@@ -23,6 +27,7 @@ pub(crate) use control_plane::{Options, TOKEN, Version};
 pub(crate) use daemon::Daemon;
 pub(crate) use node::Node;
 pub(crate) use pki::{Pki, pki};
+pub(crate) use pod_status::Behaviour;
 pub(crate) use process::{
     Output, Process, corpus, free_port, run, run_with_input, scratch, tool, words,
 };

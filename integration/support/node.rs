@@ -33,6 +33,11 @@ impl Node {
         Self::on(&Cluster::lease(), "node-a")
     }
 
+    /// [`Self::new`] on a cluster with the real controllers, in which pods seem to run as their images say.
+    pub(crate) fn with_controllers() -> Self {
+        Self::on(&Cluster::with_controllers(), "node-a")
+    }
+
     pub(crate) fn on(cluster: &Cluster, name: &str) -> Self {
         let node = Self {
             cluster: Some(cluster.clone()),

@@ -105,6 +105,17 @@ impl Cluster {
         .to_vec()
     }
 
+    /// The pods that have a container with this image, in every namespace.
+    pub(crate) fn pods(&self, image: &str) -> Vec<Value> {
+        let mut pods = self.list("pods");
+        pods.retain(|pod| {
+            items(&pod["spec"]["containers"])
+                .iter()
+                .any(|container| container["image"] == image)
+        });
+        pods
+    }
+
     /// The `Addon` record of an addon.
     pub(crate) fn record(&self, addon: &str) -> Option<Value> {
         self.list("addons")
@@ -266,14 +277,14 @@ impl Cluster {
             object["kind"].as_str().unwrap(),
             object["apiVersion"].as_str(),
         );
-        let resource = super::eventually_some(&format!("{kind} is served"), || {
-            self.resource(kind, version)
-        });
-        resource.path(Some(
-            object["metadata"]["namespace"]
-                .as_str()
-                .unwrap_or("default"),
-        ))
+        let namespace = object["metadata"]["namespace"].as_str();
+        // Discovery may list a new CRD's kind a moment before the server answers for it.
+        super::eventually_some(&format!("{kind} is served"), || {
+            let resource = self.resource(kind, version)?;
+            let path = resource.path(Some(namespace.unwrap_or("default")));
+            let (status, _) = self.plane().api.get(&format!("{path}?limit=1"));
+            (status != 404).then_some(path)
+        })
     }
 
     fn resource(&self, kind: &str, api_version: Option<&str>) -> Option<Resource> {

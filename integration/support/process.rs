@@ -81,24 +81,32 @@ pub(crate) fn free_port() -> u16 {
         .unwrap()
 }
 
-/// Where programs are looked for: `KUBEBUILDER_ASSETS`, what `scripts/fetch-tools` fetched, then `PATH`.
-pub(super) fn search_path() -> Vec<PathBuf> {
-    let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
-    let fetched = Path::new(env!("CARGO_MANIFEST_DIR")).join(".cache/bin");
-    assets
-        .into_iter()
-        .chain([fetched])
-        .chain(env::split_paths(&env::var_os("PATH").unwrap_or_default()))
-        .collect()
+fn fetched_programs() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(".cache/bin")
 }
 
-/// The path of a program that the test cannot do without.
+/// Where programs are looked for: what `scripts/fetch-tools` fetched, then `PATH`.
+pub(super) fn search_path() -> Vec<PathBuf> {
+    let mut dirs = vec![fetched_programs()];
+    dirs.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
+    dirs
+}
+
+/// The path of a program that the test cannot do without. One that has a pinned version is never taken from `PATH`.
 pub(crate) fn tool(name: &str) -> PathBuf {
-    let found = search_path()
-        .into_iter()
-        .map(|dir| dir.join(name))
-        .find(|path| path.is_file());
-    found.unwrap_or_else(|| panic!("{name} is missing; `make tools` fetches what the tests need"))
+    let fetched = fetched_programs().join(name);
+    if fetched.is_file() {
+        return fetched;
+    }
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/fetch-tools");
+    let is_pinned = run(Command::new(script).args(["--knows", name])).code == 0;
+    assert!(
+        !is_pinned,
+        "{name} is missing; run the tests through make, or run `scripts/fetch-tools {name}`"
+    );
+    let mut paths = search_path().into_iter().map(|dir| dir.join(name));
+    let found = paths.find(|path| path.is_file());
+    found.unwrap_or_else(|| panic!("{name} is missing; install it with your package manager"))
 }
 
 /// A path among the third-party files that `TEST_CORPUS` names.
@@ -258,6 +266,12 @@ impl Process {
         kill(Pid::from_raw(self.pid().cast_signed()), signal).unwrap();
     }
 
+    /// Sends SIGKILL, and waits for the end.
+    pub(super) fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
     #[track_caller]
     pub(crate) fn wait(&mut self) -> ExitStatus {
         eventually_some("the process ends", || self.child.try_wait().unwrap())
@@ -266,7 +280,6 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.kill();
     }
 }

@@ -1,0 +1,1 @@
+//! manifestd beside the real controllers: rollouts, Jobs, finalizers and garbage collection.
