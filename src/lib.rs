@@ -2,6 +2,7 @@
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
+mod back_off;
 mod cli;
 mod cluster;
 mod control;

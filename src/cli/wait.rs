@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::print::{self, ProgressBar};
 use super::{Context, Error, Exit, Outcome};
+use crate::back_off::BackOff;
 use crate::control;
 use crate::protocol::{self, Progress};
 use crate::report::{AddonStatus, Health, State, Status};
@@ -17,8 +18,10 @@ Examples:
 
 Exit status: 0 ready, 1 the time ran out, 2 could not run.";
 
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const POLLING: BackOff = BackOff {
+    first: Duration::from_millis(100),
+    longest: Duration::from_secs(2),
+};
 
 /// Wait until what is on disk now is applied and healthy
 ///
@@ -59,11 +62,9 @@ impl Args {
     }
 
     fn wait(&self, context: &Context) -> Result<Waited, Error> {
-        let (start, bar, mut pause) = (
-            Instant::now(),
-            ProgressBar::new("addons ready"),
-            FIRST_PAUSE,
-        );
+        let start = Instant::now();
+        let bar = ProgressBar::new("addons ready");
+        let mut attempt = 0;
         loop {
             let status = match context.status(context.addons(&self.addons)) {
                 Err(Error::Control(protocol::Error::Unreachable(cause))) => Status {
@@ -98,8 +99,8 @@ impl Args {
                 },
                 &waiting.join(", "),
             );
-            std::thread::sleep(pause.min(left));
-            pause = LONGEST_PAUSE.min(pause * 2);
+            std::thread::sleep(POLLING.delay(attempt).min(left));
+            attempt += 1;
         }
     }
 }

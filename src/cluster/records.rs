@@ -5,12 +5,17 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Cluster, Error, Resource, Run};
+use super::{Cluster, Error, Request, Resource, Run};
+use crate::back_off::BackOff;
 use crate::object::{MANAGER, ObjectId};
 use crate::record::Record;
 
 /// A cluster with several API servers takes five seconds to establish a CRD.
 const ESTABLISHING: Duration = Duration::from_secs(10);
+const POLLING: BackOff = BackOff {
+    first: Duration::from_millis(5),
+    longest: Duration::from_millis(500),
+};
 
 static DEFINITION: LazyLock<Value> = LazyLock::new(|| {
     let documents = crate::yaml::read(include_bytes!("addon-crd.yaml"));
@@ -60,20 +65,15 @@ impl Cluster {
         )
         .await?;
         let served = async {
-            let mut pause = Duration::from_millis(5);
+            let url = Resource::records().collection_url("") + "?limit=1";
+            let mut attempt = 0;
             loop {
-                match self
-                    .send(super::Request::get(
-                        Resource::records().collection_url("") + "?limit=1",
-                    ))
-                    .await
-                {
-                    Err(error) if error.code() == Some(404) || error.is_passing() => {
-                        tokio::time::sleep(pause).await
-                    }
+                match self.send(Request::get(url.clone())).await {
+                    Err(error) if error.code() == Some(404) || error.is_passing() => {}
                     answer => return answer.map(drop),
                 }
-                pause = (pause * 2).min(Duration::from_millis(500));
+                tokio::time::sleep(POLLING.delay(attempt)).await;
+                attempt += 1;
             }
         };
         tokio::time::timeout(ESTABLISHING, served)
