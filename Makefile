@@ -25,7 +25,8 @@ control-plane-tools:
 	@$(FETCH) etcd kube-apiserver kubectl
 
 tools: control-plane-tools ## Fetch the programs that the tests run into .cache/bin
-	@$(FETCH) kube-apiserver-1.29 kube-controller-manager kubeadm coredns traefik kustomize sops age age-keygen
+	@$(FETCH) kube-apiserver-1.29 kube-controller-manager kubeadm coredns traefik kustomize sops age age-keygen \
+		git openssl prlimit rsync script unshare vim
 
 test: tools ## Run the unit and integration tests; ONLY=WORD picks some by name
 	cargo test --locked --no-fail-fast -- $(ONLY)
@@ -37,6 +38,7 @@ test-model: tools ## Check a long random walk against a model of the two promise
 	$(SUITE) long_walk
 
 test-faults: tools ## Inject every fault: kills, power cuts, a damaged store, a bad network (as root)
+	@$(FETCH) faketime mke2fs
 	$(SUITE) all_faults
 
 test-systemd: tools ## Run the package under a real systemd in a container (as root)
@@ -66,8 +68,9 @@ deny: ## Check the dependencies' licences, bans and sources
 packages: ## Build the deb, the rpm and the tarball into dist/
 	packaging/build
 
-bench: control-plane-tools ## Measure manifestd beside kubectl
-	bench/run
+bench: control-plane-tools ## Measure manifestd beside kubectl; ONLY='ROW...' picks rows, and MANIFESTD=FILE a binary
+	@$(FETCH) jq openssl time
+	bench/run $(ONLY)
 
 fuzz: ## Run the fuzz targets
 	fuzz/run

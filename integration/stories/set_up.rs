@@ -81,11 +81,15 @@ fn serve(root: PathBuf) -> String {
             let head: Vec<_> = BufReader::new(&stream)
                 .lines()
                 .map(Result::unwrap)
-                .take_while(|it| !it.is_empty())
+                .take_while(|line| !line.is_empty())
                 .collect();
             let file = fs::read(root.join(&words(&head[0])[1][1..]));
-            let (status, body) =
-                file.map_or(("404 Not Found", Vec::new()), |body| ("200 OK", body));
+            let status = if file.is_ok() {
+                "200 OK"
+            } else {
+                "404 Not Found"
+            };
+            let body = file.unwrap_or_default();
             write!(
                 stream,
                 "HTTP/1.0 {status}\r\nContent-Length: {}\r\n\r\n",
@@ -138,10 +142,36 @@ fn a_download_without_a_checksum_is_not_installed() {
 }
 
 #[test]
-fn a_program_on_the_path_is_used_as_it_is() {
+fn a_program_on_the_path_or_of_another_pin_is_not_used() {
     let machine = Machine::new();
-    symlink(tool("uname"), machine.root.path().join("path/kubectl")).unwrap();
-    assert_eq!(machine.fetch("kubectl").ok().text(), "");
-    let link = fs::read_link(machine.root.path().join("cache/bin/kubectl")).unwrap();
-    assert_eq!(link, machine.root.path().join("path/kubectl"));
+    machine.publish_kubectl(":");
+    let other = machine.root.path().join("path/kubectl");
+    symlink(tool("uname"), &other).unwrap();
+    fs::create_dir_all(machine.root.path().join("cache/bin")).unwrap();
+    symlink(&other, machine.root.path().join("cache/bin/kubectl")).unwrap();
+    machine.fetch("kubectl").ok();
+    assert_eq!(machine.fetched("kubectl").unwrap(), "the client\n");
+
+    fs::write(machine.root.path().join("cache/pins/kubectl"), "older").unwrap();
+    machine.fetch("kubectl").ok().says("Downloading");
+}
+
+/// The published micromamba is a stand-in, which installs an `rsync` that holds the arguments that it was given.
+#[test]
+fn micromamba_is_downloaded_for_a_program_that_has_no_release() {
+    let machine = Machine::new();
+    machine.publish(
+        "github.com/mamba-org/micromamba-releases/releases/download/2.9.0-0",
+        r#"name=micromamba-linux-$(uname -m | sed s/x86_64/64/)
+           echo '#!/bin/sh' >$name
+           echo 'mkdir -p "$5/bin"; echo "$@" >"$5/bin/rsync"; chmod +x "$5/bin/rsync"' >>$name
+           sha256sum $name | head -c 64 >$name.sha256"#,
+    );
+    machine.fetch("rsync").ok();
+    let arguments = machine.fetched("rsync").unwrap();
+    assert!(
+        arguments.ends_with("conda-forge rsync=3.4.4\n"),
+        "{arguments}"
+    );
+    assert_eq!(machine.fetch("rsync").ok().text(), "");
 }
