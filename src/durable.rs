@@ -21,9 +21,12 @@ pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     sync(directory_of(path))
 }
 
-/// With those above it, and never world-writable whatever the umask.
+/// Makes the directories above it too. None is world-writable, whatever the umask.
 pub(crate) fn create_directory(path: &Path) -> io::Result<()> {
-    let Some(parent) = path.parent().filter(|_| !path.is_dir()) else {
+    if path.is_dir() {
+        return Ok(());
+    }
+    let Some(parent) = path.parent() else {
         return Ok(());
     };
     create_directory(parent)?;

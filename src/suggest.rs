@@ -21,7 +21,7 @@ pub(crate) fn nearest<'a>(
         .map(|(_, word)| word)
 }
 
-/// ` (did you mean "word"?)`, or nothing.
+/// Returns ` (did you mean "word"?)`, or an empty string.
 pub(crate) fn did_you_mean<'a>(
     typed: &str,
     candidates: impl IntoIterator<Item = &'a str>,
@@ -31,7 +31,7 @@ pub(crate) fn did_you_mean<'a>(
         .unwrap_or_default()
 }
 
-/// The candidate that `typed` is probably a slip for. Strict enough to act on.
+/// The candidate that `typed` is probably a slip for. Unlike [`nearest`], this is strict enough to act on.
 pub(crate) fn slip_for<'a>(
     typed: &str,
     candidates: impl IntoIterator<Item = &'a str>,
@@ -39,7 +39,7 @@ pub(crate) fn slip_for<'a>(
     within((typed.len() / 4).clamp(1, 3), typed, candidates)
 }
 
-/// The closest candidate that is at most `slips` of the finger from `typed`, in any letter case.
+/// The closest candidate that is at most `slips` typing errors away from `typed`, in any letter case.
 pub(crate) fn within<'a>(
     slips: usize,
     typed: &str,

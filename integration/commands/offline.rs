@@ -8,11 +8,11 @@ use crate::support::{Node, run_with_input};
 
 fn names(node: &Node, command: &str) -> Vec<String> {
     let list = node.run(&format!("{command} -o json")).ok().json();
-    let name = |it: &serde_json::Value| {
+    let name = |item: &serde_json::Value| {
         format!(
             "{}/{}",
-            it["metadata"]["namespace"].as_str().unwrap_or("-"),
-            it["metadata"]["name"].as_str().unwrap()
+            item["metadata"]["namespace"].as_str().unwrap_or("-"),
+            item["metadata"]["name"].as_str().unwrap()
         )
     };
     items(&list["items"]).iter().map(name).collect()
@@ -123,7 +123,7 @@ fn images_are_found_wherever_a_pod_gets_them() {
     );
     assert_eq!(
         node.json("images a.yaml"),
-        json!({"images": ["data:1", "db:1", "init:1", "web:1"]})
+        json!({"images": ["data:1", "db:1", "init:1", "web:1"], "guessed": []})
     );
 
     let helper = node
@@ -159,4 +159,39 @@ fn a_broken_addon_is_reported_beside_the_output_of_the_others() {
         "demo.yaml.d/10.yaml"
     );
     node.run("render web.yaml").ok();
+}
+
+#[test]
+fn images_in_arguments_variables_and_config_maps_are_marked_as_guesses() {
+    let node = Node::offline();
+    let container = json!({
+        "name": "a",
+        "image": "org/manager:1",
+        "command": ["manager", "--engine-image", "org/engine:head", "--manager-image", "org/manager:1"],
+        "args": ["--reloader=quay.example/org/reloader:v2", "--server=https://a.example:6443/b"],
+        "env": [{"name": "HELPER_IMAGE", "value": "busybox:1.37"}, {"name": "DB", "value": "db.example:5432"}],
+    });
+    let manager = with(
+        deployment("a", "a"),
+        json!({"spec": {"template": {"spec": {"containers": [container]}}}}),
+    );
+    let config = config_map(
+        "c",
+        json!({"config.json": r#"{"proxy": {"image":"org/proxy:3"}}"#}),
+    );
+    node.declare("a.yaml", &[manager, config]);
+
+    let guessed = [
+        "busybox:1.37",
+        "org/engine:head",
+        "org/proxy:3",
+        "quay.example/org/reloader:v2",
+    ];
+    assert_eq!(node.json("images")["guessed"], json!(guessed));
+    let output = node.run("images").ok();
+    assert_eq!(
+        output.stdout,
+        "busybox:1.37\norg/engine:head\norg/manager:1\norg/proxy:3\nquay.example/org/reloader:v2\n"
+    );
+    assert_eq!(output.stderr.matches("is guessed").count(), guessed.len());
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::items;
 use crate::support::fixtures::config_map;
-use crate::support::{Node, run};
+use crate::support::{Daemon, Node, run};
 
 #[test]
 fn a_flag_beats_a_variable_which_beats_a_fragment_which_beats_the_file() {
@@ -147,4 +147,76 @@ fn the_manuals_example_is_the_defaults() {
         run(command.env("MANIFESTD_BASE_DIRS", "[]")).ok().stdout
     };
     assert_eq!(render("defaults.yaml"), render("empty.yaml"));
+}
+
+#[test]
+fn a_settings_file_that_has_lost_its_content_is_a_bad_setting() {
+    let node = Node::new();
+    let fragment = node.path("etc/config.yaml.d/10.yaml");
+    node.put(&node.path("etc/config.yaml.d/never-filled.yaml"), "")
+        .put(&fragment, "vars: {SITE: north}")
+        .declare("a.yaml", &[config_map("a", json!({"site": "%{SITE}%"}))])
+        .apply();
+    for (remains, cause) in [
+        ("", "the file is empty"),
+        (" \n", "the file is empty"),
+        ("\0\0\0\0", "NUL bytes"),
+        ("vars:\n\0\0\0", "NUL bytes"),
+    ] {
+        node.put(&fragment, remains);
+        for command in ["apply", "run", "check"] {
+            node.run(command).exits(2).says("10.yaml: ").says(cause);
+        }
+    }
+    assert_eq!(node.field("cm/a", "/data/site"), "north");
+
+    node.put(&fragment, "# Nothing.\n").apply();
+    node.put(&fragment, "").apply();
+}
+
+#[test]
+fn the_daemon_refuses_an_emptied_file_that_named_its_state_directory() {
+    let node = Node::offline();
+    let as_service = |arguments: &str| {
+        let mut command = node.command(arguments);
+        command.env("STATE_DIRECTORY", node.path("service-state"));
+        command
+    };
+    let mut daemon = Daemon::spawn(&mut as_service("run"));
+    daemon.wait_for_socket(&node.state_dir());
+    node.put(&node.config(), "");
+    daemon.wait_for_log("keeping the last good settings");
+    daemon.kill();
+
+    let mut restarted = as_service("run --state-dir other --dir manifests --kubeconfig absent");
+    run(&mut restarted)
+        .exits(2)
+        .says("config.yaml: the file is empty");
+}
+
+#[test]
+fn a_typing_slip_gets_the_message_that_it_gets_in_a_manifest() {
+    let node = Node::offline();
+    let fragment = node.path("etc/config.yaml.d/10.yaml");
+    for (text, message) in [
+        (
+            "dns:\n\tdomain: a.example\n",
+            ":2: this line is indented with a tab",
+        ),
+        (
+            "dns:\n\u{a0}\u{a0}domain: a.example\n",
+            ":2: there is a no-break space",
+        ),
+        (
+            "resync: 1m\npruneAfter:\u{a0}1m\n",
+            "there is a no-break space",
+        ),
+        ("resync:\u{a0}1m\n", ":1: there is a no-break space"),
+        ("```yaml\nresync: 1m\n```\n", ":1: a Markdown fence"),
+    ] {
+        node.put(&fragment, text)
+            .run("check")
+            .exits(2)
+            .says(message);
+    }
 }

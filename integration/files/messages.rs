@@ -181,7 +181,7 @@ fn what_only_the_cluster_refuses_is_explained() {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| it["message"].as_str().unwrap_or_default().to_owned())
+        .map(|addon| addon["message"].as_str().unwrap_or_default().to_owned())
         .collect();
     assert_told(&messages, cases);
     messages.extend([printed, node.events("Failed").concat()]);

@@ -2,12 +2,15 @@
 
 mod arrival;
 mod generator;
+mod hooks;
 mod kustomize;
 mod layers;
 mod limits;
 mod messages;
 mod oracle;
+mod server_rules;
 mod sops;
+mod variables;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;

@@ -47,7 +47,7 @@ fn state(node: &Node) -> String {
     let files = walkdir::WalkDir::new(node.state_dir())
         .into_iter()
         .flatten()
-        .filter(|it| it.file_type().is_file());
+        .filter(|entry| entry.file_type().is_file());
     let mut all = Vec::new();
     for bytes in files.map(|file| std::fs::read(file.path()).unwrap()) {
         // At most one of these is the file's format.
@@ -107,7 +107,7 @@ fn clear_values_reach_the_cluster_but_neither_the_store_nor_a_log() {
         ["first-clear-value", "later-clear-value"].map(|value| BASE64_STANDARD.encode(value));
     for (place, text) in [("output", shown), ("log", log), ("store", state)] {
         assert!(
-            !text.contains("clear-value") && !encoded.iter().any(|it| text.contains(it)),
+            !text.contains("clear-value") && !encoded.iter().any(|value| text.contains(value)),
             "in the {place}"
         );
     }
@@ -270,4 +270,134 @@ fn a_drop_in_that_is_encrypted_in_place_is_hidden_at_once() {
     node.apply();
     node.patch("cm/demo", json!({"data": {"k": "edited"}}));
     assert!(!node.run("diff").exits(1).text().contains("now-secret"));
+}
+
+/// The addon `shop`, with an encrypted resource in a base behind a symlink, an encrypted patch and encrypted files
+/// for a generator.
+fn write_encrypted_kustomization(node: &Node, recipient: &str) {
+    let kustomization = "resources: [../linked, map.yaml]\nnamePrefix: shop-\npatches: [{path: patch.yaml}]\n\
+        secretGenerator:\n- {name: made, envs: [db.env], files: [token.txt], options: {disableNameSuffixHash: true}}\n";
+    node.write("shop/kustomization.yaml", kustomization)
+        .write("shop/map.yaml", typed("map", "plain"))
+        .write(".base/kustomization.yaml", "resources: [s.yaml]");
+    std::os::unix::fs::symlink(".base", node.dir().join("linked")).unwrap();
+    write_encrypted(node, recipient, ".base/s.yaml", SECRET);
+    write_encrypted(
+        node,
+        recipient,
+        "shop/patch.yaml",
+        &typed("map", "patch-clear-value"),
+    );
+    encrypt_keys(
+        node,
+        recipient,
+        "shop/db.env",
+        "PASSWORD=env-clear-value\n",
+        ".",
+    );
+    encrypt_keys(node, recipient, "shop/token.txt", "file-clear-value", ".");
+}
+
+#[test]
+fn a_kustomization_is_decrypted_in_memory_and_then_built() {
+    let node = Node::new();
+    let recipient = new_key(&node, "age.key");
+    write_encrypted_kustomization(&node, &recipient);
+    node.write("open.yaml", typed("open", "unencrypted-value"));
+    let places = node.path("places");
+    let note_place = format!("echo \"$2\" $(/usr/bin/stat -f -c %T \"$2\") >>{places:?}");
+    install(
+        &node,
+        "kustomize",
+        &format!("{note_place}; exec {:?} \"$@\"", tool("kustomize")),
+    );
+    install(&node, "sops", &format!("exec {:?} \"$@\"", tool("sops")));
+    run_with_bin(&node, "apply").ok();
+
+    let encoded = |value: &str| BASE64_STANDARD.encode(value);
+    assert_eq!(
+        node.field("secret/shop-s", "/data/k"),
+        encoded("first-clear-value")
+    );
+    assert_eq!(
+        node.field("secret/shop-made", "/data"),
+        json!({"PASSWORD": encoded("env-clear-value"), "token.txt": encoded("file-clear-value")})
+    );
+    assert_eq!(node.field("cm/shop-map", "/data/k"), "patch-clear-value");
+    for line in std::fs::read_to_string(places).unwrap().lines() {
+        let (copy, file_system) = line.split_once(' ').unwrap();
+        assert_eq!(file_system, "tmpfs");
+        assert!(!std::path::Path::new(copy).exists(), "{copy} is left");
+    }
+    node.assert_settled();
+
+    // The merge base and the rollback both come from the stored ciphertext.
+    node.patch("cm/shop-map", json!({"data": {"k": "edited"}}));
+    write_encrypted(
+        &node,
+        &recipient,
+        ".base/s.yaml",
+        &SECRET.replace("first", "later"),
+    );
+    node.apply();
+    assert_eq!(
+        node.field("secret/shop-s", "/data/k"),
+        encoded("later-clear-value")
+    );
+    node.run("rollback shop --yes").ok();
+    assert_eq!(
+        node.field("secret/shop-s", "/data/k"),
+        encoded("first-clear-value")
+    );
+    assert_eq!(node.field("cm/shop-map", "/data/k"), "edited");
+
+    let state = state(&node);
+    assert!(
+        state.contains("unencrypted-value"),
+        "this test cannot read the store"
+    );
+    assert!(!state.contains("clear-value"));
+    for place in ["first", "later", "env", "file"] {
+        assert!(
+            !state.contains(&encoded(&format!("{place}-clear-value"))),
+            "{place}"
+        );
+    }
+}
+
+#[test]
+fn check_without_a_key_checks_all_but_the_encrypted_values() {
+    let node = Node::offline();
+    let recipient = new_key(&node, "age.key");
+    write_encrypted_kustomization(&node, &recipient);
+    let encoded_secret = typed("s", "dg==").replace("ConfigMap", "Secret");
+    write_encrypted(&node, &recipient, "s.yaml", &encoded_secret);
+    node.write("plain.yaml", typed("plain", "v"));
+    write_encrypted(
+        &node,
+        &recipient,
+        "plain.yaml.d/10.yaml",
+        &typed("plain", "other"),
+    );
+    encrypt_keys(&node, &recipient, "whole.yaml", &typed("whole", "v"), ".");
+    node.unset("sops")
+        .run("check")
+        .exits(1)
+        .says("no key is set");
+    node.run("check --no-decrypt")
+        .ok()
+        .says("whole.yaml: its kinds or names are encrypted too");
+
+    write_encrypted(
+        &node,
+        &recipient,
+        "s.yaml",
+        &encoded_secret.replace("name: s", "name: S"),
+    );
+    node.write("shop/map.yaml", typed("renamed", "v"));
+    node.run("check --no-decrypt")
+        .exits(1)
+        .says("s.yaml:4: ")
+        .says("shop/kustomization.yaml: kustomize failed")
+        .says("2 problems");
 }

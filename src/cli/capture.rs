@@ -37,7 +37,7 @@ pub(super) struct Args {
 struct Report {
     files: Vec<DropInFile>,
     written: bool,
-    /// Edited, and left out.
+    /// The edited objects that are left out, because their values are secret.
     secrets: Vec<ObjectName>,
 }
 
@@ -73,7 +73,9 @@ impl Args {
                 .rev()
                 .find_map(|root| root.join(&addon).metadata().ok());
             let mode = file.map_or(0o644, |file| file.permissions().mode());
-            files.iter().try_for_each(|file| file.write(mode & 0o644))?;
+            for file in &files {
+                file.write(mode & 0o644)?;
+            }
         }
         let report = Report {
             written: !self.stdout && !files.is_empty(),
@@ -127,24 +129,21 @@ fn drop_ins(context: &Context, addon: &str, captured: &Captured) -> Result<Vec<D
     let stem = stem_after(&last_name_in(&context.settings, &folder));
     let documents: Vec<_> = capture.documents.iter().map(yaml::write).collect();
     let contents = [
-        ("yaml", Some(documents.join("---\n"))),
-        ("corefile", capture.fragment),
+        ("yaml", documents.join("---\n")),
+        ("corefile", capture.fragment.unwrap_or_default()),
     ];
-    let file = |(extension, content): (&str, Option<String>)| {
-        let path = context
-            .settings
-            .dir
-            .join(&folder)
-            .join(format!("{stem}.{extension}"));
-        Some(DropInFile {
-            path,
-            content: content.filter(|content| !content.is_empty())?,
-        })
-    };
-    Ok(contents.into_iter().filter_map(file).collect())
+    let directory = context.settings.dir.join(&folder);
+    let mut files = Vec::new();
+    for (extension, content) in contents {
+        if !content.is_empty() {
+            let path = directory.join(format!("{stem}.{extension}"));
+            files.push(DropInFile { path, content });
+        }
+    }
+    Ok(files)
 }
 
-/// Of the drop-ins in `folder`, in any of the directories.
+/// The name that sorts last among the drop-ins in `folder`, in any of the directories.
 fn last_name_in(settings: &Settings, folder: &str) -> String {
     let roots = settings.roots();
     let entries = roots
@@ -187,7 +186,7 @@ impl DropInFile {
 }
 
 impl Report {
-    /// One file as it is; several, each under its name.
+    /// A single file is printed as it is. Several are each printed under their name.
     fn contents(&self) -> String {
         let titled = |file: &DropInFile| {
             format!(

@@ -2,36 +2,47 @@
 
 use std::path::PathBuf;
 
-use serde_json::json;
-
-use super::print::{BAD, GOOD, Text, count};
+use super::print::{BAD, GOOD, Text, WARN, count};
 use super::{Context, Exit, Outcome};
-use crate::source;
+use crate::source::{self, Decryption};
 
 const EXAMPLES: &str = "\
 Examples:
   manifestd check                the settings and the whole directory
-  manifestd check new/web.yaml   a file, before it is put in place";
+  manifestd check new/web.yaml   a file, before it is put in place
+  manifestd check --no-decrypt   where there is no sops key, as in CI";
 
 /// Report every error in the settings, files and drop-ins
 ///
-/// Needs no cluster, so it cannot tell what the API server would refuse; `plan` can.
+/// Needs no cluster. It knows the common reasons for which an API server refuses an object; `plan` asks the real one.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// Files or directories [default: the directory of manifests]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Do not run sops, and check everything but the encrypted values
+    #[arg(long)]
+    no_decrypt: bool,
 }
 
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
-        let problems = source::check(&self.paths, &context.settings);
-        context.print(&json!({"problems": problems}), || {
+        let decryption = if self.no_decrypt {
+            Decryption::Off
+        } else {
+            Decryption::On
+        };
+        let report = source::check(&self.paths, &context.settings, decryption);
+        let problems = &report.problems;
+        context.print(&report, || {
             let mut text = Text::default();
-            problems
-                .iter()
-                .for_each(|problem| text.message(0, (BAD, ""), &problem.to_string()));
+            for warning in &report.warnings {
+                text.message(0, (WARN, "warning: "), warning);
+            }
+            for problem in problems {
+                text.message(0, (BAD, ""), &problem.to_string());
+            }
             match problems.len() {
                 0 => text.line(0, &[(GOOD, "No problems.")]),
                 number => text.line(0, &[(BAD, &count(number, "problem")), (BAD, ".")]),

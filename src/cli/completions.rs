@@ -1,9 +1,9 @@
 //! `manifestd completions`
 
-use clap::CommandFactory;
+use clap::Command;
 use clap_complete::Shell;
 
-use super::{Cli, Exit, Outcome, print};
+use super::{Exit, Outcome, print};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -18,9 +18,9 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) fn execute(self) -> Outcome {
+    pub(super) fn execute(self, mut top: Command) -> Outcome {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "manifestd", &mut script);
+        clap_complete::generate(self.shell, &mut top, "manifestd", &mut script);
         print::data(&String::from_utf8_lossy(&script))?;
         Ok(Exit::Fine)
     }

@@ -9,7 +9,7 @@ use super::print::{self, Format, ProgressBar, Text};
 use crate::control;
 use crate::protocol::{self, Operation, Reply, Request};
 use crate::report::{Plan, Status};
-use crate::settings::{self, Settings};
+use crate::settings::{self, Loader, Settings};
 use crate::suggest::did_you_mean;
 
 pub(super) const NEEDS_YES: &str = "Nothing was changed; add --yes to go ahead.";
@@ -27,7 +27,7 @@ impl Exit {
         if needed { Self::Attention } else { Self::Fine }
     }
 
-    /// As `kubectl diff` has it.
+    /// The statuses of `kubectl diff`.
     pub(super) fn of_comparison(differs: bool, failed: bool) -> Self {
         if failed {
             Self::CouldNotRun
@@ -69,9 +69,18 @@ fn hint(error: &protocol::Error) -> String {
 pub(super) struct Context {
     pub(super) settings: Settings,
     pub(super) format: Format,
+    loader: Loader,
 }
 
 impl Context {
+    pub(super) fn load(loader: &Loader, format: Format) -> Result<Self, Error> {
+        Ok(Self {
+            settings: loader.load()?,
+            format,
+            loader: loader.clone(),
+        })
+    }
+
     /// An addon's name, also where a shell completed it as a path: `./web.yaml`, `shop/`, `/var/lib/manifests/web.yaml`.
     pub(super) fn addon(&self, typed: &str) -> String {
         let mut roots = self.settings.roots().rev();
@@ -93,10 +102,15 @@ impl Context {
     }
 
     pub(super) fn call(&self, request: Request) -> Result<Reply, protocol::Error> {
+        let writes = request.writes();
         let bar = ProgressBar::new("objects");
-        control::call(&self.settings, request, &mut |progress| {
+        let reply = control::call(&self.settings, request, &mut |progress| {
             bar.show(progress, "")
-        })
+        })?;
+        if writes {
+            self.loader.record(&self.settings);
+        }
+        Ok(reply)
     }
 
     pub(super) fn status(&self, addons: Vec<String>) -> Result<Status, Error> {

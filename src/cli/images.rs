@@ -1,13 +1,11 @@
 //! `manifestd images`
 
-use std::collections::BTreeSet;
-
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::desired::{Desired, Unnamed};
-use super::print::{PLAIN, Text};
+use super::image_search::Images;
+use super::print::{self, Format, PLAIN, Text};
 use super::{Context, Outcome};
-use crate::yaml;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -16,7 +14,7 @@ Examples:
 
 /// List the container images that the addons use, for an air gap
 ///
-/// Needs no cluster.
+/// Needs no cluster. Images that are only named in arguments, variables or ConfigMaps are guesses, and standard error says which.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
@@ -36,64 +34,27 @@ impl Args {
             Unnamed::InUse
         };
         let desired = Desired::read(context, &context.addons(&self.addons), unnamed)?;
-        let images: BTreeSet<_> = desired.objects().flat_map(images_of).collect();
-        context.print(&json!({"images": images}), || {
-            let mut text = Text::default();
-            images
-                .iter()
-                .for_each(|image| text.line(0, &[(PLAIN, image)]));
-            text
-        })?;
+        let mut images = Images::default();
+        for object in desired.objects() {
+            images.add(object);
+        }
+        context.print(
+            &json!({"images": images.all(), "guessed": images.guessed()}),
+            || {
+                let mut text = Text::default();
+                for image in images.all() {
+                    text.line(0, &[(PLAIN, image)]);
+                }
+                text
+            },
+        )?;
+        if context.format == Format::Text {
+            for image in images.guessed() {
+                print::warning(&format!(
+                    "{image} is guessed from an argument, a variable or a ConfigMap"
+                ));
+            }
+        }
         Ok(desired.report_problems())
-    }
-}
-
-fn images_of(object: &Value) -> Vec<String> {
-    let mut images = Vec::new();
-    match object["kind"].as_str() {
-        Some("Secret" | "CustomResourceDefinition") => {}
-        // A provisioner keeps the manifest of its helper pod in one.
-        Some("ConfigMap") => {
-            let texts = object["data"]
-                .as_object()
-                .into_iter()
-                .flat_map(|data| data.values().filter_map(Value::as_str));
-            let manifests = texts.filter(|text| text.contains("containers"));
-            for document in
-                manifests.flat_map(|text| yaml::read(text.as_bytes()).unwrap_or_default())
-            {
-                collect(&document.value, &mut images);
-            }
-        }
-        _ => {
-            // Operators' resources, such as a Prometheus, name theirs here.
-            images.extend(object["spec"]["image"].as_str().map(str::to_owned));
-            collect(object, &mut images);
-        }
-    }
-    images.retain(|image| !image.is_empty() && !image.contains(char::is_whitespace));
-    images
-}
-
-fn collect(value: &Value, images: &mut Vec<String>) {
-    match value {
-        Value::Array(items) => items.iter().for_each(|item| collect(item, images)),
-        Value::Object(fields) => {
-            for (key, field) in fields {
-                let pointer = match key.as_str() {
-                    "containers" | "initContainers" | "ephemeralContainers" => "/image",
-                    "volumes" => "/image/reference",
-                    _ => {
-                        collect(field, images);
-                        continue;
-                    }
-                };
-                let items = field.as_array().into_iter().flatten();
-                images.extend(
-                    items.filter_map(|item| Some(item.pointer(pointer)?.as_str()?.to_owned())),
-                );
-            }
-        }
-        _ => {}
     }
 }

@@ -40,7 +40,7 @@ impl Args {
             self.distribution,
             from,
             self.yes,
-            &mut |it| bar.show(it, ""),
+            &mut |progress| bar.show(progress, ""),
         );
         drop(bar);
         let report = report?;
@@ -88,10 +88,9 @@ fn text(report: &Report) -> Text {
         } else {
             "Afterwards:"
         });
-        report
-            .next
-            .iter()
-            .for_each(|step| text.message(2, (PLAIN, "- "), step));
+        for step in &report.next {
+            text.message(2, (PLAIN, "- "), step);
+        }
     }
     text.gap();
     for failure in &report.failures {
@@ -101,20 +100,23 @@ fn text(report: &Report) -> Text {
             &format!("{}: {}", failure.addon, failure.message),
         );
     }
-    let steps = count(report.steps.len(), "step");
-    let summary = match report.written {
-        _ if !report.failures.is_empty() => {
-            "The import is not finished; mend that, and run it again.".into()
-        }
-        _ if report.steps.is_empty() && report.blocked.is_empty() => {
-            "There is nothing more to import.".into()
-        }
-        _ if report.steps.is_empty() => "Nothing was changed.".into(),
-        true => format!("{steps} taken."),
-        false => format!("{steps} to take. Nothing was changed; add --yes to go ahead."),
-    };
-    text.line(0, &[(PLAIN, &summary)]);
+    text.line(0, &[(PLAIN, &summary(report))]);
     text
+}
+
+fn summary(report: &Report) -> String {
+    let steps = count(report.steps.len(), "step");
+    if !report.failures.is_empty() {
+        "The import is not finished; mend that, and run it again.".into()
+    } else if report.steps.is_empty() && report.blocked.is_empty() {
+        "There is nothing more to import.".into()
+    } else if report.steps.is_empty() {
+        "Nothing was changed.".into()
+    } else if report.written {
+        format!("{steps} taken.")
+    } else {
+        format!("{steps} to take. Nothing was changed; add --yes to go ahead.")
+    }
 }
 
 fn adopt(text: &mut Text, adoption: &Adoption, distribution: Distribution) {
@@ -127,16 +129,15 @@ fn adopt(text: &mut Text, adoption: &Adoption, distribution: Distribution) {
         ],
     );
     let mut detail = |line: String| text.line(11, &[(PLAIN, &line)]);
-    adoption
-        .creates
-        .iter()
-        .for_each(|object| detail(format!("creates {object}")));
-    adoption.edits.iter().for_each(|kept| {
+    for object in &adoption.creates {
+        detail(format!("creates {object}"));
+    }
+    for kept in &adoption.edits {
         detail(format!(
             "keeps your edit of {}: {}",
             kept.object, kept.edit.path
-        ))
-    });
+        ));
+    }
     if adoption.defaults > 0 {
         detail(format!(
             "keeps {} of {distribution}, as edits",
@@ -145,15 +146,15 @@ fn adopt(text: &mut Text, adoption: &Adoption, distribution: Distribution) {
     }
 }
 
-/// The files of each reason, then the reason.
+/// Prints the files that share a reason, and then that reason.
 fn files(text: &mut Text, heading: &str, files: &[Left]) {
     let mut by_reason = BTreeMap::<_, Vec<_>>::new();
-    files.iter().for_each(|left| {
+    for left in files {
         by_reason
             .entry(&left.reason)
             .or_default()
-            .push(left.file.as_str())
-    });
+            .push(left.file.as_str());
+    }
     if !files.is_empty() {
         text.heading(heading);
     }

@@ -2,11 +2,11 @@
 
 use std::io;
 
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
-use super::{Cli, Exit, Outcome, print};
+use super::{Exit, Outcome, print};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,17 +21,16 @@ type Section = fn(&Man, &mut dyn io::Write) -> io::Result<()>;
 
 impl Args {
     /// One page for all commands, where clap_mangen would refer to a page for each.
-    pub(super) fn execute(self) -> Outcome {
-        let top = Cli::command();
+    pub(super) fn execute(self, top: &Command) -> Outcome {
         let mut page = sections(
-            &top,
+            top,
             &[
                 Man::render_title,
                 Man::render_name_section,
                 Man::render_synopsis_section,
             ],
         )?;
-        page += &sections(&top, &[Man::render_options_section])?;
+        page += &sections(top, &[Man::render_options_section])?;
         page += ".SH COMMANDS\n";
         for command in top.get_subcommands() {
             let name = command.get_name();
@@ -51,17 +50,18 @@ impl Args {
             page += &examples(&command);
         }
         page += ".SH EXAMPLES\n";
-        page += &examples(&top);
+        page += &examples(top);
         print::data(&page)?;
         Ok(Exit::Fine)
     }
 }
 
 fn sections(command: &Command, sections: &[Section]) -> io::Result<String> {
-    let (man, mut roff) = (Man::new(command.clone()), Vec::new());
-    sections
-        .iter()
-        .try_for_each(|section| section(&man, &mut roff))?;
+    let man = Man::new(command.clone());
+    let mut roff = Vec::new();
+    for section in sections {
+        section(&man, &mut roff)?;
+    }
     Ok(String::from_utf8_lossy(&roff).into_owned())
 }
 

@@ -10,6 +10,7 @@ mod desired;
 mod diff;
 mod forget;
 mod history;
+mod image_search;
 mod images;
 mod import;
 mod man;
@@ -27,7 +28,7 @@ mod wait;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::settings::{Flags, Loader};
 use context::{Context, Error, Exit, Outcome};
@@ -124,12 +125,7 @@ impl Cli {
         });
         let staged = self.flags.dir.is_some();
         let loader = Loader::new(self.flags, environment);
-        let context = || {
-            Ok::<_, Error>(Context {
-                settings: loader.load()?,
-                format: self.output,
-            })
-        };
+        let context = || Context::load(&loader, self.output);
         match self.command {
             Command::Run(args) => args.execute(loader),
             Command::Status(args) => args.execute(&context()?),
@@ -149,16 +145,14 @@ impl Cli {
             Command::Render(args) => args.execute(&context()?),
             Command::Check(args) => args.execute(&context()?),
             Command::Images(args) => args.execute(&context()?),
-            Command::Completions(args) => args.execute(),
-            Command::Man(args) => args.execute(),
+            Command::Completions(args) => args.execute(Self::command()),
+            Command::Man(args) => args.execute(&Self::command()),
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]

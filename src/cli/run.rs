@@ -18,7 +18,7 @@ pub(super) struct Args;
 
 impl Args {
     pub(super) fn execute(self, loader: Loader) -> Outcome {
-        daemon::run(loader)?;
+        daemon::run(loader.recording())?;
         Ok(Exit::Fine)
     }
 }

@@ -19,8 +19,8 @@ pub(crate) const LOCK_PATIENCE: Duration = Duration::from_secs(15);
 pub(crate) const LOCK_RETRY: Duration = Duration::from_millis(100);
 
 /// How long a daemon has to acknowledge a request. A reader can do without it, so it gives up sooner.
-const READER_PATIENCE: Duration = Duration::from_secs(3);
-const WRITER_PATIENCE: Duration = Duration::from_secs(60);
+const READER_TIMEOUT: Duration = Duration::from_secs(3);
+const WRITER_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) fn call(
     settings: &Settings,
@@ -72,9 +72,9 @@ fn ask(
     progress: &mut dyn FnMut(Progress),
 ) -> io::Result<Answer> {
     stream.set_read_timeout(Some(if request.writes() {
-        WRITER_PATIENCE
+        WRITER_TIMEOUT
     } else {
-        READER_PATIENCE
+        READER_TIMEOUT
     }))?;
     let call = Call {
         version: wire::VERSION.into(),
@@ -85,7 +85,7 @@ fn ask(
     for line in BufReader::new(stream).lines() {
         match serde_json::from_str(&line?)? {
             Frame::Accepted => stream.set_read_timeout(None)?,
-            Frame::Progress(so_far) => progress(so_far),
+            Frame::Progress(latest) => progress(latest),
             Frame::Done(result) => return Ok(Answer::Done(result)),
             Frame::Declined(reason) => return Ok(Answer::Declined(reason)),
         }

@@ -41,7 +41,7 @@ impl Server {
         })
     }
 
-    /// Cancel-safe.
+    /// This is safe to cancel in a `select!`.
     pub(crate) async fn next(&mut self) -> Option<Job> {
         self.jobs.recv().await
     }
@@ -96,18 +96,16 @@ impl Job {
 async fn accept(listener: UnixListener, state_dir: PathBuf, jobs: mpsc::UnboundedSender<Job>) {
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => drop(tokio::spawn(converse(
-                stream,
-                state_dir.clone(),
-                jobs.clone(),
-            ))),
-            // Out of descriptors: trying again at once would spin.
+            Ok((stream, _)) => {
+                tokio::spawn(serve_connection(stream, state_dir.clone(), jobs.clone()));
+            }
+            // The process is out of descriptors, so trying again at once would spin.
             Err(_) => tokio::time::sleep(Duration::from_secs(1)).await,
         }
     }
 }
 
-async fn converse(
+async fn serve_connection(
     mut stream: UnixStream,
     state_dir: PathBuf,
     jobs: mpsc::UnboundedSender<Job>,
@@ -119,7 +117,7 @@ async fn converse(
     tokio::time::timeout(CALL_DEADLINE, reader.read_line(&mut line)).await??;
 
     let admitted = if peer == 0 || peer == geteuid().as_raw() {
-        understand(serde_json::from_str(&line)?)
+        parse_call(serde_json::from_str(&line)?)
     } else {
         Err(Frame::Done(Box::new(Err(Error::Permission {
             path: state_dir.display().to_string(),
@@ -131,7 +129,7 @@ async fn converse(
     };
 
     let (frames, mut answers) = mpsc::unbounded_channel();
-    let (progress, mut so_far) = watch::channel(Progress::default());
+    let (progress, mut latest) = watch::channel(Progress::default());
     let _ = jobs.send(Job {
         request,
         settings,
@@ -141,20 +139,20 @@ async fn converse(
     loop {
         let frame = tokio::select! {
             biased;
-            // A command sends nothing after its call, so this is its going away.
+            // A command sends nothing after its call, so this means that it has gone.
             _ = reader.read_u8() => return Ok(()),
             frame = answers.recv() => match frame {
                 Some(frame) => frame,
                 None => return Ok(()),
             },
-            Ok(()) = so_far.changed() => Frame::Progress(*so_far.borrow_and_update()),
+            Ok(()) = latest.changed() => Frame::Progress(*latest.borrow_and_update()),
         };
         writer.write_all(&wire::line(&frame)?).await?;
     }
 }
 
 /// Another version has other bundles, so its `plan` is not what this daemon would apply.
-fn understand(call: Call<Value>) -> Result<(Request, Fingerprint), Frame> {
+fn parse_call(call: Call<Value>) -> Result<(Request, Fingerprint), Frame> {
     match serde_json::from_value(call.request) {
         Ok(request) if call.version == wire::VERSION => Ok((request, call.settings)),
         _ => Err(Frame::Declined(format!(
@@ -219,8 +217,8 @@ mod tests {
         let mut server = Server::bind(state.path()).unwrap();
         let (seen, mut shown) = mpsc::unbounded_channel();
         tokio::task::spawn_blocking(move || {
-            call(&settings, forget(), &mut |so_far| {
-                seen.send(so_far).unwrap()
+            call(&settings, forget(), &mut |latest| {
+                seen.send(latest).unwrap()
             })
         });
         let job = server.next().await.unwrap();
@@ -246,7 +244,7 @@ mod tests {
             request,
         };
         assert!(
-            matches!(understand(call), Err(Frame::Declined(reason)) if reason.contains("systemctl restart"))
+            matches!(parse_call(call), Err(Frame::Declined(reason)) if reason.contains("systemctl restart"))
         );
     }
 }

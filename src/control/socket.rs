@@ -18,13 +18,11 @@ pub(super) fn path(state_dir: &Path) -> PathBuf {
 /// The caller holds the lock of `state_dir`, so a socket that is there was left by a daemon that died.
 pub(super) fn bind(state_dir: &Path) -> io::Result<UnixListener> {
     let path = path(state_dir);
-    fs::remove_file(&path).or_else(|error| {
-        if error.kind() == ErrorKind::NotFound {
-            Ok(())
-        } else {
-            Err(error)
-        }
-    })?;
+    if let Err(error) = fs::remove_file(&path)
+        && error.kind() != ErrorKind::NotFound
+    {
+        return Err(error);
+    }
     let listener = with_address(state_dir, UnixListener::bind_addr)?;
     fs::set_permissions(&path, Permissions::from_mode(0o600))?;
     listener.set_nonblocking(true)?;

@@ -17,7 +17,7 @@ pub(crate) use helm_hook::left_out_hook;
 pub(crate) use inputs::{Input, Inputs, Root};
 pub(crate) use names::{drop_in_directory, is_always_ignored, is_input};
 pub(crate) use rendered::Rendered;
-pub(crate) use sealed::Sealed;
+pub(crate) use sealed::{Encoding, Sealed, SealedFile, SealedKustomization};
 pub(crate) use skips::Skips;
 pub(crate) use text::Text;
 pub(crate) use unknown::{ObjectNames, Unknown};

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_yaml::Value;
 
+use super::types::{Automation, DnsProvider, Settings};
 use super::values::{self, Parsed, addresses, choice, extend, list, one};
-use super::{Automation, DnsProvider, Settings};
 
 /// One value, with the directory that a relative path in it starts from.
 pub(super) struct Given<'a> {

@@ -3,17 +3,21 @@
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use clap::ValueHint::{DirPath, FilePath};
-use serde_yaml::Value;
 
-use super::keys::{ALIASES, Given, KEYS, SECTIONS};
-use super::{Settings, values};
+use super::emptied::{self, Contents};
+use super::file::{self, Content};
+use super::keys::KEYS;
+use super::layer::{self, Entry, Error};
+use super::types::Settings;
+use super::values;
 use crate::suggest::{nearest, within};
 
 const CONFIG: &str = "/etc/manifestd/config.yaml";
 
-/// Of k3s, rke2, k0s, kubeadm, MicroShift and MicroK8s. `~/.kube` may point at any cluster, so it is not here.
+/// The admin files of k3s, rke2, k0s, kubeadm, MicroShift and MicroK8s. `~/.kube` may point at any cluster, so it is not here.
 const ADMIN_KUBECONFIGS: [&str; 6] = [
     "/etc/rancher/k3s/k3s.yaml",
     "/etc/rancher/rke2/rke2.yaml",
@@ -52,26 +56,14 @@ pub(crate) struct Flags {
     pub(crate) disable: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{place}: {message}")]
-pub(crate) struct Error {
-    /// A file with its line, a variable or a flag.
-    place: String,
-    message: String,
-}
-
 /// Holds the flags and the environment, so that the files can be read again at any time.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Loader {
     flags: Flags,
     environment: BTreeMap<String, String>,
-}
-
-/// One setting as one layer gives it.
-struct Entry {
-    key: String,
-    value: Value,
-    place: String,
+    /// What the last good load found in the files.
+    last_contents: Arc<Mutex<Contents>>,
+    records_each_load: bool,
 }
 
 impl Loader {
@@ -85,6 +77,15 @@ impl Loader {
                 .into_iter()
                 .filter(|(_, value)| !value.is_empty())
                 .collect(),
+            ..Self::default()
+        }
+    }
+
+    /// For the daemon: every good load is followed by [`Self::record`].
+    pub(crate) fn recording(self) -> Self {
+        Self {
+            records_each_load: true,
+            ..self
         }
     }
 
@@ -93,29 +94,82 @@ impl Loader {
             kubeconfigs: self.default_kubeconfigs(),
             ..Settings::default()
         };
-        let config = self.config();
-        let fragments = self
-            .fragments()
-            .map_err(|error| unreadable(&self.fragment_dir(), &error))?;
-        let main = (self.named_config().is_some() || !is_absent(&config)).then_some(&config);
-        for file in main.into_iter().chain(&fragments) {
-            let bytes = std::fs::read(file).map_err(|error| unreadable(file, &error))?;
-            let entries = file_entries(file, &encoding_rs::UTF_8.decode(&bytes).0)?;
-            apply(&mut settings, &entries, config.parent().unwrap_or(&config))?;
+        let contents = self.apply_files(&mut settings)?;
+        layer::apply(&mut settings, &self.variable_entries()?, Path::new(""))?;
+        layer::apply(&mut settings, &self.flag_entries()?, Path::new(""))?;
+        if let Some(path) = contents
+            .empty
+            .iter()
+            .find(|path| self.had_settings(path, &settings))
+        {
+            let message = "the file is empty, but it had settings; restore them, or to have none, delete it or put a comment in it";
+            return Err(Error::new(path.display().to_string(), message));
         }
-        apply(&mut settings, &self.variable_entries()?, Path::new(""))?;
-        apply(&mut settings, &self.flag_entries(), Path::new(""))?;
         if settings.node_name.is_empty() {
             settings.node_name = host_name()?;
         }
         if settings.dns.stub_domains.contains_key(&settings.dns.domain) {
             let message = format!("{} is the cluster's own domain", settings.dns.domain);
-            return Err(Error {
-                place: "the setting `dns.stubDomains`".into(),
-                message,
-            });
+            return Err(Error::new("the setting `dns.stubDomains`", message));
+        }
+        *self.last_contents() = contents;
+        if self.records_each_load {
+            self.record(&settings);
         }
         Ok(settings)
+    }
+
+    /// Notes in the state directory which files had settings at the last load, so that a later run refuses one
+    /// that has become empty.
+    pub(crate) fn record(&self, settings: &Settings) {
+        for directory in self.record_directories(settings) {
+            // A full disk must not stop the settings from loading, and the store reports it anyway.
+            let _ = self.last_contents().record(&directory);
+        }
+    }
+
+    fn had_settings(&self, path: &Path, settings: &Settings) -> bool {
+        let is_recorded = |directory: &PathBuf| emptied::recorded(directory).contains(path);
+        self.last_contents().with_settings.contains(path)
+            || self.record_directories(settings).iter().any(is_recorded)
+    }
+
+    /// The emptied file may be the one that named `stateDir`, so the directory that systemd gives the service has a
+    /// record too.
+    fn record_directories(&self, settings: &Settings) -> Vec<PathBuf> {
+        let of_service = self
+            .environment
+            .get("STATE_DIRECTORY")
+            .and_then(|paths| std::env::split_paths(paths).next());
+        std::iter::once(settings.state_dir.clone())
+            .chain(of_service)
+            .collect()
+    }
+
+    fn last_contents(&self) -> MutexGuard<'_, Contents> {
+        self.last_contents
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn apply_files(&self, settings: &mut Settings) -> Result<Contents, Error> {
+        let config = self.config();
+        let mut paths = self
+            .fragments()
+            .map_err(|error| unreadable(&self.fragment_dir(), &error))?;
+        if self.named_config().is_some() || !is_absent(&config) {
+            paths.insert(0, config.clone());
+        }
+        let mut contents = Contents::default();
+        for path in paths {
+            let bytes = std::fs::read(&path).map_err(|error| unreadable(&path, &error))?;
+            match file::apply(settings, &path, &bytes, config.parent().unwrap_or(&config))? {
+                Content::Empty => contents.empty.insert(path),
+                Content::OnlyComments => contents.with_only_comments.insert(path),
+                Content::Settings => contents.with_settings.insert(path),
+            };
+        }
+        Ok(contents)
     }
 
     /// What to watch for changes: the settings file, its `.d` directory and the files in that. They need not exist.
@@ -179,10 +233,7 @@ impl Loader {
             let Some(name) = place.strip_prefix("MANIFESTD_") else {
                 continue;
             };
-            let fail = |message| Error {
-                place: place.clone(),
-                message,
-            };
+            let fail = |message| Error::new(place, message);
             let Some((key, ..)) = KEYS.iter().find(|(_, variable, _)| *variable == name) else {
                 // Others use the prefix too (a Service named manifestd does), so only a near miss is an error.
                 let variables = KEYS.iter().map(|(_, variable, _)| *variable);
@@ -210,7 +261,7 @@ impl Loader {
         Ok(entries)
     }
 
-    fn flag_entries(&self) -> Vec<Entry> {
+    fn flag_entries(&self) -> Result<Vec<Entry>, Error> {
         let Flags {
             config: _,
             dir,
@@ -238,151 +289,21 @@ impl Loader {
                 Some(disable.join(",")).filter(|names| !names.is_empty()),
             ),
         ];
-        let entry = |(key, flag, text): (&str, &str, Option<String>)| {
-            Some(Entry {
+        let mut entries = Vec::new();
+        for (key, flag, text) in given {
+            let Some(text) = text else { continue };
+            // `--dir "$UNSET"` must not fall back on the real directory.
+            if text.trim().is_empty() {
+                return Err(Error::new(flag, "needs a value"));
+            }
+            entries.push(Entry {
                 key: key.into(),
-                value: text?.into(),
+                value: text.into(),
                 place: flag.into(),
-            })
-        };
-        given.into_iter().filter_map(entry).collect()
+            });
+        }
+        Ok(entries)
     }
-}
-
-/// Applies one layer. A key without a value says nothing.
-fn apply(settings: &mut Settings, entries: &[Entry], base: &Path) -> Result<(), Error> {
-    let mut seen = BTreeMap::new();
-    for Entry {
-        key: spelling,
-        value,
-        place,
-    } in entries
-    {
-        let fail = |message| Error {
-            place: place.clone(),
-            message,
-        };
-        let key = ALIASES
-            .iter()
-            .find(|(alias, _)| alias == spelling)
-            .map_or(spelling.as_str(), |(_, key)| key);
-        let (.., set) = KEYS
-            .iter()
-            .find(|(name, ..)| *name == key)
-            .ok_or_else(|| fail(unknown_key(key)))?;
-        // `--dir "$UNSET"` must not fall back on the real directory.
-        if value.as_str().is_some_and(|text| text.trim().is_empty()) && place.starts_with("--") {
-            return Err(fail("needs a value".into()));
-        }
-        if value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty()) {
-            continue;
-        }
-        if let Some((other, _)) = seen.insert(key, (spelling, value)) {
-            return Err(fail(format!(
-                "{other} and {spelling} are one setting; keep one of them"
-            )));
-        }
-        set(settings, &Given { value, base })
-            .map_err(|message| fail(format!("{spelling}: {message}")))?;
-        let names = |key| {
-            seen.get(key)
-                .and_then(|(_, value)| values::list(value, values::name).ok())
-        };
-        if let (Some(enable), Some(disable)) = (names("enable"), names("disable"))
-            && let Some(name) = enable.iter().find(|name| disable.contains(name))
-        {
-            return Err(fail(format!(
-                "{name} is in both enable and disable; keep one of them"
-            )));
-        }
-    }
-    Ok(())
-}
-
-fn unknown_key(key: &str) -> String {
-    fn leaf(key: &str) -> &str {
-        key.rsplit('.').next().unwrap_or(key)
-    }
-    // By its last part, which also finds a key that was indented too much or too little.
-    let spellings = || {
-        KEYS.iter()
-            .map(|(name, ..)| (*name, *name))
-            .chain(ALIASES)
-            .chain(SECTIONS.map(|s| (s, s)))
-    };
-    let meant = nearest(leaf(key), spellings().map(|(spelling, _)| leaf(spelling)))
-        .and_then(|found| spellings().find(|(spelling, _)| leaf(spelling) == found));
-    let hint = meant
-        .map(|(_, name)| format!(" (did you mean {name:?}?)"))
-        .unwrap_or_default();
-    format!("unknown setting {key:?}{hint}")
-}
-
-fn file_entries(file: &Path, text: &str) -> Result<Vec<Entry>, Error> {
-    let place = |line: Option<usize>| {
-        format!(
-            "{}{}",
-            file.display(),
-            line.map(|n| format!(":{n}")).unwrap_or_default()
-        )
-    };
-    let document: Value = serde_yaml::from_str(text).map_err(|error| Error {
-        place: place(error.location().map(|at| at.line())),
-        message: error.to_string(),
-    })?;
-    let children = |value: &Value, section: Option<&str>| {
-        let line = section.and_then(|section| line_of(text, section));
-        let fail = |message: &str| Error {
-            place: place(line),
-            message: message.into(),
-        };
-        if !value.is_null() && !value.is_mapping() {
-            return Err(fail(&format!(
-                "{} must be lines of the form `key: value`",
-                section.unwrap_or("settings")
-            )));
-        }
-        let entry = |(key, value): (&Value, &Value)| {
-            let key = values::text(key).map_err(|_| fail("a key must be a word"))?;
-            let key = section.map_or(key.clone(), |section| format!("{section}.{key}"));
-            Ok(Entry {
-                place: place(line_of(text, &key).or(line)),
-                key,
-                value: value.clone(),
-            })
-        };
-        value
-            .as_mapping()
-            .into_iter()
-            .flatten()
-            .map(entry)
-            .collect::<Result<Vec<_>, _>>()
-    };
-    let mut entries = Vec::new();
-    for entry in children(&document, None)? {
-        if SECTIONS.contains(&entry.key.as_str()) {
-            entries.extend(children(&entry.value, Some(&entry.key))?);
-        } else {
-            entries.push(entry);
-        }
-    }
-    Ok(entries)
-}
-
-/// serde_yaml keeps no positions, so this looks for each part of `key` at the start of a line.
-fn line_of(text: &str, key: &str) -> Option<usize> {
-    let mut lines = text.lines().zip(1..);
-    let mut find = |part: &str| {
-        let opens = |line: &str| {
-            line.trim_start()
-                .strip_prefix(part)
-                .is_some_and(|rest| rest.starts_with(':'))
-        };
-        lines
-            .find(|(line, _)| opens(line))
-            .map(|(_, number)| number)
-    };
-    key.split('.').try_fold(0, |_, part| find(part))
 }
 
 /// A dangling link is not absent: to ignore it would quietly bring back the defaults.
@@ -398,17 +319,11 @@ fn unreadable(path: &Path, error: &io::Error) -> Error {
         }
         _ => format!("cannot read the settings: {error}"),
     };
-    Error {
-        place: path.display().to_string(),
-        message,
-    }
+    Error::new(path.display().to_string(), message)
 }
 
 fn host_name() -> Result<String, Error> {
     let name = nix::unistd::gethostname().map_err(|error| error.to_string());
     name.and_then(|name| values::node_name(&name.to_string_lossy().to_lowercase()))
-        .map_err(|message| Error {
-            place: "the host name".into(),
-            message: format!("{message}; set nodeName"),
-        })
+        .map_err(|message| Error::new("the host name", format!("{message}; set nodeName")))
 }

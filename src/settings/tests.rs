@@ -1,6 +1,7 @@
 //! Settings from real files, variables and flags.
 
 use std::fs;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use proptest::prelude::*;

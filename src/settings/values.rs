@@ -12,7 +12,7 @@ use crate::suggest::did_you_mean;
 /// The error says what is wrong with the value; the caller adds where it stands.
 pub(super) type Parsed<T> = Result<T, String>;
 
-/// Longer ones are typos, and would overflow a clock.
+/// Longer durations are typos, and would overflow a clock.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
 pub(super) fn text(value: &Value) -> Parsed<String> {
@@ -61,9 +61,11 @@ pub(super) fn addresses<T: PartialEq>(
     value: &Value,
     parse: impl Fn(&str) -> Parsed<T>,
 ) -> Parsed<Vec<T>> {
-    Some(list(value, parse)?)
-        .filter(|items| !items.is_empty())
-        .ok_or_else(|| "needs at least one address".into())
+    let addresses = list(value, parse)?;
+    if addresses.is_empty() {
+        return Err("needs at least one address".into());
+    }
+    Ok(addresses)
 }
 
 /// Adds the entries of `value` to `map`. An entry without a value removes its key.
@@ -121,9 +123,11 @@ pub(super) fn duration(word: &str) -> Parsed<Duration> {
 }
 
 pub(super) fn interval(word: &str) -> Parsed<Duration> {
-    Some(duration(word)?)
-        .filter(|duration| !duration.is_zero())
-        .ok_or_else(|| "must be longer than 0s".into())
+    let interval = duration(word)?;
+    if interval.is_zero() {
+        return Err("must be longer than 0s".into());
+    }
+    Ok(interval)
 }
 
 pub(super) fn ip(word: &str) -> Parsed<IpAddr> {
@@ -156,7 +160,7 @@ pub(super) fn cidr(word: &str) -> Parsed<IpNet> {
     range.map_err(|_| format!("{word:?} is not an address range, such as 10.0.0.0/16"))
 }
 
-/// In lower case, without a final dot.
+/// Returns the name in lower case, without a final dot.
 pub(super) fn domain(word: &str) -> Parsed<String> {
     let name = word.strip_suffix('.').unwrap_or(word);
     if ip(name).is_ok() {
@@ -229,6 +233,10 @@ pub(super) fn image(word: &str) -> Parsed<String> {
         fits,
         "an image, such as registry.example/coredns:v1.14.7",
     )
+}
+
+pub(crate) fn is_image(word: &str) -> bool {
+    image(word).is_ok()
 }
 
 fn valid(word: &str, fits: bool, what: &str) -> Parsed<String> {

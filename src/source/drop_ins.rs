@@ -2,13 +2,15 @@
 
 use serde_json::Value;
 
-use super::{limits, objects, sops, vars};
+use super::options::Options;
+use super::{limits, objects, vars};
 use crate::model::{DropInDocument, DropIns, Text, names};
-use crate::object::{Hash, Problem};
+use crate::object::{Hash, Origin, Problem};
 use crate::overlay::DropIn;
 use crate::settings::Settings;
 
-pub(super) fn parse(files: &[Text], settings: &Settings) -> Result<DropIns, Vec<Problem>> {
+pub(super) fn parse(files: &[Text], options: Options<'_>) -> Result<DropIns, Vec<Problem>> {
+    let settings = options.settings;
     let mut drop_ins = DropIns::default();
     let mut hashes = Vec::new();
     let mut problems = Vec::new();
@@ -16,7 +18,7 @@ pub(super) fn parse(files: &[Text], settings: &Settings) -> Result<DropIns, Vec<
         let documents = if names::is_corefile(&file.name) {
             vec![Ok(corefile(file, settings))]
         } else {
-            match sops::decrypt(file, settings) {
+            match options.sops().decrypt_text(file) {
                 Ok(clear) => {
                     if clear.is_some() {
                         drop_ins.sealed.get_or_insert_with(|| files.to_vec());
@@ -88,13 +90,41 @@ fn patch(document: &DropInDocument) -> Result<DropIn, Problem> {
 
 /// Whether any drop-in may be for `object`. This is a first guess; `overlay` selects exactly.
 pub(super) fn may_change(drop_ins: &DropIns, object: &Value) -> bool {
+    drop_ins
+        .documents
+        .iter()
+        .any(|document| may_be_for(document, object))
+}
+
+/// The last drop-in for `object` that uses the variable `name`.
+pub(super) fn mentioning<'a>(
+    drop_ins: &'a DropIns,
+    object: &Value,
+    name: &str,
+) -> Option<&'a Origin> {
+    let reference = format!("%{{{name}}}%");
+    let mut candidates = drop_ins
+        .documents
+        .iter()
+        .rev()
+        .filter(|document| may_be_for(document, object));
+    candidates.find_map(|document| match document {
+        DropInDocument::Patch { value, origin } if value.to_string().contains(&reference) => {
+            Some(origin)
+        }
+        DropInDocument::Corefile { text, origin } if text.contains(&reference) => Some(origin),
+        _ => None,
+    })
+}
+
+fn may_be_for(document: &DropInDocument, object: &Value) -> bool {
     let is_named =
         |kind: &Value, name: &Value| object["kind"] == *kind && object["metadata"]["name"] == *name;
-    drop_ins.documents.iter().any(|document| match document {
+    match document {
         DropInDocument::Patch { value, .. } if value["kind"].is_null() => {
             is_named(&value["target"]["kind"], &value["target"]["name"])
         }
         DropInDocument::Patch { value, .. } => is_named(&value["kind"], &value["metadata"]["name"]),
         DropInDocument::Corefile { .. } => object["data"]["Corefile"].is_string(),
-    })
+    }
 }

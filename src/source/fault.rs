@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::object::{ObjectId, Origin, Problem};
+use super::{limits, sops};
+use crate::object::{Digest, ObjectId, Origin, Problem, Provenance};
 use crate::suggest::slip_for;
 use crate::yaml::{self, Step};
 
@@ -11,7 +12,7 @@ use crate::yaml::{self, Step};
 pub(super) struct Field(Vec<Step>);
 
 impl Field {
-    /// From keys with dots between them.
+    /// `keys` has dots between them, as in `spec.ports`.
     pub(super) fn named(keys: &str) -> Self {
         keys.split('.')
             .fold(Self::default(), |field, key| field.key(key))
@@ -34,17 +35,17 @@ impl Field {
 
     pub(super) fn unknown<'a>(&self, key: &str, known: impl IntoIterator<Item = &'a str>) -> Fault {
         let field = self.key(key);
-        let mend = match slip_for(key, known) {
+        let advice = match slip_for(key, known) {
             Some(nearest) => format!(" (did you mean \"{nearest}\"?)"),
             None => "; remove it, or check its indentation".into(),
         };
-        let message = format!("unknown field {field}{mend}");
+        let message = format!("unknown field {field}{advice}");
         field.fault(message)
     }
 
     /// `wanted` is a type's name in OpenAPI.
     pub(super) fn mistyped(self, found: &Value, wanted: &str) -> Fault {
-        let mend = match (wanted, found) {
+        let advice = match (wanted, found) {
             ("string", Value::Bool(_)) => {
                 "put it in quotes (bare yes, no, on and off are booleans too)"
             }
@@ -56,15 +57,15 @@ impl Field {
             _ => "correct it",
         };
         let message = format!(
-            "{self} must be {}, but is {}; {mend}",
-            spoken(wanted),
-            spoken(type_of(found))
+            "{self} must be {}, but is {}; {advice}",
+            type_in_words(wanted),
+            type_in_words(type_of(found))
         );
         self.fault(message)
     }
 }
 
-/// `.spec.ports[0].name`
+/// Prints as `.spec.ports[0].name`.
 impl std::fmt::Display for Field {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.0.iter().try_for_each(|step| match step {
@@ -81,6 +82,20 @@ pub(super) struct Fault {
 }
 
 impl Fault {
+    /// The line will be one in the object's own file, though a drop-in may have set the field.
+    pub(super) fn after_drop_ins(mut self, provenance: &Provenance) -> Self {
+        if provenance.drop_ins != Digest::default() {
+            self.message
+                .push_str(" (a drop-in changes this object, so look there too)");
+        }
+        self
+    }
+
+    /// Whether the top-level field at fault, such as `data`, has values that are still encrypted.
+    pub(super) fn is_in_ciphertext(&self, object: &Value) -> bool {
+        matches!(self.field.0.first(), Some(Step::Key(key)) if sops::has_ciphertext(&object[key]))
+    }
+
     /// `text` is that of the file at `origin`, if it is at hand.
     pub(super) fn into_problem(
         self,
@@ -100,8 +115,35 @@ impl Fault {
     }
 }
 
-/// As OpenAPI names it.
-pub(super) fn type_of(value: &Value) -> &'static str {
+#[derive(Default)]
+pub(super) struct Findings {
+    /// The API server would refuse these.
+    pub(super) faults: Vec<Fault>,
+    /// The API server may accept these, but they are probably slips.
+    pub(super) warnings: Vec<Fault>,
+}
+
+impl Findings {
+    pub(super) fn add(&mut self, fault: Fault) {
+        if self.faults.len() < limits::PROBLEMS_IN_A_FILE {
+            self.faults.push(fault);
+        }
+    }
+
+    pub(super) fn warn(&mut self, warning: Fault) {
+        if self.warnings.len() < limits::PROBLEMS_IN_A_FILE {
+            self.warnings.push(warning);
+        }
+    }
+}
+
+/// `wanted` is a type's name in OpenAPI.
+pub(super) fn has_type(value: &Value, wanted: &str) -> bool {
+    wanted == type_of(value) || (wanted == "integer" && value.is_i64())
+}
+
+/// The name that OpenAPI has for the type.
+fn type_of(value: &Value) -> &'static str {
     match value {
         Value::Null => "null",
         Value::Bool(_) => "boolean",
@@ -112,7 +154,7 @@ pub(super) fn type_of(value: &Value) -> &'static str {
     }
 }
 
-fn spoken(type_name: &str) -> String {
+fn type_in_words(type_name: &str) -> String {
     match type_name {
         "array" => "a list".into(),
         "object" => "a map".into(),

@@ -11,14 +11,14 @@ use nix::libc;
 
 use super::limits;
 use crate::model::{ObjectNames, Text, Unknown};
-use crate::object::Problem;
+use crate::object::{Origin, Problem};
 use crate::yaml;
 
-/// That of FAT.
+/// FAT keeps the times of files in steps of this length.
 const COARSEST_TICK: Duration = Duration::from_secs(2);
 
 /// Reads the files of one scan.
-pub(super) struct Reader {
+pub(crate) struct Reader {
     /// By device and inode, since links give a file many names.
     being_written: BTreeSet<(u64, u64)>,
     started: SystemTime,
@@ -39,7 +39,7 @@ impl Reader {
     pub(super) fn text(&self, name: &str, path: &Path) -> Result<Text, Unknown> {
         let bytes = self.bytes(name, path)?;
         let text = yaml::decode(&bytes).map_err(|error| {
-            mentioning(
+            unknown_with_text(
                 &bytes,
                 Some(Problem {
                     line: Some(error.line),
@@ -67,15 +67,14 @@ impl Reader {
             },
             ..Problem::of_file(name, unreadable(path, &error)).into()
         })?;
-        if self
-            .being_written
-            .contains(&(metadata.dev(), metadata.ino()))
-            || self.changed_under_us(&metadata)
-        {
-            return Err(mentioning(&bytes, None));
+        if self.is_being_written(&metadata) || self.changed_during_scan(&metadata) {
+            return Err(unknown_with_text(&bytes, None));
         }
         match world_writable(path, &metadata) {
-            Some(refusal) => Err(mentioning(&bytes, Some(Problem::of_file(name, refusal)))),
+            Some(refusal) => Err(unknown_with_text(
+                &bytes,
+                Some(Problem::of_file(name, refusal)),
+            )),
             None => Ok(bytes),
         }
     }
@@ -83,23 +82,22 @@ impl Reader {
     /// Tells whether a file has been touched, without reading it. `None` where that is not sure: two writes within one
     /// tick of the file system's clock get the same time. Unlike mtime, ctime cannot be set back.
     pub(super) fn stamp(&self, path: &Path) -> Option<(u64, u64, SystemTime)> {
-        let metadata = fs::metadata(path)
-            .ok()
-            .filter(|it| !self.being_written.contains(&(it.dev(), it.ino())))?;
-        let is_old = |changed: &SystemTime| {
-            self.started
-                .duration_since(*changed)
-                .is_ok_and(|age| age > COARSEST_TICK)
-        };
-        Some((
-            metadata.dev(),
-            metadata.ino(),
-            changed_at(&metadata).filter(is_old)?,
-        ))
+        let metadata = fs::metadata(path).ok()?;
+        let changed = changed_at(&metadata)?;
+        let age = self.started.duration_since(changed).ok()?;
+        if age <= COARSEST_TICK || self.is_being_written(&metadata) {
+            return None;
+        }
+        Some((metadata.dev(), metadata.ino(), changed))
+    }
+
+    fn is_being_written(&self, metadata: &Metadata) -> bool {
+        self.being_written
+            .contains(&(metadata.dev(), metadata.ino()))
     }
 
     /// A writer that began after the scan did is in no list yet.
-    fn changed_under_us(&self, metadata: &Metadata) -> bool {
+    fn changed_during_scan(&self, metadata: &Metadata) -> bool {
         changed_at(metadata)
             .is_some_and(|changed| (self.started..SystemTime::now()).contains(&changed))
     }
@@ -144,6 +142,12 @@ pub(super) fn read_regular(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
     }
 }
 
+/// The text of the file in which an object is written, for finding the line of a field.
+pub(super) fn text_at(origin: &Origin) -> Option<String> {
+    let (bytes, _) = read_regular(origin.path.as_deref()?).ok()?;
+    Some(yaml::decode(&bytes).ok()?.into_owned())
+}
+
 pub(super) fn unreadable(path: &Path, error: &io::Error) -> String {
     match (error.raw_os_error(), fs::read_link(path)) {
         (Some(libc::ENOENT), Ok(target)) => {
@@ -159,22 +163,28 @@ pub(super) fn unreadable(path: &Path, error: &io::Error) -> String {
     }
 }
 
+/// The reason to refuse a file or directory that anyone may write to.
 pub(super) fn world_writable(path: &Path, metadata: &Metadata) -> Option<String> {
-    (metadata.mode() & 0o002 != 0).then(|| {
-        let path = path.to_string_lossy();
-        let plain = path
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
-        let word = if plain {
-            path.into_owned()
-        } else {
-            format!("'{}'", path.replace('\'', r"'\''"))
-        };
-        format!("it is world-writable, and writing here is cluster-admin; run: chmod o-w {word}")
-    })
+    if metadata.mode() & 0o002 == 0 {
+        return None;
+    }
+    let word = shell_word(&path.to_string_lossy());
+    Some(format!(
+        "it is world-writable, and writing here is cluster-admin; run: chmod o-w {word}"
+    ))
 }
 
-fn mentioning(bytes: &[u8], problem: Option<Problem>) -> Unknown {
+fn shell_word(text: &str) -> String {
+    if text
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c))
+    {
+        return text.into();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+fn unknown_with_text(bytes: &[u8], problem: Option<Problem>) -> Unknown {
     let text = encoding_rs::UTF_8.decode(bytes).0.replace('\0', "");
     Unknown {
         problems: problem.into_iter().collect(),

@@ -9,7 +9,11 @@ use crate::report::{IgnoreReason, Ignored};
 use crate::suggest::slip_for;
 
 /// A relative name, and the file that has it.
-pub(super) type Entry<'a> = (&'a str, &'a Path);
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Entry<'a> {
+    pub(super) name: &'a str,
+    pub(super) path: &'a Path,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Layout<'a> {
@@ -28,7 +32,7 @@ pub(super) struct Layout<'a> {
 pub(super) struct Kustomization<'a> {
     pub(super) directory: &'a str,
     pub(super) file: Entry<'a>,
-    /// Inside another, and so no addon of its own.
+    /// Whether it lies inside another, and so is no addon of its own.
     pub(super) nested: bool,
 }
 
@@ -55,21 +59,24 @@ impl<'a> Layout<'a> {
             );
         }
         let mut drop_ins: BTreeMap<&str, Vec<Entry<'a>>> = BTreeMap::new();
-        for entry @ (name, path) in entries(&tree.files) {
+        for entry in entries(&tree.files) {
+            let name = entry.name;
             match names::ancestors(name).find(|above| names::drop_in_owner(above).is_some()) {
                 Some(directory) if !directory.contains('/') || !inside(directory) => {
                     drop_ins.entry(directory).or_default().push(entry);
                 }
                 _ if inside(name) => layout.kustomized.push(entry),
-                _ if names::manifest_stem(name).is_some() => drop(layout.files.insert(name, path)),
+                _ if names::manifest_stem(name).is_some() => {
+                    layout.files.insert(name, entry.path);
+                }
                 _ => layout.ignore_file(name),
             }
         }
-        layout.set_aside_near_misses(bundles);
+        layout.ignore_misnamed_drop_in_directories(bundles);
         for (directory, entries) in drop_ins {
-            layout.assign(directory, entries, bundles);
+            layout.assign_drop_ins(directory, entries, bundles);
         }
-        layout.doubt_markers(tree, bundles);
+        layout.find_misplaced_markers(tree, bundles);
         layout
     }
 
@@ -77,7 +84,7 @@ impl<'a> Layout<'a> {
         let built = self
             .kustomizations
             .iter()
-            .filter(|(_, it)| !it.nested)
+            .filter(|(_, kustomization)| !kustomization.nested)
             .map(|(name, _)| name.as_str());
         bundles
             .iter()
@@ -104,7 +111,7 @@ impl<'a> Layout<'a> {
     }
 
     /// `web.d/` beside `web.yaml` holds partial objects, which must not be applied as whole ones.
-    fn set_aside_near_misses(&mut self, bundles: &[&str]) {
+    fn ignore_misnamed_drop_in_directories(&mut self, bundles: &[&str]) {
         let mistakes = self.ignored.iter().filter(|file| file.is_mistake());
         let mut names = self
             .files
@@ -142,7 +149,7 @@ impl<'a> Layout<'a> {
         }
     }
 
-    fn assign(&mut self, directory: &str, entries: Vec<Entry<'a>>, bundles: &[&str]) {
+    fn assign_drop_ins(&mut self, directory: &str, entries: Vec<Entry<'a>>, bundles: &[&str]) {
         let owners = self.owners(directory, bundles);
         if owners.is_empty() {
             let nearest = names::drop_in_owner(directory)
@@ -150,7 +157,8 @@ impl<'a> Layout<'a> {
                 .map(names::drop_in_directory);
             return self.ignore(directory, IgnoreReason::DropInsWithoutAddon { nearest });
         }
-        for entry @ (name, _) in entries {
+        for entry in entries {
+            let name = entry.name;
             if names::split(name).0 != directory {
                 let directory = directory.into();
                 self.ignore(name, IgnoreReason::NestedDropIn { directory });
@@ -182,8 +190,8 @@ impl<'a> Layout<'a> {
         named.into_iter().filter(exists).collect()
     }
 
-    /// A marker that holds nothing is a slip, or guards objects whose file is gone. Only a near miss tells.
-    fn doubt_markers(&mut self, tree: &Tree, bundles: &[&str]) {
+    /// A marker that holds no addon may guard objects whose file is gone, so it is listed only if it looks like a slip.
+    fn find_misplaced_markers(&mut self, tree: &Tree, bundles: &[&str]) {
         for marker in tree.markers.keys() {
             let skips = Skips::new([marker.as_str()]);
             let marked = names::marked(marker).unwrap_or_default();
@@ -221,11 +229,12 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// By directory. One whose file was renamed to a marker still counts, or its parts would each be applied.
+/// The kustomization of each directory. One whose file was renamed to a marker still counts, or its parts would each be applied.
 fn kustomizations(tree: &Tree) -> BTreeMap<&str, Entry<'_>> {
     let named = entries(&tree.markers)
         .chain(entries(&tree.files))
-        .filter_map(|entry @ (name, _)| {
+        .filter_map(|entry| {
+            let name = entry.name;
             let (directory, file_name) = names::split(names::marked(name).unwrap_or(name));
             names::KUSTOMIZATIONS
                 .contains(&file_name)
@@ -235,9 +244,7 @@ fn kustomizations(tree: &Tree) -> BTreeMap<&str, Entry<'_>> {
 }
 
 fn entries(paths: &BTreeMap<String, PathBuf>) -> impl Iterator<Item = Entry<'_>> {
-    paths
-        .iter()
-        .map(|(name, path)| (name.as_str(), path.as_path()))
+    paths.iter().map(|(name, path)| Entry { name, path })
 }
 
 fn stem(addon: &str) -> &str {

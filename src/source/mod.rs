@@ -1,5 +1,7 @@
 //! The directories and the catalogue, read into addons of objects: start at [`Source::scan`].
 
+mod assembly;
+mod built_in;
 pub(crate) mod catalogue;
 mod check;
 mod drop_ins;
@@ -10,6 +12,7 @@ mod kustomize;
 mod layout;
 mod limits;
 mod objects;
+mod options;
 mod program;
 mod render;
 mod scan;
@@ -24,3 +27,4 @@ pub(crate) use check::check;
 pub(crate) use explain::{explain, explain_sealed};
 pub(crate) use render::render_bundle;
 pub(crate) use scan::{Depth, Source};
+pub(crate) use sops::Decryption;

@@ -19,7 +19,7 @@ pub(super) fn objects<'a>(
                 value,
                 line,
                 item_lines,
-            }) => open(value, line, &item_lines, file, &mut found),
+            }) => flatten(value, line, &item_lines, file, &mut found),
             Err(problem) => found.push(Err(problem)),
         }
         found
@@ -45,7 +45,8 @@ pub(super) fn documents<'a>(
     })
 }
 
-fn open(
+/// Adds `value` to `found`, or its items if it is a list.
+fn flatten(
     mut value: Value,
     line: u32,
     item_lines: &[u32],
@@ -58,13 +59,12 @@ fn open(
     if let Some(message) = why_no_object(&value) {
         return found.push(Err(Problem::at(&file.origin(line), message)));
     }
-    let list = value["kind"]
+    let item_kind = match value["kind"]
         .as_str()
         .and_then(|kind| kind.strip_suffix("List"))
-        .map(str::to_owned);
-    let Some(item_kind) = list.filter(|kind| kind.is_empty() || value.get("items").is_some())
-    else {
-        return found.push(Ok((value, line)));
+    {
+        Some(kind) if kind.is_empty() || value.get("items").is_some() => kind.to_owned(),
+        _ => return found.push(Ok((value, line))),
     };
     let items = if let Some(Value::Array(items)) = value.get_mut("items") {
         std::mem::take(items)
@@ -73,16 +73,16 @@ fn open(
     };
     for (index, mut item) in items.into_iter().enumerate() {
         // The server leaves the kind out of the items of a ConfigMapList.
-        if let Some(item) = item
-            .as_object_mut()
-            .filter(|item| !item.contains_key("kind") && !item.contains_key("apiVersion"))
+        if let Some(item) = item.as_object_mut()
+            && !item.contains_key("kind")
+            && !item.contains_key("apiVersion")
         {
             item.extend([
                 ("kind".into(), item_kind.clone().into()),
                 ("apiVersion".into(), value["apiVersion"].clone()),
             ]);
         }
-        open(
+        flatten(
             item,
             item_lines.get(index).copied().unwrap_or(line),
             &[],
@@ -105,7 +105,7 @@ fn why_no_object(value: &Value) -> Option<&'static str> {
             "this is plain text, not a Kubernetes object; check how the file was made or downloaded"
         }
         _ if value["sops"]["mac"].is_string() => {
-            "this is encrypted by sops, but sops can only decrypt a whole file as it wrote it; keep it in a file of its own, outside any kustomization"
+            "this is encrypted by sops, but sops can only decrypt a whole file as it wrote it; keep it in a file of its own"
         }
         _ if !has("apiVersion") && !has("kind") && !has("metadata") => {
             "this has no apiVersion, kind or metadata, so it is no manifest; if it is Helm values, other settings or a failed download, move it out of the directory"
@@ -126,7 +126,7 @@ fn why_no_object(value: &Value) -> Option<&'static str> {
     })
 }
 
-/// A better account than `problems` give, where the whole file is something other than a manifest.
+/// One problem to report instead of `problems`, if the whole file is something other than a manifest.
 pub(super) fn diagnose(file: &Text, problems: &[Problem]) -> Option<Problem> {
     let at = |line, message| Some(Problem::at(&file.origin(line), message));
     let lines = || (1..).zip(file.text.lines());
@@ -140,9 +140,9 @@ pub(super) fn diagnose(file: &Text, problems: &[Problem]) -> Option<Problem> {
         );
     }
     let is_faulty = |line: u32| {
-        problems
-            .iter()
-            .any(|it| it.file == *file.name && it.line.is_some_and(|at| at.abs_diff(line) <= 1))
+        problems.iter().any(|problem| {
+            problem.file == *file.name && problem.line.is_some_and(|at| at.abs_diff(line) <= 1)
+        })
     };
     let is_template = |text: &str| {
         text.contains("{{")

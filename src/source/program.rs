@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -25,7 +25,7 @@ pub(super) enum Failure {
     Deadline(Duration),
     #[error("printed more than the limit of {} MiB; split its input", limits::FILE_BYTES >> 20)]
     Flood,
-    /// With what it said, on one line.
+    /// Holds its standard error, on one line.
     #[error("failed: {0}")]
     Exit(String),
 }
@@ -38,8 +38,8 @@ pub(super) fn find(name: &str) -> Option<PathBuf> {
     };
     let directories = std::env::var_os("PATH")?;
     std::env::split_paths(&directories)
-        .filter(|it| it.is_absolute())
-        .map(|it| it.join(name))
+        .filter(|directory| directory.is_absolute())
+        .map(|directory| directory.join(name))
         .find(is_program)
 }
 
@@ -62,55 +62,57 @@ pub(super) fn command(program: &Path, arguments: impl IntoIterator<Item: AsRef<O
 }
 
 /// What `command` prints when given `input`.
-pub(super) fn run(mut command: Command, input: &str, limit: Duration) -> Result<String, Failure> {
+pub(super) fn run(mut command: Command, input: &str, limit: Duration) -> Result<Vec<u8>, Failure> {
     let mut child = command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .process_group(0)
         .spawn()?;
-    let deadline = Instant::now() + limit;
-    let (stdin, input) = (child.stdin.take(), input.to_owned());
-    thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
-    let (stdout, stderr) = (
-        collect(child.stdout.take(), limits::FILE_BYTES),
-        collect(child.stderr.take(), ERROR_BYTES),
-    );
-    let wait_for = |pipe: &mpsc::Receiver<Vec<u8>>| {
-        pipe.recv_timeout(deadline.saturating_duration_since(Instant::now()))
-            .map_err(|_| Failure::Deadline(limit))
-    };
-    let outcome = wait_for(&stdout).and_then(|output| {
-        if output.len() > limits::FILE_BYTES {
-            return Err(Failure::Flood);
-        }
-        loop {
-            match child.try_wait()? {
-                Some(status) if status.success() => {
-                    return Ok(String::from_utf8_lossy(&output).into_owned());
-                }
-                Some(status) => {
-                    let said = String::from_utf8_lossy(&wait_for(&stderr)?)
-                        .split_whitespace()
-                        .collect::<Vec<_>>()
-                        .join(" ");
-                    return Err(Failure::Exit(if said.is_empty() {
-                        status.to_string()
-                    } else {
-                        said
-                    }));
-                }
-                None if Instant::now() > deadline => return Err(Failure::Deadline(limit)),
-                None => thread::sleep(Duration::from_millis(1)),
-            }
-        }
-    });
+    if let Some(mut stdin) = child.stdin.take() {
+        let input = input.to_owned();
+        thread::spawn(move || stdin.write_all(input.as_bytes()));
+    }
+    let outcome = wait_for_output(&mut child, limit);
     if matches!(outcome, Err(Failure::Deadline(_) | Failure::Flood)) {
-        // The group includes whatever it started. If that is gone already, there is nothing to do.
+        // The group includes whatever the program started. If that is gone already, there is nothing to do.
         let _ = killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL);
         thread::spawn(move || child.wait());
     }
     outcome
+}
+
+fn wait_for_output(child: &mut Child, limit: Duration) -> Result<Vec<u8>, Failure> {
+    let deadline = Instant::now() + limit;
+    let stdout = collect(child.stdout.take(), limits::FILE_BYTES);
+    let stderr = collect(child.stderr.take(), ERROR_BYTES);
+    let receive = |pipe: &mpsc::Receiver<Vec<u8>>| {
+        pipe.recv_timeout(deadline.saturating_duration_since(Instant::now()))
+            .map_err(|_| Failure::Deadline(limit))
+    };
+    let output = receive(&stdout)?;
+    if output.len() > limits::FILE_BYTES {
+        return Err(Failure::Flood);
+    }
+    let status = loop {
+        match child.try_wait()? {
+            Some(status) => break status,
+            None if Instant::now() > deadline => return Err(Failure::Deadline(limit)),
+            None => thread::sleep(Duration::from_millis(1)),
+        }
+    };
+    if status.success() {
+        return Ok(output);
+    }
+    let stderr = receive(&stderr)?;
+    let message = String::from_utf8_lossy(&stderr)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
+    if message.is_empty() {
+        return Err(Failure::Exit(status.to_string()));
+    }
+    Err(Failure::Exit(message))
 }
 
 /// Reads up to one byte past `cap`.
@@ -128,7 +130,7 @@ fn collect(pipe: Option<impl Read + Send + 'static>, cap: usize) -> mpsc::Receiv
 mod tests {
     use super::*;
 
-    fn shell(script: &str, input: &str, limit: Duration) -> Result<String, Failure> {
+    fn shell(script: &str, input: &str, limit: Duration) -> Result<Vec<u8>, Failure> {
         run(command(Path::new("/bin/sh"), ["-c", script]), input, limit)
     }
 
@@ -141,13 +143,14 @@ mod tests {
                 Duration::from_secs(60)
             )
             .unwrap(),
-            "in unset\n"
+            b"in unset\n"
         );
     }
 
     #[test]
     fn one_that_hangs_floods_or_fails_is_told_apart() {
-        let (short, long) = (Duration::from_millis(100), Duration::from_secs(60));
+        let short = Duration::from_millis(100);
+        let long = Duration::from_secs(60);
         assert!(matches!(
             shell("/bin/sleep 60 & wait", "", short),
             Err(Failure::Deadline(_))
@@ -161,7 +164,7 @@ mod tests {
             Err(Failure::Flood)
         ));
         assert!(
-            matches!(shell("echo 'a\n b' >&2; exit 3", "", long), Err(Failure::Exit(said)) if said == "a b")
+            matches!(shell("echo 'a\n b' >&2; exit 3", "", long), Err(Failure::Exit(stderr)) if stderr == "a b")
         );
     }
 }

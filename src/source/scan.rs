@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash as _, Hasher};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::file::{self, Reader};
 use super::kustomize::{self, Survey};
-use super::layout::{Entry, Layout};
+use super::layout::{Entry, Kustomization, Layout};
+use super::options::Options;
 use super::{catalogue, drop_ins, limits, objects, program, render, sops, walk};
 use crate::model::{Bundle, Input, Inputs, ObjectNames, Rendered, Skips, Text, Unknown, names};
 use crate::object::{Hash, Problem};
-use crate::report::{IgnoreReason, Ignored};
+use crate::report::{IgnoreReason, Ignored, SourceKind};
 use crate::settings::Settings;
 
 /// kustomize and sops can fail for causes outside their input, so a failure is not kept for ever.
@@ -26,27 +27,43 @@ pub(crate) enum Depth {
     Content,
 }
 
+/// What one scan leaves for the next.
 #[derive(Debug, Default)]
 pub(crate) struct Source {
-    rendered: HashMap<String, Remembered>,
+    cache: HashMap<String, Cached>,
     /// Kustomizations that another one used when it could last be read.
     bases: BTreeSet<PathBuf>,
 }
 
 #[derive(Debug)]
-struct Remembered {
-    /// Of all that went into `input`.
+struct Cached {
+    /// The hash of all that went into `input`.
     key: Hash,
-    /// The same with stamps in place of content.
+    /// A hash like `key`, with each file's stamp in place of its content.
     stamps: Option<u64>,
     input: Input,
-    at: Instant,
+    rendered_at: Instant,
+}
+
+impl Cached {
+    fn is_fresh(&self) -> bool {
+        match &self.input {
+            Input::Unknown(unknown) => {
+                !unknown.problems.is_empty() && self.rendered_at.elapsed() < RETRY_FAILURES
+            }
+            _ => true,
+        }
+    }
 }
 
 impl Source {
-    /// Blocks.
+    /// Blocks while it reads files and runs programs.
     pub(crate) fn scan(settings: &Settings) -> Inputs {
-        Self::default().rescan(settings, &BTreeSet::new(), Depth::Content)
+        Self::scan_with(Options::new(settings))
+    }
+
+    pub(super) fn scan_with(options: Options<'_>) -> Inputs {
+        Self::default().rescan_with(options, &BTreeSet::new(), Depth::Content)
     }
 
     /// Content that has not changed gives the same `Arc`, and is not parsed again.
@@ -56,314 +73,320 @@ impl Source {
         being_written: &BTreeSet<PathBuf>,
         depth: Depth,
     ) -> Inputs {
+        self.rescan_with(Options::new(settings), being_written, depth)
+    }
+
+    fn rescan_with(
+        &mut self,
+        options: Options<'_>,
+        being_written: &BTreeSet<PathBuf>,
+        depth: Depth,
+    ) -> Inputs {
+        let settings = options.settings;
         let reader = Reader::new(being_written);
-        let mut tree = walk::walk(settings.roots());
-        let roots = std::mem::take(&mut tree.roots);
+        let tree = walk::walk(settings.roots());
         let catalogue = catalogue::load(settings);
         let bundles = catalogue.as_deref().unwrap_or_default();
-        let layout = Layout::new(
-            &tree,
-            &bundles
-                .iter()
-                .map(|bundle| bundle.name.as_str())
-                .collect::<Vec<_>>(),
-        );
-        let age_key = settings
-            .sops_age_key_file
-            .as_ref()
-            .map(|key| file::read_regular(key).ok().map(|(key, _)| Hash::of(&key)));
+        let bundle_names: Vec<_> = bundles.iter().map(|bundle| bundle.name.as_str()).collect();
+        let layout = Layout::new(&tree, &bundle_names);
         let mut scan = Scan {
-            earlier: std::mem::replace(
-                &mut self.rendered,
-                HashMap::with_capacity(layout.files.len()),
-            ),
+            earlier: std::mem::replace(&mut self.cache, HashMap::with_capacity(layout.files.len())),
             source: self,
-            settings,
+            options,
             reader,
             depth,
             layout: &layout,
             unlisted: &tree.unlisted,
-            surroundings: Hash::of_json(&(&settings.vars, age_key, program::installed())),
+            environment: environment_hash(settings),
             objects: 0,
             addons: Vec::new(),
             ignored: [&tree.ignored[..], &layout.ignored].concat(),
         };
         // A misspelt name holds the bundles, but they still decide what files are called and whose drop-ins are whose.
-        let catalogue_problem = catalogue
-            .as_ref()
-            .err()
-            .cloned()
-            .or(catalogue::check_names(settings, bundles).err());
+        let catalogue_problem = match &catalogue {
+            Ok(bundles) => catalogue::check_names(settings, bundles).err(),
+            Err(problem) => Some(problem.clone()),
+        };
         if catalogue_problem.is_none() {
-            bundles.iter().for_each(|bundle| scan.bundle(bundle));
+            for bundle in bundles {
+                let input = scan.bundle(bundle).map_err(|unknown| Unknown {
+                    bundled: true,
+                    names: ObjectNames::Visible,
+                    ..unknown
+                });
+                scan.add(&bundle.name, input);
+            }
         }
-        layout
-            .files
-            .iter()
-            .for_each(|(name, path)| scan.file((name, path), bundles));
+        for (name, path) in &layout.files {
+            let input = scan.file(Entry { name, path }, &bundle_names);
+            scan.add(name, input);
+        }
         scan.kustomizations();
         scan.ignored.sort_by(|a, b| a.path.cmp(&b.path));
         Inputs {
             addons: BTreeMap::from_iter(scan.addons),
             skips: Skips::new(tree.markers.keys().map(String::as_str)),
             ignored: scan.ignored,
-            unlisted: tree.unlisted.clone(),
-            closed: tree.closed.clone(),
+            unlisted: tree.unlisted,
+            closed: tree.closed,
             catalogue_problem,
-            roots,
+            roots: tree.roots,
         }
     }
 }
 
+/// Covers what bears on rendering besides an addon's own files.
+fn environment_hash(settings: &Settings) -> Hash {
+    let age_key = settings
+        .sops_age_key_file
+        .as_ref()
+        .map(|path| file::read_regular(path).ok().map(|(key, _)| Hash::of(&key)));
+    Hash::of_json(&(
+        &settings.vars,
+        settings.strict_vars,
+        age_key,
+        program::installed(),
+    ))
+}
+
 struct Scan<'a> {
     source: &'a mut Source,
-    earlier: HashMap<String, Remembered>,
-    settings: &'a Settings,
+    /// The cache of the scan before. What is used again moves back into `source`.
+    earlier: HashMap<String, Cached>,
+    options: Options<'a>,
     reader: Reader,
     depth: Depth,
     layout: &'a Layout<'a>,
     unlisted: &'a [(String, Problem)],
-    /// Of what bears on rendering besides an addon's own files.
-    surroundings: Hash,
+    environment: Hash,
+    /// How many objects the addons so far declare.
     objects: usize,
     addons: Vec<(String, Input)>,
     ignored: Vec<Ignored>,
 }
 
+/// An outermost kustomization, with what it reads.
+struct Surveyed<'a> {
+    addon: &'a str,
+    kustomization: &'a Kustomization<'a>,
+    survey: Survey,
+}
+
 impl Scan<'_> {
-    fn bundle(&mut self, bundle: &Arc<Bundle>) {
-        let settings = self.settings;
-        let input = self.drop_ins(&bundle.name, true).and_then(|files| {
-            let parse = || match drop_ins::parse(&files, settings) {
-                Ok(drop_ins) => Input::Bundle {
-                    bundle: Arc::clone(bundle),
-                    drop_ins: Arc::new(drop_ins),
-                },
-                Err(problems) => unknown(Unknown {
-                    problems,
-                    bundled: true,
-                    ..Unknown::default()
-                }),
-            };
-            Ok(
-                match self.remember(&bundle.name, Hash::default(), &files, parse)? {
-                    Input::Bundle { drop_ins, .. } => Input::Bundle {
-                        bundle: Arc::clone(bundle),
-                        drop_ins,
-                    },
-                    other => other,
-                },
-            )
-        });
-        self.add(
-            &bundle.name,
-            input.map_err(|unknown| Unknown {
+    fn bundle(&mut self, bundle: &Arc<Bundle>) -> Result<Input, Unknown> {
+        let options = self.options;
+        let files = self.drop_ins(&bundle.name, SourceKind::Bundle)?;
+        let parse = || match drop_ins::parse(&files, options) {
+            Ok(drop_ins) => Input::Bundle {
+                bundle: Arc::clone(bundle),
+                drop_ins: Arc::new(drop_ins),
+            },
+            Err(problems) => unknown(Unknown {
+                problems,
                 bundled: true,
-                names: ObjectNames::Visible,
-                ..unknown
+                ..Unknown::default()
             }),
-        );
+        };
+        // Only the drop-ins come from the cache, since the bundle may have changed.
+        match self.cached(&bundle.name, Hash::default(), &files, parse)? {
+            Input::Bundle { drop_ins, .. } => Ok(Input::Bundle {
+                bundle: Arc::clone(bundle),
+                drop_ins,
+            }),
+            other => Ok(other),
+        }
     }
 
-    fn file(&mut self, (name, path): Entry<'_>, bundles: &[Arc<Bundle>]) {
-        let settings = self.settings;
-        let shares = names::manifest_stem(name)
-            .is_some_and(|stem| bundles.iter().any(|bundle| bundle.name == stem));
-        let stamps = self.stamps((name, path)).filter(|_| !shares);
+    fn file(&mut self, entry: Entry<'_>, bundles: &[&str]) -> Result<Input, Unknown> {
+        let options = self.options;
+        let name = entry.name;
+        let is_named_like_bundle =
+            names::manifest_stem(name).is_some_and(|stem| bundles.contains(&stem));
+        let stamps = if is_named_like_bundle {
+            None
+        } else {
+            self.stamps(entry)
+        };
         if let Some(input) = stamps.and_then(|stamps| self.untouched(name, stamps)) {
-            return self.add(name, Ok(input));
+            return Ok(input);
         }
-        let input = self.reader.text(name, path).and_then(|file| {
-            let mentioning = |unknown| Unknown {
-                text: file.text.clone(),
-                names: sops::object_names(&file.text),
-                ..unknown
-            };
-            let mut drop_ins = self.drop_ins(name, false).map_err(mentioning)?;
-            drop_ins.retain(|drop_in| !shares || self.is_for(drop_in, &file));
-            let render = || rendered(render::render_file(&file, &drop_ins, settings), &file.text);
-            self.remember(name, file.hash(), &drop_ins, render)
-                .map_err(mentioning)
-        });
-        if let (Ok(Input::File(_)), Some(remembered)) = (&input, self.source.rendered.get_mut(name))
+        let file = self.reader.text(name, entry.path)?;
+        let with_text = |unknown| Unknown {
+            text: file.text.clone(),
+            names: sops::object_names(&file.text),
+            ..unknown
+        };
+        let mut drop_ins = self.drop_ins(name, SourceKind::File).map_err(with_text)?;
+        if is_named_like_bundle {
+            drop_ins.retain(|drop_in| self.is_for(drop_in, &file));
+        }
+        let render = || input(render::render_file(&file, &drop_ins, options), with_text);
+        let input = self
+            .cached(name, file.hash(), &drop_ins, render)
+            .map_err(with_text)?;
+        if let Input::File(_) = input
+            && let Some(cached) = self.source.cache.get_mut(name)
         {
-            remembered.stamps = stamps;
+            cached.stamps = stamps;
         }
-        self.add(name, input);
+        Ok(input)
     }
 
-    /// Of a file and its drop-ins. Taken before they are read, so that no change can come in between unseen.
-    fn stamps(&self, file @ (name, _): Entry<'_>) -> Option<u64> {
+    /// Hashes the stamps of a file and its drop-ins. Call it before they are read, so that no change goes unseen.
+    fn stamps(&self, file: Entry<'_>) -> Option<u64> {
         let mut hasher = DefaultHasher::new();
-        self.surroundings.hash(&mut hasher);
-        for (_, path) in [&file]
-            .into_iter()
-            .chain(self.layout.drop_ins.get(name).into_iter().flatten())
-        {
-            (path.as_os_str(), self.reader.stamp(path)?).hash(&mut hasher);
+        self.environment.hash(&mut hasher);
+        let drop_ins = self.layout.drop_ins.get(file.name).into_iter().flatten();
+        for entry in std::iter::once(&file).chain(drop_ins) {
+            (entry.path.as_os_str(), self.reader.stamp(entry.path)?).hash(&mut hasher);
         }
         Some(hasher.finish())
     }
 
+    /// The earlier input, if the stamps alone show that it still holds.
     fn untouched(&mut self, name: &str, stamps: u64) -> Option<Input> {
-        let is_trusted = self.depth == Depth::Stamps
+        let trusts_stamps = self.depth == Depth::Stamps
             && self.unlisted.is_empty()
             && self.objects <= limits::OBJECTS;
-        self.earlier
-            .get(name)
-            .filter(|earlier| is_trusted && earlier.stamps == Some(stamps))?;
-        let (name, earlier) = self.earlier.remove_entry(name)?;
-        Some(
-            self.source
-                .rendered
-                .entry(name)
-                .or_insert(earlier)
-                .input
-                .clone(),
-        )
+        if !trusts_stamps || self.earlier.get(name)?.stamps != Some(stamps) {
+            return None;
+        }
+        let (name, cached) = self.earlier.remove_entry(name)?;
+        let input = cached.input.clone();
+        self.source.cache.insert(name, cached);
+        Some(input)
     }
 
     fn kustomizations(&mut self) {
-        let outermost = self
-            .layout
-            .kustomizations
-            .iter()
-            .filter(|(_, it)| !it.nested);
-        let surveys: Vec<_> = outermost
-            .map(|(name, it)| (name, it, Survey::of(it.file.0, it.file.1, &self.reader)))
-            .collect();
-        let doubtful: Vec<_> = surveys
-            .iter()
-            .filter(|(_, _, survey)| survey.unknown.is_some())
-            .collect();
-        if doubtful.is_empty() {
-            self.source.bases.clear();
-        }
-        self.source.bases.extend(
-            surveys
-                .iter()
-                .flat_map(|(_, _, survey)| survey.bases.iter().cloned()),
-        );
-        for (name, kustomization, survey) in &surveys {
-            let (file_name, path) = kustomization.file;
-            let directory = kustomize::canonical(path.parent().unwrap_or(path));
-            let mention = format!("../{}", names::split(kustomization.directory).1);
-            let maybe_user = doubtful
-                .iter()
-                .find(|(other, _, survey)| other != name && survey.text.contains(&mention));
-            if survey.is_component
-                || (self.source.bases.contains(&directory) && !survey.bases.contains(&directory))
-            {
-                self.ignored.push(Ignored::new(
-                    kustomization.directory,
-                    IgnoreReason::BaseOrComponent,
-                ));
-            } else if let (Some((user, _, doubt)), None) = (maybe_user, &survey.unknown) {
-                let problem = Problem::of_file(
-                    file_name,
-                    format!("it waits, because it may be a base of {user}; mend that one"),
+        let mut all = Vec::new();
+        for (addon, kustomization) in &self.layout.kustomizations {
+            if !kustomization.nested {
+                let survey = Survey::of(
+                    kustomization.file.name,
+                    kustomization.file.path,
+                    &self.reader,
                 );
-                let problems = doubt
-                    .unknown
-                    .iter()
-                    .filter(|it| !it.problems.is_empty())
-                    .map(|_| problem.clone())
-                    .collect();
-                self.add(
-                    name,
-                    Err(Unknown {
-                        problems,
-                        text: survey.text.clone(),
-                        ..Unknown::default()
-                    }),
-                );
-            } else if names::marked(file_name).is_none() {
-                let input = self.kustomization(name, kustomization.file, survey);
-                self.add(
-                    name,
-                    input.map_err(|unknown| Unknown {
-                        text: survey.text.clone(),
-                        ..unknown
-                    }),
-                );
+                all.push(Surveyed {
+                    addon,
+                    kustomization,
+                    survey,
+                });
             }
         }
-        let used: BTreeSet<_> = surveys
+        let unreadable: Vec<_> = all
             .iter()
-            .flat_map(|(_, _, survey)| survey.files.keys())
+            .filter(|one| one.survey.unknown.is_some())
             .collect();
-        for (name, _) in self
-            .layout
-            .kustomized
-            .iter()
-            .filter(|(_, path)| !used.contains(&kustomize::canonical(path)))
-        {
-            self.ignored
-                .push(Ignored::new(name, IgnoreReason::NotInKustomization));
+        if unreadable.is_empty() {
+            self.source.bases.clear();
+        }
+        for one in &all {
+            self.source.bases.extend(one.survey.bases.iter().cloned());
+        }
+        for one in &all {
+            self.add_kustomization(one, &unreadable);
+        }
+        let used: BTreeSet<_> = all.iter().flat_map(|one| one.survey.files.keys()).collect();
+        for entry in &self.layout.kustomized {
+            if !used.contains(&kustomize::canonical(entry.path)) {
+                self.ignored
+                    .push(Ignored::new(entry.name, IgnoreReason::NotInKustomization));
+            }
         }
     }
 
-    fn kustomization(
-        &mut self,
-        name: &str,
-        (file_name, path): Entry<'_>,
-        survey: &Survey,
-    ) -> Result<Input, Unknown> {
-        survey.unknown.clone().map_or(Ok(()), Err)?;
-        let (settings, drop_ins) = (self.settings, self.drop_ins(name, false)?);
+    fn add_kustomization(&mut self, surveyed: &Surveyed<'_>, unreadable: &[&Surveyed<'_>]) {
+        let Surveyed {
+            addon,
+            kustomization,
+            survey,
+        } = surveyed;
+        let file = kustomization.file;
+        let directory = kustomize::canonical(file.path.parent().unwrap_or(file.path));
+        let is_base = self.source.bases.contains(&directory) && !survey.bases.contains(&directory);
+        if survey.is_component || is_base {
+            return self.ignored.push(Ignored::new(
+                kustomization.directory,
+                IgnoreReason::BaseOrComponent,
+            ));
+        }
+        let input = if let Some(waiting) = wait_for_possible_user(surveyed, unreadable) {
+            Err(waiting)
+        } else if names::marked(file.name).is_none() {
+            self.build(surveyed, &directory)
+        } else {
+            return;
+        };
+        self.add(addon, input.map_err(|unknown| with_survey(unknown, survey)));
+    }
+
+    fn build(&mut self, surveyed: &Surveyed<'_>, directory: &Path) -> Result<Input, Unknown> {
+        let Surveyed {
+            addon,
+            kustomization,
+            survey,
+        } = surveyed;
+        if let Some(unknown) = &survey.unknown {
+            return Err(unknown.clone());
+        }
+        let options = self.options;
+        let Entry { name, path } = kustomization.file;
+        let drop_ins = self.drop_ins(addon, SourceKind::File)?;
         let build = || {
             let reader = Reader::new(&BTreeSet::new());
-            let output = kustomize::build(file_name, path).map_err(|problem| vec![problem]);
-            match Survey::of(file_name, path, &reader) {
-                again if again.unknown.is_some() || again.hash() != survey.hash() => {
-                    unknown(Unknown::default())
-                }
-                _ => rendered(
-                    output.and_then(|output| render::render_file(&output, &drop_ins, settings)),
-                    &survey.text,
-                ),
+            let rendering =
+                render::render_kustomization(name, directory, survey, &drop_ins, options);
+            let afterwards = Survey::of(name, path, &reader);
+            if afterwards.unknown.is_some() || afterwards.hash() != survey.hash() {
+                // A file changed during the build, so the addon counts as being written.
+                return unknown(with_survey(Unknown::default(), survey));
             }
+            input(rendering, |unknown| with_survey(unknown, survey))
         };
-        self.remember(name, survey.hash(), &drop_ins, build)
+        self.cached(addon, survey.hash(), &drop_ins, build)
     }
 
     /// Fails too if a directory that may hold files of this addon could not be listed.
-    fn drop_ins(&self, addon: &str, bundled: bool) -> Result<Vec<Text>, Unknown> {
-        let holds_drop_ins = |hidden: &str| {
-            let owner = names::drop_in_owner(hidden);
-            hidden == names::drop_in_directory(addon)
-                || owner.and_then(names::manifest_stem) == Some(addon)
+    fn drop_ins(&self, addon: &str, source: SourceKind) -> Result<Vec<Text>, Unknown> {
+        let may_hold_its_files = |directory: &str| {
+            directory == names::drop_in_directory(addon)
+                || names::drop_in_owner(directory).and_then(names::manifest_stem) == Some(addon)
+                || names::ancestors(addon).any(|above| above == directory)
         };
-        let hides = |hidden: &str| {
-            holds_drop_ins(hidden) || names::ancestors(addon).any(|above| above == hidden)
-        };
-        if let Some((_, problem)) = self.unlisted.iter().find(|(hidden, _)| hides(hidden)) {
+        if let Some((_, problem)) = self
+            .unlisted
+            .iter()
+            .find(|(directory, _)| may_hold_its_files(directory))
+        {
             return Err(problem.clone().into());
         }
         let mut files = Vec::new();
-        for (name, path) in self.layout.drop_ins.get(addon).into_iter().flatten() {
-            let drop_in = self.reader.text(name, path)?;
-            let namesake = names::drop_in_owner(names::split(name).0)
-                .and_then(|it| self.layout.files.get_key_value(it));
-            match namesake.filter(|_| bundled) {
-                Some((name, path)) if self.is_for(&drop_in, &self.reader.text(name, path)?) => {}
-                _ => files.push(drop_in),
+        for entry in self.layout.drop_ins.get(addon).into_iter().flatten() {
+            let drop_in = self.reader.text(entry.name, entry.path)?;
+            if source == SourceKind::Bundle
+                && let Some(file_name) = names::drop_in_owner(names::split(entry.name).0)
+                && let Some(path) = self.layout.files.get(file_name)
+                && self.is_for(&drop_in, &self.reader.text(file_name, path)?)
+            {
+                continue;
             }
+            files.push(drop_in);
         }
         Ok(files)
     }
 
     /// `coredns.yaml.d` serves the bundle and a file `coredns.yaml`: the file gets the drop-ins for its own objects.
     fn is_for(&self, drop_in: &Text, file: &Text) -> bool {
-        let parsed = drop_ins::parse(std::slice::from_ref(drop_in), self.settings);
-        parsed.is_ok_and(|parsed| {
-            objects::objects(file, None)
-                .flatten()
-                .any(|(object, _)| drop_ins::may_change(&parsed, &object))
-        })
+        let Ok(parsed) = drop_ins::parse(std::slice::from_ref(drop_in), self.options) else {
+            return false;
+        };
+        objects::objects(file, None)
+            .flatten()
+            .any(|(object, _)| drop_ins::may_change(&parsed, &object))
     }
 
-    fn remember(
+    /// Calls `render` only if the earlier scan has nothing for the same content.
+    fn cached(
         &mut self,
         name: &str,
         content: Hash,
@@ -377,29 +400,19 @@ impl Scan<'_> {
             );
             return Err(Problem::of_file(name, message).into());
         }
-        let key = Hash::of_json(&(
-            self.surroundings,
-            content,
-            drop_ins.iter().map(Text::hash).collect::<Vec<_>>(),
-        ));
-        let still_holds = |earlier: &Remembered| match &earlier.input {
-            Input::Unknown(unknown) => {
-                !unknown.problems.is_empty() && earlier.at.elapsed() < RETRY_FAILURES
-            }
-            _ => true,
+        let drop_in_hashes: Vec<_> = drop_ins.iter().map(Text::hash).collect();
+        let key = Hash::of_json(&(self.environment, content, drop_in_hashes));
+        let cached = match self.earlier.remove(name) {
+            Some(earlier) if earlier.key == key && earlier.is_fresh() => earlier,
+            _ => Cached {
+                key,
+                stamps: None,
+                input: render(),
+                rendered_at: Instant::now(),
+            },
         };
-        let earlier = self
-            .earlier
-            .remove(name)
-            .filter(|earlier| earlier.key == key && still_holds(earlier));
-        let current = earlier.unwrap_or_else(|| Remembered {
-            key,
-            stamps: None,
-            input: render(),
-            at: Instant::now(),
-        });
-        let input = current.input.clone();
-        self.source.rendered.insert(name.into(), current);
+        let input = cached.input.clone();
+        self.source.cache.insert(name.into(), cached);
         Ok(input)
     }
 
@@ -412,15 +425,52 @@ impl Scan<'_> {
     }
 }
 
-fn rendered(result: Result<Rendered, Vec<Problem>>, text: &str) -> Input {
-    match result {
+/// A kustomization waits while one that mentions its directory cannot be read, since it may be that one's base.
+fn wait_for_possible_user(
+    surveyed: &Surveyed<'_>,
+    unreadable: &[&Surveyed<'_>],
+) -> Option<Unknown> {
+    if surveyed.survey.unknown.is_some() {
+        return None;
+    }
+    let mention = format!("../{}", names::split(surveyed.kustomization.directory).1);
+    let user = unreadable
+        .iter()
+        .find(|other| other.survey.text.contains(&mention))?;
+    let is_being_written = user.survey.unknown.as_ref()?.problems.is_empty();
+    if is_being_written {
+        return Some(Unknown::default());
+    }
+    let message = format!(
+        "it waits, because it may be a base of {}; mend that one",
+        user.addon
+    );
+    Some(Problem::of_file(surveyed.kustomization.file.name, message).into())
+}
+
+fn with_survey(unknown: Unknown, survey: &Survey) -> Unknown {
+    let names = match unknown.names {
+        ObjectNames::Hidden => ObjectNames::Hidden,
+        ObjectNames::Visible => survey.names,
+    };
+    Unknown {
+        text: survey.text.clone(),
+        names,
+        ..unknown
+    }
+}
+
+/// `with_text` adds what could be read of an addon that failed.
+fn input(
+    rendering: Result<Rendered, Vec<Problem>>,
+    with_text: impl FnOnce(Unknown) -> Unknown,
+) -> Input {
+    match rendering {
         Ok(rendered) => Input::File(Arc::new(rendered)),
-        Err(problems) => unknown(Unknown {
+        Err(problems) => unknown(with_text(Unknown {
             problems,
-            bundled: false,
-            text: text.into(),
-            names: sops::object_names(text),
-        }),
+            ..Unknown::default()
+        })),
     }
 }
 

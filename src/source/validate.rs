@@ -1,11 +1,10 @@
-//! The faults of an object that show without a cluster.
+//! The faults of an object that keep its whole addon from being applied.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::fault::{Fault, Field};
-use super::limits;
+use super::fault::{Fault, Field, Findings};
 use crate::object::ObjectId;
 
 const METADATA_FIELDS: [&str; 15] = [
@@ -154,27 +153,7 @@ pub(super) fn content(object: &Value, id: &ObjectId) -> Findings {
     findings
 }
 
-#[derive(Default)]
-pub(super) struct Findings {
-    /// The API server would refuse these.
-    pub(super) faults: Vec<Fault>,
-    /// The API server accepts these, but they are probably slips.
-    pub(super) warnings: Vec<Fault>,
-}
-
 impl Findings {
-    fn add(&mut self, fault: Fault) {
-        if self.faults.len() < limits::PROBLEMS_IN_A_FILE {
-            self.faults.push(fault);
-        }
-    }
-
-    fn warn(&mut self, warning: Fault) {
-        if self.warnings.len() < limits::PROBLEMS_IN_A_FILE {
-            self.warnings.push(warning);
-        }
-    }
-
     fn metadata(&mut self, metadata: &Value) {
         for (key, _) in
             entries(metadata).filter(|(key, _)| !METADATA_FIELDS.contains(&key.as_str()))
@@ -233,9 +212,8 @@ impl Findings {
         for (index, variable) in items(&container["env"]) {
             let here = || field.key("env").index(index);
             self.string(&variable["value"], || here().key("value"));
-            if let Some(name) = variable["name"]
-                .as_str()
-                .filter(|name| !names.insert(*name))
+            if let Some(name) = variable["name"].as_str()
+                && !names.insert(name)
             {
                 self.warn(here().fault(format!(
                     "the env name {name} is set twice in {field}; remove one (the last counts)"
@@ -249,9 +227,11 @@ impl Findings {
 
     fn strings_by_key(&mut self, map: &Value, field: Field) {
         match map {
-            Value::Object(map) => map
-                .iter()
-                .for_each(|(key, value)| self.string(value, || field.key(key))),
+            Value::Object(map) => {
+                for (key, value) in map {
+                    self.string(value, || field.key(key));
+                }
+            }
             Value::Null => {}
             other => self.add(field.mistyped(other, "object")),
         }

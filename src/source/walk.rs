@@ -25,7 +25,7 @@ pub(super) struct Tree {
     entries: usize,
 }
 
-/// Lowest first.
+/// `roots` come lowest first.
 pub(super) fn walk<'a>(roots: impl IntoIterator<Item = &'a PathBuf>) -> Tree {
     let mut tree = Tree::default();
     for root in roots {
@@ -79,12 +79,17 @@ impl Tree {
                 |error| error.path().unwrap_or(root),
                 walkdir::DirEntry::path,
             );
-            let descend = self.name_of(root, path).is_some_and(|name| match &entry {
-                Ok(entry) if entry.file_type().is_dir() => self.add_directory(&name, path),
-                Ok(_) => self.add_file(name, path),
-                Err(error) => self.add_failure(name, path, error),
-            });
-            if !descend && entry.is_ok_and(|entry| entry.file_type().is_dir()) {
+            let mut is_open = false;
+            if let Some(name) = self.name_of(root, path) {
+                match &entry {
+                    Ok(entry) if entry.file_type().is_dir() => {
+                        is_open = self.may_enter(&name, path)
+                    }
+                    Ok(_) => self.add_file(name, path),
+                    Err(error) => self.add_failure(name, path, error),
+                }
+            }
+            if !is_open && entry.is_ok_and(|entry| entry.file_type().is_dir()) {
                 entries.skip_current_dir();
             }
         }
@@ -98,11 +103,8 @@ impl Tree {
         if names::is_always_ignored(file_name) {
             return None;
         }
-        if let (Some(root), "", false) = (
-            self.roots.last_mut(),
-            directory,
-            file_name.is_empty() || file_name == ".skip",
-        ) {
+        let is_top_entry = directory.is_empty() && !file_name.is_empty() && file_name != ".skip";
+        if is_top_entry && let Some(root) = self.roots.last_mut() {
             root.entries.insert(file_name.into());
         }
         if relative.to_str().is_none() || name.contains(char::is_control) {
@@ -120,37 +122,32 @@ impl Tree {
         None
     }
 
-    // Each of these says whether to look inside.
-
-    fn add_directory(&mut self, name: &str, path: &Path) -> bool {
-        let refusal = fs::metadata(path)
-            .ok()
-            .and_then(|metadata| file::world_writable(path, &metadata));
-        refusal
-            .map(|refusal| self.unlist(name, path, refusal))
-            .is_none()
+    fn may_enter(&mut self, name: &str, path: &Path) -> bool {
+        if let Ok(metadata) = fs::metadata(path)
+            && let Some(refusal) = file::world_writable(path, &metadata)
+        {
+            self.unlist(name, path, refusal);
+            return false;
+        }
+        true
     }
 
-    fn add_file(&mut self, name: String, path: &Path) -> bool {
+    fn add_file(&mut self, name: String, path: &Path) {
         if let Some(replaced) = self.files.insert(name, path.into()) {
             self.ignore(
                 replaced.display().to_string(),
                 IgnoreReason::Replaced { by: path.into() },
             );
         }
-        false
     }
 
-    fn add_failure(&mut self, name: String, path: &Path, error: &walkdir::Error) -> bool {
+    fn add_failure(&mut self, name: String, path: &Path, error: &walkdir::Error) {
         match error.io_error() {
             None => self.ignore(name, IgnoreReason::SymlinkLoop),
-            Some(_) if !path.is_dir() && names::is_input(&name) => {
-                return self.add_file(name, path);
-            }
+            Some(_) if !path.is_dir() && names::is_input(&name) => self.add_file(name, path),
             // A dangling link may stand for a directory that is not mounted.
             Some(error) => self.unlist(&name, path, file::unreadable(path, error)),
         }
-        false
     }
 
     fn ignore(&mut self, path: String, reason: IgnoreReason) {
@@ -163,7 +160,9 @@ impl Tree {
         } else {
             name
         };
-        self.closed.extend(path.is_dir().then(|| shown.to_owned()));
+        if path.is_dir() {
+            self.closed.push(shown.to_owned());
+        }
         self.unlisted
             .push((name.into(), Problem::of_file(shown, message)));
     }

@@ -34,7 +34,11 @@ impl Images {
     /// Resolves the image of every container in `value`.
     pub(super) fn apply(&self, value: &mut Value) {
         match value {
-            Value::Array(items) => items.iter_mut().for_each(|item| self.apply(item)),
+            Value::Array(items) => {
+                for item in items {
+                    self.apply(item);
+                }
+            }
             Value::Object(fields) => {
                 for (key, field) in fields {
                     let ("containers" | "initContainers", Value::Array(containers)) =

@@ -57,7 +57,9 @@ fn read_files(root: &Path) -> Result<Vec<(String, String)>, Problem> {
     {
         let entry = entry.map_err(|error| unreadable(root, &error))?;
         let relative = entry.path().strip_prefix(root).ok().and_then(template_path);
-        if let Some(relative) = relative.filter(|_| entry.file_type().is_file()) {
+        if let Some(relative) = relative
+            && entry.file_type().is_file()
+        {
             files.push((
                 relative,
                 std::fs::read_to_string(entry.path())

@@ -127,7 +127,9 @@ impl Bundle {
         {
             chosen.insert(format!("images.{name}"), image.as_str().into());
         }
-        if let Some(registry) = settings.registry.as_deref().filter(|_| !names.is_empty()) {
+        if let Some(registry) = settings.registry.as_deref()
+            && !names.is_empty()
+        {
             chosen.insert("registry".into(), registry.into());
         }
         if chosen.is_empty() {

@@ -11,31 +11,35 @@ use crate::suggest;
 /// Refuses a misspelt addon or image, which would silently yield the default. Any other name may
 /// belong to another release's catalogue, and has no effect.
 pub(crate) fn check_names(settings: &Settings, bundles: &[Arc<Bundle>]) -> Result<(), Problem> {
-    let addons = || bundles.iter().map(|bundle| bundle.name.as_str()).collect();
-    let images = || {
-        bundles
+    let addons: BTreeSet<_> = bundles.iter().map(|bundle| bundle.name.as_str()).collect();
+    for name in &settings.enable {
+        check_name("enable", "addon", name, &addons)?;
+    }
+    for name in &settings.disable {
+        check_name("disable", "addon", name, &addons)?;
+    }
+    for name in settings.images.keys() {
+        let images = bundles
             .iter()
             .flat_map(|bundle| bundle.image_names())
-            .collect()
-    };
-    settings
-        .enable
-        .iter()
-        .try_for_each(|name| check_name("enable", "addon", name, addons()))?;
-    settings
-        .disable
-        .iter()
-        .try_for_each(|name| check_name("disable", "addon", name, addons()))?;
-    settings
-        .images
-        .keys()
-        .try_for_each(|name| check_name("images", "image", name, images()))
+            .collect();
+        check_name("images", "image", name, &images)?;
+    }
+    Ok(())
 }
 
-fn check_name(setting: &str, noun: &str, name: &str, known: BTreeSet<&str>) -> Result<(), Problem> {
-    match suggest::within(2, name, known.iter().copied().filter(|it| it.len() > 5))
-        .filter(|_| !known.contains(name))
-    {
+fn check_name(
+    setting: &str,
+    noun: &str,
+    name: &str,
+    known: &BTreeSet<&str>,
+) -> Result<(), Problem> {
+    if known.contains(name) {
+        return Ok(());
+    }
+    // Two slips would turn a short name into quite another.
+    let long_names = known.iter().copied().filter(|known| known.len() > 5);
+    match suggest::within(2, name, long_names) {
         None => Ok(()),
         Some(meant) => Err(Problem {
             file: format!("the setting `{setting}`"),

@@ -1,0 +1,75 @@
+//! Helm hooks in the output of `helm template`.
+
+use serde_json::{Value, json};
+
+use super::typed;
+use crate::support::Node;
+use crate::support::fixtures::{annotated, config_map};
+
+fn hook(name: &str, events: &str) -> Value {
+    annotated(
+        config_map(name, json!({"k": "hook"})),
+        "helm.sh/hook",
+        events,
+    )
+}
+
+#[test]
+fn a_delete_rollback_or_test_hook_is_never_applied_and_every_command_says_so() {
+    let node = Node::new();
+    let nameless =
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "probe-"}});
+    node.declare(
+        "chart.yaml",
+        &[
+            config_map("shared", json!({"k": "plain"})),
+            hook("shared", "post-delete"),
+            hook("uninstall", "pre-delete"),
+            hook("undo", "Pre-Rollback, post-rollback"),
+            annotated(nameless, "helm.sh/hook", "test"),
+            hook("migrate", "pre-delete,pre-upgrade"),
+        ],
+    );
+    node.declare("shop/all.yaml", &[hook("built", "test-success")])
+        .write("shop/kustomization.yaml", "resources: [all.yaml]");
+
+    let says_so = |command: &str, status: i32| {
+        node.run(command)
+            .exits(status)
+            .says("ConfigMap uninstall is left out")
+            .says("Pod probe- is left out")
+            .says("ConfigMap built is left out")
+    };
+    says_so("check", 0);
+    says_so("plan", 1);
+    assert!(!says_so("render", 0).stdout.contains("uninstall"));
+    node.apply();
+    says_so("status", 0);
+
+    for name in ["uninstall", "undo", "built"] {
+        assert!(!node.exists(&format!("cm/{name}")), "{name}");
+    }
+    assert!(node.exists("cm/migrate"));
+    assert_eq!(node.field("cm/shared", "/data/k"), "plain");
+    node.assert_settled();
+}
+
+#[test]
+fn the_annotation_counts_as_the_drop_ins_leave_it() {
+    let node = Node::offline();
+    node.declare(
+        "a.yaml",
+        &[
+            hook("freed", "test"),
+            hook("patched", "test"),
+            config_map("made-a-hook", json!({})),
+        ],
+    );
+    node.write(
+        "a.yaml.d/10.yaml",
+        "{kind: ConfigMap, metadata: {name: freed, annotations: {helm.sh/hook: null}}}",
+    )
+    .write("a.yaml.d/20.yaml", typed("patched", "v"))
+    .declare("a.yaml.d/30.yaml", &[hook("made-a-hook", "pre-delete")]);
+    assert_eq!(super::rendered(&node), ["freed=hook"]);
+}
