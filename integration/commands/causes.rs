@@ -104,7 +104,7 @@ fn two_causes_are_both_named_where_both_bear() {
     let causes = |kind: &str| {
         items(&plan["changes"])
             .iter()
-            .find(|it| it["kind"] == kind)
+            .find(|change| change["kind"] == kind)
             .unwrap()["causes"]
             .clone()
     };

@@ -165,12 +165,12 @@ fn apply_answers_with_the_plan_and_how_much_it_changed() {
     let action = |name: &str| {
         items(&plan["changes"])
             .iter()
-            .find(|it| it["name"] == name)
-            .map(|it| it["action"].clone())
+            .find(|change| change["name"] == name)
+            .map(|change| change["action"].clone())
     };
     assert_eq!(
         ["gone", "new", "web"].map(action),
-        ["delete", "create", "update"].map(|it| Some(Value::from(it)))
+        ["delete", "create", "update"].map(|action| Some(Value::from(action)))
     );
 }
 

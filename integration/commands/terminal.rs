@@ -191,7 +191,7 @@ fn completions_and_the_man_page_cover_every_command_and_need_no_settings() {
         .lines();
     let commands: Vec<_> = listed
         .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
-        .filter(|it| !["", "help"].contains(it))
+        .filter(|name| !["", "help"].contains(name))
         .collect();
     assert!(commands.contains(&"rollback"), "{help}");
     let (page, manual) = (

@@ -92,7 +92,7 @@ fn a_rollback_keeps_edits_and_holds_until_the_input_changes(mode: Mode) {
     raise_memory(&node, "web");
     let numbers: Vec<_> = revisions(&node, "web.yaml")
         .iter()
-        .map(|it| it["revision"].clone())
+        .map(|entry| entry["revision"].clone())
         .collect();
     assert_eq!(numbers, [1, 2, 3]);
     node.run("history web.yaml 1").ok().says("image: web:1");
@@ -226,7 +226,7 @@ fn history_keeps_what_was_pruned() {
     node.remove("app.yaml").apply();
     let last = revisions(&node, "app.yaml")
         .into_iter()
-        .rfind(|it| it["saved"] != json!([]))
+        .rfind(|revision| revision["saved"] != json!([]))
         .unwrap();
     node.run(&format!("history app.yaml {}", last["revision"]))
         .ok()

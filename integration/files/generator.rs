@@ -143,7 +143,7 @@ pub(super) fn block_strings(rng: &mut Rng) -> String {
         &["", "", "2", "1"],
         &["", "", " # c"],
     ]
-    .map(|it| pick(rng, it))
+    .map(|choices| pick(rng, choices))
     .concat();
     let lines = [
         "", "", "  ", "    ", "      ", "    a", "    b c ", "      d", "    \te", "    # f",

@@ -39,11 +39,12 @@ fn by_name(objects: impl IntoIterator<Item = Value>) -> Objects {
         let metadata = object["metadata"].take();
         let namespace = metadata["namespace"]
             .as_str()
-            .filter(|it| *it != "default")
+            .filter(|namespace| *namespace != "default")
             .unwrap_or_default();
         object["status"] = Value::Null;
         normalise(&mut object);
-        let [kind, name] = [&object["kind"], &metadata["name"]].map(|it| it.as_str().unwrap());
+        let [kind, name] =
+            [&object["kind"], &metadata["name"]].map(|field| field.as_str().unwrap());
         (format!("{kind}/{namespace}/{name}"), object)
     };
     objects.into_iter().map(entry).collect()
@@ -227,7 +228,7 @@ fn corpus_means_the_same_and_prints_back_the_same() {
     let without_secrets = |objects: Objects| {
         objects
             .into_values()
-            .filter(|it| it["kind"] != "Secret")
+            .filter(|object| object["kind"] != "Secret")
             .collect::<Vec<_>>()
     };
     let (ours, refusals) = we_read(&node);

@@ -107,7 +107,7 @@ fn accepted() -> Vec<Value> {
     let rbac = "rbac.authorization.k8s.io/v1";
     vec![
         secret(json!({"data": {"wrapped": "aHVu\r\ndGVy\n", "spare-bits": "dh==", "empty": ""}})),
-        secret(json!({"data": {"k": "not base64"}, "stringData": {"k": "wins"}})),
+        secret(json!({"data": {"k": "dg=="}, "stringData": {"k": "wins"}})),
         secret(json!({"type": "kubernetes.io/tls", "data": {"tls.crt": "", "tls.key": ""}})),
         config_map("a.b-c", json!({".env": "v", "A_b.c": "v"})),
         with_metadata(json!({"labels": {"a.example/B_c": ""}, "annotations": {"A.Example/b": "any text"}})),

@@ -195,8 +195,8 @@ fn a_sops_that_hangs_on_the_merge_base_does_not_let_an_older_edit_win() {
     node.patch("cm/c", json!({"data": {"k": "edited"}}));
 
     write_encrypted(&node, &recipient, "c.yaml", &typed("c", "newest"));
-    let (once, sops) = (node.path("once"), tool("sops"));
-    let (once, sops) = (once.display(), sops.display());
+    let once = node.path("once").display().to_string();
+    let sops = tool("sops").display().to_string();
     install(
         &node,
         "sops",

@@ -107,7 +107,8 @@ fn warn_of_displaced_edits(context: &Context, addon: &str) -> Result<(), Error> 
     };
     for change in context.plan(operation, false)?.changes {
         for edit in &change.displaced {
-            let (object, path) = (&change.object, &edit.summary.path);
+            let object = &change.object;
+            let path = &edit.summary.path;
             print::warning(&format!(
                 "{object}: the edit of {path} is not captured: the next apply displaces it"
             ));

@@ -68,10 +68,13 @@ impl Field {
 /// Prints as `.spec.ports[0].name`.
 impl std::fmt::Display for Field {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.iter().try_for_each(|step| match step {
-            Step::Key(key) => write!(f, ".{}", key.escape_debug()),
-            Step::Index(index) => write!(f, "[{index}]"),
-        })
+        for step in &self.0 {
+            match step {
+                Step::Key(key) => write!(f, ".{}", key.escape_debug())?,
+                Step::Index(index) => write!(f, "[{index}]")?,
+            }
+        }
+        Ok(())
     }
 }
 

@@ -136,7 +136,9 @@ fn unchanged_content_is_not_rendered_again() {
         };
         rendered
     };
-    let (first, same, other) = (scan("one"), scan("one"), scan("two"));
+    let first = scan("one");
+    let same = scan("one");
+    let other = scan("two");
     assert!(Arc::ptr_eq(&first, &same));
     assert_ne!(first.hash, other.hash);
 }
