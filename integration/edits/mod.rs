@@ -1,8 +1,11 @@
 //! The two promises: no edit is lost, and nothing is deleted by accident.
 
 mod adoption;
+mod aliases;
 mod calm;
+mod custom_versions;
 mod deletions;
+mod empty_values;
 mod false_edits;
 mod health;
 mod immutable;
@@ -12,18 +15,44 @@ mod moves;
 mod obstacles;
 mod pruning;
 mod record;
+mod repeated_keys;
+mod restarts;
 mod rules;
 mod several_nodes;
+mod unions;
 mod webhook;
 
 use serde_json::{Value, json};
 
 use crate::support::Node;
-use crate::support::fixtures::{config_map, documents};
+use crate::support::fixtures::{config_map, crd, deployment, documents, with, yaml};
 
 /// `cm/app` with one key, the object of most tests here.
 fn app(colour: &str) -> Value {
     config_map("app", json!({"colour": colour}))
+}
+
+/// `deploy/app` with these fields, given as YAML, in its pod's spec.
+fn with_pod(fields: &str) -> Value {
+    let patch = json!({"spec": {"template": {"spec": yaml(fields)}}});
+    with(deployment("app", "app:1"), patch)
+}
+
+/// `deploy/app` with these fields, given as YAML, in its container.
+fn with_container(fields: &str) -> Value {
+    let container = with(json!({"name": "app", "image": "app:1"}), yaml(fields));
+    with_pod(&json!({"containers": [container]}).to_string())
+}
+
+/// The CRD of `Widget`. Each version has a name and the schema of its `spec`, and the last is stored.
+fn widget_crd(versions: &[(&str, &str)]) -> Value {
+    let stored = versions.last().unwrap().0;
+    let version = |(name, spec): &(&str, &str)| {
+        let schema = json!({"type": "object", "properties": {"spec": yaml(spec)}});
+        json!({"name": name, "served": true, "storage": *name == stored, "schema": {"openAPIV3Schema": schema}})
+    };
+    let versions: Value = versions.iter().map(version).collect();
+    with(crd("Widget"), json!({"spec": {"versions": versions}}))
 }
 
 /// Null if the object or the key is absent.

@@ -306,3 +306,14 @@ fn a_missing_directory_holds_everything_until_apply_yes() {
     assert!(!node.exists("cm/app"));
     assert_eq!(node.field("cm/demo", "/data/greeting"), "hello");
 }
+
+#[test]
+fn helms_keep_policy_forbids_pruning_unless_our_annotation_allows_it() {
+    let keep = |name| annotated(empty(name), "helm.sh/resource-policy", "keep");
+    let overruled = annotated(keep("overruled"), "manifestd.io/prune", "true");
+    let node = node_with(&[app("red"), keep("kept"), overruled]);
+    node.declare("app.yaml", &[app("red")]).apply();
+    assert_eq!(orphans(&node), ["kept"]);
+    assert!(node.exists("cm/kept"));
+    assert!(!node.exists("cm/overruled"));
+}

@@ -9,6 +9,7 @@ mod feed;
 mod objects;
 mod page;
 mod records;
+mod replace;
 mod schemas;
 mod transport;
 

@@ -2,97 +2,118 @@
 
 use serde_json::Value;
 
-use super::{Authority, Edit, Place, Walk, assemble, ledger, rivals, text};
+use super::change::{Edit, Merged};
+use super::place::{Place, assemble};
+use super::text;
+use super::unions::Outcome;
+use super::versions::{Authority, Versions};
+use super::walk::Walk;
 
 /// A newline in base64, the customary placeholder for a `caBundle`.
 const BLANK_LINE: &str = "Cg==";
 
-impl Walk<'_> {
-    /// What to send for `place`; `None` leaves it to whoever has it.
-    pub(super) fn declared(&mut self, place: &Place<'_>, desired: &Value) -> Option<Value> {
-        if place.shape.children(desired).is_none() {
-            return self.leaf(place, desired);
-        }
-        if place.live.is_none() && !place.shape.is_collection() {
-            return self.absent(place, desired);
-        }
+pub(crate) fn merge(versions: &Versions<'_>) -> Merged {
+    let intent = match versions.authority {
+        Authority::Operator(intent) if versions.base.is_some() => Some(intent),
+        _ => versions.base,
+    };
+    let root = Place {
+        base: versions.base,
+        intent,
+        normal: versions.normal,
+        ..Place::root(versions.schema, versions.desired, versions.live)
+    };
+    let mut walk = Walk::new(versions);
+    let send = walk.declared(&root, versions.desired).unwrap_or_default();
+    Merged {
+        send,
+        ..walk.merged
+    }
+}
 
+impl Walk<'_> {
+    /// What to send for `place`. `None` leaves it to whoever has it.
+    fn declared(&mut self, place: &Place<'_>, desired: &Value) -> Option<Value> {
+        if place.is_repeated() {
+            self.repeated(place, desired)
+        } else if place.shape.children(desired).is_none() {
+            self.leaf(place, desired)
+        } else if place.live.is_none_or(Value::is_null) && !place.shape.is_collection() {
+            self.absent(place, desired)
+        } else {
+            self.by_child(place, desired)
+        }
+    }
+
+    /// What to send for a struct, map or list, decided child by child.
+    fn by_child(&mut self, place: &Place<'_>, desired: &Value) -> Option<Value> {
         let children = place.children();
-        let (ours, others) =
-            children.split_at(children.partition_point(|child| child.desired.is_some()));
+        let outcomes = self.settle_unions(place, &children);
         let mut parts = Vec::new();
-        let mut evicted = Vec::new();
-        for (child, value) in ours
-            .iter()
-            .filter_map(|child| Some((child, child.desired?)))
-        {
-            let rival = others
-                .iter()
-                .find(|other| rivals::exclude(place, child, other) && !self.is_ours(other));
-            if rival.is_some_and(|rival| self.is_added(rival))
-                && child.live.is_none()
-                && !self.wins(child)
-            {
-                self.keep(child);
-            } else if let Some(sent) = self.declared(child, value) {
+        for child in &children {
+            let Some(value) = child.desired else { continue };
+            let sent = match outcomes.get(&child.path) {
+                Some(Outcome::Stays) => self.keep_live(child),
+                Some(Outcome::Yields) => Some(self.overwrite(child, value)),
+                None => self.declared(child, value),
+            };
+            if let Some(sent) = sent {
                 parts.push((child, sent));
-                evicted.extend(rival.map(|rival| &rival.path));
             }
         }
         self.keep_order(place, &mut parts);
-        for other in others {
-            if evicted.contains(&&other.path) {
-                self.remove(other);
-            } else if let Some(carried) = self.undeclared(other) {
-                parts.push((other, carried));
+        for child in children.iter().filter(|child| child.desired.is_none()) {
+            let carried = match outcomes.get(&child.path) {
+                Some(Outcome::Stays) => self.keep_whole(child),
+                Some(Outcome::Yields) => {
+                    self.remove(child);
+                    None
+                }
+                None => self.undeclared(child),
+            };
+            if let Some(carried) = carried {
+                parts.push((child, carried));
             }
         }
-        (ours.is_empty() || !parts.is_empty()).then(|| assemble(desired, parts))
+        self.clear_aliases(place, &children);
+
+        let declares_children = children.iter().any(|child| child.desired.is_some());
+        if declares_children && parts.is_empty() {
+            return None;
+        }
+        Some(assemble(desired, parts))
     }
 
     /// A struct or list item that the live object lacks: it is new, or someone removed it.
     fn absent(&mut self, place: &Place<'_>, desired: &Value) -> Option<Value> {
-        if self.versions.owners.we_own(&place.path) {
-            // The server or a webhook drops it from our own writes.
-            if place.base != place.desired {
-                self.change(place, Some(desired));
+        if self.is_removed(place) {
+            if self.wins(place) {
+                return Some(self.overwrite(place, desired));
             }
-            return Some(desired.clone());
+            self.keep(place);
+            return None;
         }
-        let leaves = ledger::leaves(place.shape, &place.path, desired);
-        if place.base.is_some()
-            || leaves
-                .iter()
-                .any(|leaf| self.versions.ledger.declares(leaf))
-        {
-            if !self.wins(place) {
-                self.keep(place);
-                return None;
-            }
-            self.merged.displaced.push(place.edit());
+        // If we own it already, the server or a webhook drops it from our writes.
+        if !self.versions.owners.we_own(&place.path) || place.base != place.desired {
+            self.change(place, Some(desired));
         }
-        self.change(place, Some(desired));
         Some(desired.clone())
     }
 
     fn leaf(&mut self, place: &Place<'_>, desired: &Value) -> Option<Value> {
-        if let Some((_, value)) = self
-            .versions
-            .rewrites
-            .iter()
-            .find(|(path, _)| *path == place.path)
-        {
-            return self.rewrite(place, value);
+        let mut rewrites = self.versions.rewrites.iter();
+        if let Some((_, value)) = rewrites.find(|(path, _)| *path == place.path) {
+            return Some(self.rewrite(place, value));
         }
-        let is_ours = self.versions.owners.we_own(&place.path);
         if place.live_is(Some(desired)) {
             return Some(desired.clone());
         }
-        if !is_ours && self.is_filled_in(place, desired) {
+        let is_owned = self.versions.owners.we_own(&place.path);
+        if !is_owned && self.is_filled_in(place, desired) {
             return None;
         }
         if !self.is_edited(place) {
-            let is_as_applied = is_ours
+            let is_as_applied = is_owned
                 && !self.versions.ledger.carries(&place.path)
                 && place.base == place.desired;
             let is_normalised = self.versions.base.is_none() && self.is_normal(place);
@@ -102,49 +123,12 @@ impl Walk<'_> {
             return Some(desired.clone());
         }
         if let Some(merged) = self.merge_text(place) {
-            return self.send_merged(place, merged);
+            return Some(self.send_merged(place, merged));
         }
         if self.wins(place) {
-            self.merged.displaced.push(place.edit());
-            self.change(place, Some(desired));
-            return Some(desired.clone());
+            return Some(self.overwrite(place, desired));
         }
-        self.keep(place);
-        place
-            .live
-            .filter(|_| is_ours)
-            .and_then(|live| self.carry(place, live.clone()))
-    }
-
-    /// Whether a live value that differs from the desired one is someone's doing.
-    fn is_edited(&self, place: &Place<'_>) -> bool {
-        let versions = self.versions;
-        if self.is_ours(place) || self.is_normal(place) {
-            return false;
-        }
-        // A manager that used another API version names its fields in other terms.
-        let is_claimed =
-            versions.owners.owner(&place.path).is_some() || versions.owners.has_other_version();
-        let is_set = place
-            .live
-            .is_some_and(|live| !place.shape.is_default(place.path.name(), live));
-        versions.ledger.declares(&place.path)
-            || (place.live.is_some() && versions.ledger.carries(&place.path))
-            || (is_set && (is_claimed || matches!(versions.authority, Authority::Takeover)))
-    }
-
-    /// Whether the live value is the one that we applied, or has been edited back to it.
-    pub(super) fn is_ours(&self, place: &Place<'_>) -> bool {
-        let is_owned =
-            self.versions.owners.we_own(&place.path) && !self.versions.ledger.carries(&place.path);
-        is_owned || (place.base.is_some() && place.live_is(place.base))
-    }
-
-    /// Whether the live value is what a dry run made of ours, as a mutating webhook would.
-    fn is_normal(&self, place: &Place<'_>) -> bool {
-        let was_asked = self.versions.normal.is_some()
-            && (place.base.is_some() || self.versions.base.is_none());
-        was_asked && place.normal == place.live
+        self.keep_live(place)
     }
 
     /// Whether we declare only a blank, for the server or a controller to fill in.
@@ -155,7 +139,7 @@ impl Walk<'_> {
             place.path.name() == "rules" && self.versions.desired.get("aggregationRule").is_some();
         let is_injected = place.path.name() == "caBundle"
             && (is_blank || desired == BLANK_LINE || !self.wins(place));
-        let is_by_person = self.versions.owners.person(&place.path).is_some();
+        let is_by_person = self.versions.owners.is_by_person(&place.path);
         place.live.is_some() && (is_aggregated || is_injected || (is_blank && !is_by_person))
     }
 
@@ -170,14 +154,14 @@ impl Walk<'_> {
         text::merge(place.path.name(), base?, intent?, desired?, live?)
     }
 
-    fn send_merged(&mut self, place: &Place<'_>, merged: text::Merged) -> Option<Value> {
+    fn send_merged(&mut self, place: &Place<'_>, merged: text::Merged) -> Value {
         if merged.overrode_edit {
             self.merged.displaced.push(place.edit());
         }
         self.send_as_edit(place, merged.text.into(), merged.overrode_default)
     }
 
-    fn rewrite(&mut self, place: &Place<'_>, value: &Value) -> Option<Value> {
+    fn rewrite(&mut self, place: &Place<'_>, value: &Value) -> Value {
         if place.live.is_some_and(|live| live != value) {
             self.merged.displaced.push(Edit {
                 declared: Some(value.clone()),
@@ -187,12 +171,12 @@ impl Walk<'_> {
         self.send_as_edit(place, value.clone(), false)
     }
 
-    fn send_as_edit(&mut self, place: &Place<'_>, value: Value, contested: bool) -> Option<Value> {
+    fn send_as_edit(&mut self, place: &Place<'_>, value: Value, contested: bool) -> Value {
         if place.live != Some(&value) {
             self.change(place, Some(&value));
         }
         if place.desired == Some(&value) {
-            return Some(value);
+            return value;
         }
         self.merged.kept.push(Edit {
             live: Some(value.clone()),

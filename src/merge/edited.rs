@@ -2,52 +2,48 @@
 
 use serde_json::Value;
 
-use super::{Edit, Place, assemble};
-use crate::object::{Path, Schema, without_defaults};
+use super::change::Edit;
+use super::place::{Place, assemble};
+use crate::object::Schema;
 
 pub(crate) fn with_edits(schema: &Schema, desired: &Value, live: &Value, edits: &[Edit]) -> Value {
-    let (desired, live) = (Some(desired), Some(live));
-    let root = Place {
-        path: Path::default(),
-        shape: schema.root(),
-        desired,
-        live,
-        base: None,
-        intent: None,
-        normal: None,
-    };
-    edited(&root, edits).unwrap_or_default()
+    edited(&Place::root(schema, desired, live), edits).unwrap_or_default()
 }
 
 fn edited(place: &Place<'_>, edits: &[Edit]) -> Option<Value> {
-    if let Some(edit) = edits
-        .iter()
-        .find(|edit| edit.path == place.path && !edit.is_order)
-    {
-        return edit
-            .live
-            .as_ref()
-            .map(|live| without_defaults(place.shape, live));
+    let is_here = |edit: &&Edit| edit.path == place.path && !edit.is_order;
+    if let Some(edit) = edits.iter().find(is_here) {
+        return Some(place.shape.without_defaults(edited_value(place, edit)?));
     }
     if !edits.iter().any(|edit| edit.path.starts_with(&place.path)) {
         return place.desired.cloned();
     }
+
     let children = place.children();
     let mut parts: Vec<_> = children
         .iter()
         .filter_map(|child| Some((child, edited(child, edits)?)))
         .collect();
-    if let Some(live) = place
-        .live
-        .filter(|live| live.is_array())
-        .and_then(|live| place.shape.children(live))
-    {
+    if place.live.is_some_and(Value::is_array) {
+        let live = place.steps_in(place.live);
         parts.sort_by_key(|(child, _)| {
-            live.iter()
-                .position(|(step, _)| Some(step) == child.step())
-                .unwrap_or(usize::MAX)
+            let position = live.iter().rposition(|step| Some(step) == child.step());
+            position.unwrap_or(usize::MAX)
         });
     }
-    let like = place.desired.or(place.live)?;
-    (!parts.is_empty() || !place.shape.is_collection()).then(|| assemble(like, parts))
+    if parts.is_empty() && place.shape.is_collection() {
+        return None;
+    }
+    Some(assemble(place.desired.or(place.live)?, parts))
+}
+
+/// An apply can hold only one item of each key. In `env` that is the last, which counts.
+fn edited_value<'a>(place: &Place<'a>, edit: &'a Edit) -> Option<&'a Value> {
+    if !place.is_repeated() {
+        edit.live.as_ref()
+    } else if place.is_item_of("env") {
+        place.live
+    } else {
+        place.desired.or(place.live)
+    }
 }

@@ -6,10 +6,20 @@ use std::fmt;
 use base64::prelude::{BASE64_STANDARD_NO_PAD as BASE64, Engine as _};
 use serde_json::Value;
 
-use super::order::ORDERED;
 use crate::object::{Digest, Path, Shape, Step};
 
-/// Written as `1:DECLARED:CARRIED:ORDER`, each part six-byte digests in base64.
+/// The lists in which order has a meaning.
+pub(super) const ORDERED: [&str; 3] = ["containers", "env", "initContainers"];
+
+/// The fields that name an object. The server gives them no owner.
+const IDENTITY: [&[&str]; 4] = [
+    &["apiVersion"],
+    &["kind"],
+    &["metadata", "name"],
+    &["metadata", "namespace"],
+];
+
+/// The annotation is written as `1:DECLARED:CARRIED:ORDER`, each part six-byte digests in base64.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Ledger {
     declared: BTreeSet<Digest>,
@@ -25,29 +35,17 @@ impl Ledger {
             carried: carried.iter().map(Path::digest).collect(),
             ..Self::default()
         };
-        visit(
-            root,
-            &Path::default(),
-            object,
-            &mut |path, parts| match parts {
-                [] => drop(ledger.declared.insert(path.digest())),
-                _ if ORDERED.contains(&path.name()) => {
-                    let neighbours = parts.iter().zip(parts.iter().skip(1));
-                    ledger
-                        .order
-                        .extend(neighbours.map(|((early, _), (late, _))| pair(path, early, late)));
+        visit(root, &Path::default(), object, &mut |path, parts| {
+            if parts.is_empty() {
+                ledger.declared.insert(path.digest());
+            } else if ORDERED.contains(&path.name()) {
+                for [(early, _), (late, _)] in parts.array_windows() {
+                    ledger.order.insert(pair(path, early, late));
                 }
-                _ => {}
-            },
-        );
-        // The server gives these no owner.
-        for identity in [
-            &["apiVersion"][..],
-            &["kind"],
-            &["metadata", "name"],
-            &["metadata", "namespace"],
-        ] {
-            ledger.declared.remove(&Path::of(identity).digest());
+            }
+        });
+        for field in IDENTITY {
+            ledger.declared.remove(&Path::of(field).digest());
         }
         ledger
     }
@@ -76,6 +74,20 @@ impl Ledger {
         self.declared.contains(&path.digest())
     }
 
+    /// Whether we declared any of the leaves of `value`, which is at `path`.
+    pub(super) fn declares_any(
+        &self,
+        shape: Shape<'_>,
+        path: &Path,
+        value: Option<&Value>,
+    ) -> bool {
+        value.is_some_and(|value| {
+            leaves(shape, path, value)
+                .iter()
+                .any(|leaf| self.declares(leaf))
+        })
+    }
+
     /// Whether `path` is, or is inside, an edit that we own.
     pub(crate) fn carries(&self, path: &Path) -> bool {
         !self.carried.is_empty()
@@ -98,20 +110,14 @@ impl Ledger {
 impl fmt::Display for Ledger {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("1")?;
-        [&self.declared, &self.carried, &self.order]
-            .into_iter()
-            .try_for_each(|digests| {
-                write!(
-                    f,
-                    ":{}",
-                    BASE64.encode(
-                        digests
-                            .iter()
-                            .flat_map(|digest| digest.to_bytes())
-                            .collect::<Vec<_>>()
-                    )
-                )
-            })
+        for digests in [&self.declared, &self.carried, &self.order] {
+            let bytes: Vec<u8> = digests
+                .iter()
+                .flat_map(|digest| digest.to_bytes())
+                .collect();
+            write!(f, ":{}", BASE64.encode(bytes))?;
+        }
+        Ok(())
     }
 }
 
@@ -119,7 +125,9 @@ impl fmt::Display for Ledger {
 pub(crate) fn leaves(shape: Shape<'_>, path: &Path, value: &Value) -> Vec<Path> {
     let mut leaves = Vec::new();
     visit(shape, path, value, &mut |path, parts| {
-        leaves.extend(parts.is_empty().then(|| path.clone()))
+        if parts.is_empty() {
+            leaves.push(path.clone());
+        }
     });
     leaves
 }
@@ -128,15 +136,14 @@ type Parts<'a> = [(Step, &'a Value)];
 
 /// Calls `found` with each path and its parts. An empty collection declares nothing.
 fn visit(shape: Shape<'_>, path: &Path, value: &Value, found: &mut dyn FnMut(&Path, &Parts<'_>)) {
-    match shape.children(value) {
-        Some(parts) if parts.is_empty() && shape.is_collection() => {}
-        parts => {
-            let parts = parts.unwrap_or_default();
-            found(path, &parts);
-            for (step, part) in &parts {
-                visit(shape.child(step), &path.join(step), part, found);
-            }
-        }
+    let parts = shape.children(value);
+    if shape.is_collection() && parts.as_ref().is_some_and(Vec::is_empty) {
+        return;
+    }
+    let parts = parts.unwrap_or_default();
+    found(path, &parts);
+    for (step, part) in &parts {
+        visit(shape.child(step), &path.join(step), part, found);
     }
 }
 

@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use super::{Change, Edit, Place, Step, Walk};
-
-/// The lists in which order has a meaning.
-pub(super) const ORDERED: [&str; 3] = ["containers", "env", "initContainers"];
+use super::change::{Change, Edit};
+use super::ledger::ORDERED;
+use super::place::Place;
+use super::walk::Walk;
+use crate::object::Step;
 
 impl Walk<'_> {
     /// Puts the items that will be sent in the live order, if that order is someone's edit.
@@ -13,51 +14,29 @@ impl Walk<'_> {
         if !ORDERED.contains(&list.path.name()) {
             return;
         }
-        let steps = |value: Option<&Value>| -> Vec<Step> {
-            let items = value
-                .and_then(|value| list.shape.children(value))
-                .unwrap_or_default();
-            items.into_iter().map(|(step, _)| step).collect()
-        };
+        // A key that the live list has several times has no one position there.
         let sent: Vec<Step> = items
             .iter()
+            .filter(|(item, _)| !item.is_repeated())
             .filter_map(|(item, _)| item.step().cloned())
             .collect();
-        let live = common(&steps(list.live), &sent);
+        let live = common(&list.steps_in(list.live), &sent);
         let ours = common(&sent, &live);
         if live == ours {
             return;
         }
 
-        let ledger = self.versions.ledger;
-        let is_edited = live.iter().enumerate().any(|(index, early)| {
-            live.iter()
-                .skip(index + 1)
-                .any(|late| ledger.declares_order(&list.path, late, early))
-        });
-        let (base, intent) = (steps(list.base), steps(list.intent));
-        let wins = self.wins(list)
-            && (base.is_empty() || common(&base, &intent) != common(&intent, &base));
-        let names = |steps: &[Step]| Some(steps.iter().map(Step::label).collect::<Value>());
-        let (declared, path) = (names(&ours), list.path.clone());
         let edit = Edit {
-            path,
-            declared,
-            live: names(&live),
+            path: list.path.clone(),
+            declared: Some(ours.iter().map(Step::label).collect()),
+            live: Some(live.iter().map(Step::label).collect()),
             is_order: true,
             contested: false,
         };
-        if is_edited && !wins && !self.overrules() {
+        let is_edited = self.is_order_edited(list, &live);
+        if is_edited && !self.order_wins(list) {
             self.merged.kept.push(edit);
-            // A new item follows the one that it follows in our list.
-            let mut position = 0;
-            items.sort_by_cached_key(|(item, _)| {
-                position = live
-                    .iter()
-                    .position(|step| Some(step) == item.step())
-                    .map_or(position, |at| at + 1);
-                position
-            });
+            sort_like(&live, items);
             return;
         }
         self.merged.changes.push(Change {
@@ -65,8 +44,38 @@ impl Walk<'_> {
             from: edit.live.clone(),
             to: edit.declared.clone(),
         });
-        self.merged.displaced.extend(is_edited.then_some(edit));
+        if is_edited {
+            self.merged.displaced.push(edit);
+        }
     }
+
+    /// Whether `live` has any two items the other way round than we declared them.
+    fn is_order_edited(&self, list: &Place<'_>, live: &[Step]) -> bool {
+        let ledger = self.versions.ledger;
+        live.iter().enumerate().any(|(index, early)| {
+            let mut later = live.iter().skip(index + 1);
+            later.any(|late| ledger.declares_order(&list.path, late, early))
+        })
+    }
+
+    /// Whether our order beats an edited one.
+    fn order_wins(&self, list: &Place<'_>) -> bool {
+        let base = list.steps_in(list.base);
+        let intent = list.steps_in(list.intent);
+        let is_reordered = base.is_empty() || common(&base, &intent) != common(&intent, &base);
+        self.overrules() || (self.wins(list) && is_reordered)
+    }
+}
+
+/// Sorts `items` as in `order`. An item that `order` lacks stays behind the one that it follows.
+fn sort_like(order: &[Step], items: &mut [(&Place<'_>, Value)]) {
+    let mut position = 0;
+    items.sort_by_cached_key(|(item, _)| {
+        if let Some(index) = order.iter().position(|step| Some(step) == item.step()) {
+            position = index + 1;
+        }
+        position
+    });
 }
 
 /// Those of `steps` that `others` has too.

@@ -1,10 +1,10 @@
 //! The table of live edits, row by row. `integration/edits` holds the same against a real server.
 
 use proptest::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
-use crate::object::MANAGER;
+use crate::object::{MANAGER, ObjectId, Path, Schema};
 
 /// A ConfigMap that we applied as `base`, in which someone then changed the keys where `live` differs.
 fn merged(base: &Value, live: &Value, desired: &Value, by_operator: bool) -> Merged {

@@ -80,21 +80,3 @@ pub(super) fn is_default(field: &str, value: &Value) -> bool {
         _ => field == "serviceAccount" || DEFAULTS.contains(&(field, &value.to_string())),
     }
 }
-
-/// `value` as a person would have written it.
-pub(crate) fn without_defaults(shape: super::Shape<'_>, value: &Value) -> Value {
-    match value {
-        Value::Object(map) => map
-            .iter()
-            .filter(|(name, child)| {
-                name.as_str() == "protocol" || !shape.field(name).is_default(name, child)
-            })
-            .map(|(name, child)| (name.clone(), without_defaults(shape.field(name), child)))
-            .collect(),
-        Value::Array(items) => items
-            .iter()
-            .map(|item| without_defaults(shape.item(), item))
-            .collect(),
-        scalar => scalar.clone(),
-    }
-}

@@ -52,12 +52,19 @@ impl FieldSet {
     }
 
     pub(crate) fn insert(&mut self, path: &Path) {
-        path.steps()
-            .iter()
-            .fold(self, |node, step| {
-                node.children.entry(step.clone()).or_default()
-            })
-            .member = true;
+        let mut node = self;
+        for step in path.steps() {
+            node = node.children.entry(step.clone()).or_default();
+        }
+        node.member = true;
+    }
+
+    /// Adds all that `other` has.
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.member |= other.member;
+        for (step, child) in other.children {
+            self.children.entry(step).or_default().extend(child);
+        }
     }
 
     /// Removes `path` and everything below it.

@@ -1,5 +1,6 @@
 //! A desired object, cleaned, hashed and held as compact bytes.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Digest, Hash, ObjectId};
+use super::{BOOKKEEPING, Digest, Hash, ObjectId, allows_pruning, env, is_built_in, nulls};
 
 /// Metadata that the server writes, as found in the output of `kubectl get -o yaml`.
 const SERVER_METADATA: [&str; 8] = [
@@ -21,24 +22,15 @@ const SERVER_METADATA: [&str; 8] = [
     "uid",
 ];
 
-/// Labels and annotations that tools write about an object, ours among them.
-pub(crate) const BOOKKEEPING: [&str; 7] = [
-    "deployment.kubernetes.io/revision",
-    "kubectl.kubernetes.io/last-applied-configuration",
-    "manifestd.io/fields",
-    "manifestd.io/hash",
-    "manifestd.io/managed",
-    "manifestd.io/owner",
-    "manifestd.io/preexisting",
-];
-
 #[derive(Clone, Debug)]
 pub(crate) struct Manifest {
-    /// As the file spells it: see [`ObjectId::scoped`].
+    /// The identity as the file spells it: see [`ObjectId::scoped`].
     pub(crate) id: ObjectId,
     pub(crate) api_version: Arc<str>,
-    /// Of the cleaned object without its namespace, which is identity and not content.
+    /// The hash of the cleaned object without its namespace, which is identity and not content.
     pub(crate) hash: Hash,
+    /// The hash that version 0.1 gave the same input, where that differs: it dropped every null.
+    pub(crate) former_hash: Option<Hash>,
     pub(crate) origin: Origin,
     pub(crate) provenance: Provenance,
     /// The annotations under `manifestd.io/`, without that prefix.
@@ -49,7 +41,7 @@ pub(crate) struct Manifest {
 /// Where an object is written, for messages.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Origin {
-    /// As people know it: `apps/db.yaml`.
+    /// The file's name as people know it: `apps/db.yaml`.
     pub(crate) file: Arc<str>,
     /// The file on disk, where `line` refers to one.
     pub(crate) path: Option<Arc<Path>>,
@@ -72,27 +64,21 @@ impl Manifest {
     /// `None` if `object` lacks `apiVersion`, `kind` or a name.
     pub(crate) fn new(mut object: Value, origin: Origin, provenance: Provenance) -> Option<Self> {
         let id = ObjectId::of(&object)?;
+        if is_built_in(id.group()) {
+            env::fold_repeated_names(&mut object);
+        }
+        let former_hash = nulls::has_any(&object).then(|| hash_without_nulls(object.clone(), &id));
         clean(&mut object, id.is_secret());
-        let annotations = object["metadata"]["annotations"]
-            .as_object()
-            .into_iter()
-            .flatten();
-        let directives = annotations
-            .filter_map(|(key, value)| {
-                let text = value
-                    .as_str()
-                    .map_or_else(|| value.to_string(), str::to_owned);
-                Some((key.strip_prefix("manifestd.io/")?.to_owned(), text))
-            })
-            .collect();
         let json = serde_json::to_vec(&object).ok()?;
+        let hash = Hash::of(&json);
         Some(Self {
             id,
             api_version: object["apiVersion"].as_str()?.into(),
-            hash: Hash::of(&json),
+            hash,
+            former_hash: former_hash.filter(|former| *former != hash),
             origin,
             provenance,
-            directives,
+            directives: directives(&object["metadata"]["annotations"]),
             json: json.into(),
         })
     }
@@ -122,8 +108,37 @@ impl Manifest {
     }
 }
 
+/// The annotations under `manifestd.io/`, and what other tools' annotations mean in those terms.
+fn directives(annotations: &Value) -> Box<[(String, String)]> {
+    let mut directives = BTreeMap::new();
+    for (key, value) in annotations.as_object().into_iter().flatten() {
+        if let Some(name) = key.strip_prefix("manifestd.io/") {
+            let text = value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned);
+            directives.insert(name.to_owned(), text);
+        }
+    }
+    if let Some(allowed) = allows_pruning(annotations) {
+        directives.insert("prune".into(), allowed.to_string());
+    }
+    directives.into_iter().collect()
+}
+
+fn hash_without_nulls(mut object: Value, id: &ObjectId) -> Hash {
+    if id.is_secret()
+        && let Some(secret) = object.as_object_mut()
+    {
+        fold_string_data(secret);
+    }
+    nulls::drop_all(&mut object);
+    clean(&mut object, false);
+    Hash::of_json(&object)
+}
+
 /// Leaves only what a person could have declared.
 pub(crate) fn clean(object: &mut Value, secret: bool) {
+    let id = ObjectId::of(object);
     let Some(top) = object.as_object_mut() else {
         return;
     };
@@ -131,7 +146,9 @@ pub(crate) fn clean(object: &mut Value, secret: bool) {
     if secret {
         fold_string_data(top);
     }
-    drop_nulls(object);
+    if let Some(id) = &id {
+        nulls::settle(top, id);
+    }
     let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else {
         return;
     };
@@ -163,21 +180,12 @@ fn fold_string_data(secret: &mut Map<String, Value>) {
     let Some(encoded) = encoded else { return };
     match secret.get_mut("data") {
         Some(Value::Object(data)) => data.extend(encoded),
-        None | Some(Value::Null) => drop(secret.insert("data".into(), encoded.into())),
+        None | Some(Value::Null) => {
+            secret.insert("data".into(), encoded.into());
+        }
         Some(_) => return,
     }
     secret.remove("stringData");
-}
-
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(map) => {
-            map.retain(|_, child| !child.is_null());
-            map.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
 }
 
 #[cfg(test)]
@@ -198,6 +206,43 @@ mod tests {
         let exported = json!({"apiVersion": "v1", "kind": "Secret", "data": {"k": "dg=="}, "status": {}, "type": null,
             "metadata": {"name": "a", "namespace": "default", "uid": "1", "labels": {"manifestd.io/managed": "true"}}});
         assert_eq!(hash(written), hash(exported));
+    }
+
+    #[test]
+    fn a_null_changes_the_hash_only_where_it_may_be_data() {
+        for (api_version, kind, body, is_data) in [
+            ("v1", "ConfigMap", json!({"data": {"a": null}}), true),
+            ("v1", "ConfigMap", json!({"data": null}), false),
+            (
+                "v1",
+                "Pod",
+                json!({"spec": {"nodeSelector": {"a": null}}}),
+                true,
+            ),
+            ("v1", "Pod", json!({"spec": {"nodeSelector": null}}), false),
+            (
+                "example.com/v1",
+                "Widget",
+                json!({"spec": {"a": null}}),
+                true,
+            ),
+            (
+                "example.com/v1",
+                "Widget",
+                json!({"status": {"a": null}}),
+                false,
+            ),
+        ] {
+            let mut object = body;
+            object["apiVersion"] = api_version.into();
+            object["kind"] = kind.into();
+            object["metadata"] = json!({"name": "a", "creationTimestamp": null});
+            let manifest =
+                Manifest::new(object.clone(), Origin::default(), Provenance::default()).unwrap();
+            nulls::drop_all(&mut object);
+            assert_eq!(manifest.former_hash.is_some(), is_data, "{object}");
+            assert_eq!(manifest.former_hash.unwrap_or(manifest.hash), hash(object));
+        }
     }
 
     #[test]

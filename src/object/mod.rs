@@ -1,26 +1,32 @@
 //! What an object is: its identity, its hash, the paths of its fields, and its schema. No I/O.
 
+mod annotations;
 mod defaults;
+mod env;
 mod field_set;
 mod hash;
 mod id;
 mod image;
 mod kinds;
 mod manifest;
+mod nulls;
+mod openapi;
 mod path;
 mod problem;
 mod quantity;
 mod rejection;
 mod schema;
 
-pub(crate) use defaults::without_defaults;
+pub(crate) use annotations::{BOOKKEEPING, allows_pruning, is_transient_annotation};
 pub(crate) use field_set::{FieldSet, MANAGER};
 pub(crate) use hash::{Digest, Hash};
 pub(crate) use id::ObjectId;
 pub(crate) use image::ImageName;
 pub(crate) use kinds::is_built_in;
-pub(crate) use manifest::{BOOKKEEPING, Manifest, Origin, Provenance, clean};
+pub(crate) use manifest::{Manifest, Origin, Provenance, clean};
+pub(crate) use nulls::drop_unstored_nulls;
+pub(crate) use openapi::OpenApi;
 pub(crate) use path::{Path, Step};
 pub(crate) use problem::{Problem, TextError};
 pub(crate) use rejection::Rejection;
-pub(crate) use schema::{OpenApi, Schema, Shape};
+pub(crate) use schema::{Schema, Shape};

@@ -8,7 +8,7 @@ use super::select::{COREFILE, has_corefile};
 use super::strategic::{DIRECTIVE, position};
 use super::{DropIn, Target, apply};
 use crate::corefile;
-use crate::object::{ObjectId, Origin, Provenance};
+use crate::object::{ObjectId, Origin, Provenance, is_transient_annotation};
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Capture {
@@ -23,6 +23,7 @@ pub(crate) fn capture(edits: &[(Value, Value)], addon: &[Value]) -> Capture {
     let one_corefile = addon.iter().filter(|object| has_corefile(object)).count() == 1;
     let mut capture = Capture::default();
     for (declared, edited) in edits {
+        let edited = &without_transient_edits(declared, edited);
         let mut declared = declared.clone();
         if one_corefile && has_corefile(&declared) {
             capture.fragment = take_corefile_edit(&mut declared, edited);
@@ -36,6 +37,41 @@ pub(crate) fn capture(edits: &[(Value, Value)], addon: &[Value]) -> Capture {
         }
     }
     capture
+}
+
+/// `edited` without its edits of transient annotations, such as that of `kubectl rollout restart`.
+/// They stay live edits, so no apply undoes them.
+fn without_transient_edits(declared: &Value, edited: &Value) -> Value {
+    let Value::Object(fields) = edited else {
+        return edited.clone();
+    };
+    let mut lasting = Map::new();
+    for (name, value) in fields {
+        let kept = match value {
+            Value::Object(annotations) if name == "annotations" => {
+                lasting_annotations(&declared[name], annotations)
+            }
+            _ => without_transient_edits(&declared[name], value),
+        };
+        let held_nothing_else = kept == json!({}) && kept != *value && declared.get(name).is_none();
+        if !held_nothing_else {
+            lasting.insert(name.clone(), kept);
+        }
+    }
+    lasting.into()
+}
+
+/// The transient annotations as they are declared, and all others as they are edited.
+fn lasting_annotations(declared: &Value, edited: &Map<String, Value>) -> Value {
+    let declared = declared.as_object().into_iter().flatten();
+    let transient = declared.filter(|(key, _)| is_transient_annotation(key));
+    let others = edited
+        .iter()
+        .filter(|(key, _)| !is_transient_annotation(key));
+    transient
+        .chain(others)
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
 }
 
 /// Moves `declared` on to the edited Corefile, if a fragment can do that.

@@ -17,6 +17,7 @@ mod object;
 mod ownership;
 mod prune;
 mod publication;
+mod rehash;
 mod rest;
 mod revision;
 mod roster;

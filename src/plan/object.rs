@@ -6,9 +6,11 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::marks::{self, Marks};
-use super::{Gate, Outcome, Replacement, Seen, Tracked, describe, update};
+use super::{Gate, Outcome, Replacement, Seen, Tracked, describe, rehash, update};
 use crate::merge::{self, Ledger};
-use crate::object::{Digest, Hash, Manifest, ObjectId, Path, Rejection, Schema};
+use crate::object::{
+    Digest, Hash, Manifest, ObjectId, Path, Rejection, Schema, drop_unstored_nulls,
+};
 use crate::report::{self, Action, Cause, ObjectState, Saved};
 
 /// An object that may need something, with all that the pass knows of it.
@@ -109,6 +111,8 @@ pub(crate) struct Write {
     pub(crate) saved: Option<Saved>,
     /// New `managedFields`, to be patched in before the apply.
     pub(crate) claim: Option<Value>,
+    /// The whole object, to be sent as an update before the apply. It makes `claim` needless.
+    pub(crate) replace: Option<Bytes>,
     pub(crate) body: Bytes,
     /// What to remember once it has gone through, but for the uid and fingerprint.
     pub(crate) tracked: Tracked,
@@ -116,6 +120,8 @@ pub(crate) struct Write {
 }
 
 pub(crate) fn decide(subject: &Subject, fetched: &Fetched) -> Decision {
+    let rehashed = subject.with_current_hash();
+    let subject = rehashed.as_ref().unwrap_or(subject);
     let live: Value = match &fetched.live {
         None => return Decision::Need(Need::Live),
         Some(Live::Absent) => return create(subject, fetched),
@@ -218,6 +224,7 @@ fn create(subject: &Subject, fetched: &Fetched) -> Decision {
     };
 
     let mut body = subject.desired();
+    drop_unstored_nulls(schema.root(), &mut body);
     let ledger = Ledger::of(schema.root(), &body, &[]);
     Marks {
         owner: &subject.addon,
@@ -243,6 +250,15 @@ impl Subject {
     /// The desired object, without a namespace.
     pub(super) fn desired(&self) -> Value {
         serde_json::from_slice(self.manifest.json()).unwrap_or_default()
+    }
+
+    /// See [`rehash::with_current_hash`].
+    fn with_current_hash(&self) -> Option<Self> {
+        let tracked = rehash::with_current_hash(self.tracked.as_deref()?, &self.manifest)?;
+        Some(Self {
+            tracked: Some(Arc::new(tracked)),
+            ..self.clone()
+        })
     }
 
     /// The live object still has the values of an encrypted file that has just been removed.
@@ -310,6 +326,7 @@ impl Subject {
             moved_from: None,
             saved: None,
             claim: None,
+            replace: None,
             body,
             tracked,
             inspection,

@@ -26,7 +26,11 @@ pub(super) fn update(
     };
     let is_adopted = subject.adopt && (!is_ours || seen.deployer.is_some());
     let applied = last_applied(subject, seen).filter(|_| is_ours && !is_adopted);
-    let desired = subject.desired();
+    let as_stored = |mut object: Value| {
+        object::drop_unstored_nulls(schema.root(), &mut object);
+        object
+    };
+    let desired = as_stored(subject.desired());
     let amended = subject
         .tracked
         .as_ref()
@@ -46,10 +50,11 @@ pub(super) fn update(
                 .map_or_else(|| Arc::clone(&subject.addon), Into::into);
             return Decision::Need(Need::Base { hash, addon });
         }
-    };
+    }
+    .map(as_stored);
 
     let intent = match &subject.author {
-        Author::Both(intent) => serde_json::from_slice(intent.json()).ok(),
+        Author::Both(intent) => serde_json::from_slice(intent.json()).ok().map(as_stored),
         _ => None,
     };
     let is_takeover = !is_ours
@@ -314,6 +319,8 @@ impl Update<'_> {
                 self.owners
                     .claiming(&self.live["metadata"], &self.merged.claims)
             }),
+            replace: merge::replacement(self.schema, self.live, &self.owners, &self.merged)
+                .map(|object| object.to_string().into()),
             body: self
                 .stamped(self.merged.send.clone(), &self.ledger, Some(self.live))
                 .to_string()
@@ -436,6 +443,7 @@ impl Update<'_> {
         Write {
             saved: Some(saved),
             claim: None,
+            replace: None,
             moved_from: None,
             ..write
         }

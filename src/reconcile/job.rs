@@ -246,12 +246,13 @@ impl Job {
                     .delete(&self.resource, &self.id, &live)
                     .await?;
             }
-            let json = match &write.claim {
-                Some(managed_fields) => {
+            let json = match (&write.replace, &write.claim) {
+                (Some(object), _) => self.replace_and_send(object, &write.body).await?,
+                (None, Some(managed_fields)) => {
                     self.claim_and_send(&live, managed_fields, &write.body)
                         .await?
                 }
-                None => self.send(write.body.clone(), Run::Real).await?,
+                (None, None) => self.send(write.body.clone(), Run::Real).await?,
             };
             let answer = Answer::of(&self.id, &json);
             tracked.uid = Some(answer.seen.uid.clone());
@@ -269,6 +270,24 @@ impl Job {
             write.moved_from,
         );
         Ok(())
+    }
+
+    /// Makes the change by an update, and then takes ownership of its fields by the apply.
+    async fn replace_and_send(
+        &self,
+        object: &Bytes,
+        body: &Bytes,
+    ) -> Result<Bytes, cluster::Error> {
+        let answer: Value = serde_json::from_slice(&self.replace(object, Run::Real).await?)?;
+        let body = with_version(body, &answer["metadata"]["resourceVersion"]);
+        self.send(body, Run::Real).await
+    }
+
+    async fn replace(&self, object: &Bytes, run: Run) -> Result<Bytes, cluster::Error> {
+        let cluster = &self.context.cluster;
+        cluster
+            .replace(&self.resource, &self.id, object.clone(), run)
+            .await
     }
 
     /// Takes fields from their owners so that the apply removes them, and gives them back if it fails.
@@ -303,6 +322,9 @@ impl Job {
     async fn rehearse(&self, write: &Write) -> Result<(), cluster::Error> {
         if write.change.action == Action::Recreate {
             return Ok(());
+        }
+        if let Some(object) = &write.replace {
+            return self.replace(object, Run::Dry).await.map(drop);
         }
         match self.send(write.body.clone(), Run::Dry).await {
             Err(error)

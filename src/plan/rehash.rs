@@ -1,0 +1,53 @@
+//! Version 0.1 dropped every null before it hashed an object. A hash that differs for that reason
+//! alone is no change of the input.
+
+use super::Tracked;
+use crate::object::Manifest;
+
+/// What to remember in place of `tracked`, if version 0.1 applied this very input under another
+/// hash. The object then counts as in sync, and keeps the old hash as its mark.
+pub(super) fn with_current_hash(tracked: &Tracked, manifest: &Manifest) -> Option<Tracked> {
+    let former = manifest.former_hash?;
+    // A file that has just gained its null has the former hash too, but another provenance.
+    if tracked.hash != Some(former) || tracked.provenance != manifest.provenance {
+        return None;
+    }
+    Some(Tracked {
+        hash: Some(manifest.hash),
+        mark: tracked.mark.or(Some(former)),
+        ..tracked.clone()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::object::{Hash, Origin, Provenance};
+
+    fn manifest(data: Value) -> Manifest {
+        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "data": data});
+        let provenance = Provenance {
+            source: Hash::of_json(&object).short(),
+            ..Provenance::default()
+        };
+        Manifest::new(object, Origin::default(), provenance).unwrap()
+    }
+
+    #[test]
+    fn an_upgrade_is_no_change_but_a_new_null_is() {
+        let with_null = manifest(json!({"a": null}));
+        let without = manifest(json!({}));
+        let applied_from = |input: &Manifest| Tracked {
+            hash: Some(without.hash),
+            provenance: input.provenance,
+            ..Tracked::default()
+        };
+
+        let upgraded = with_current_hash(&applied_from(&with_null), &with_null).unwrap();
+        assert_eq!(upgraded.hash, Some(with_null.hash));
+        assert_eq!(upgraded.mark, Some(without.hash));
+        assert_eq!(with_current_hash(&applied_from(&without), &with_null), None);
+    }
+}
