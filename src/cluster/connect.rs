@@ -5,13 +5,15 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use http::{HeaderValue, header};
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig, KubeconfigError};
 
-use super::{Cluster, DEADLINE, Error, transport};
+use super::client::{Cluster, DEADLINE};
+use super::error::Error;
+use super::transport;
 
 impl Cluster {
-    /// Reads the first of `kubeconfigs` that exists. A client never reads that or its certificate
-    /// again, so connecting anew is how rotated ones are picked up.
+    /// Reads the first of `kubeconfigs` that exists. A client reads the kubeconfig, its certificate and its
+    /// token file only once, so rotated credentials are picked up by connecting again.
     pub(crate) async fn connect(kubeconfigs: &[PathBuf]) -> Result<Self, Error> {
         let Some(path) = kubeconfigs
             .iter()
@@ -41,7 +43,7 @@ async fn configure(path: &Path) -> Result<kube::Config, Error> {
         .clusters
         .iter()
         .flat_map(|named| &named.cluster)
-        .any(|it| it.proxy_url.is_some());
+        .any(|cluster| cluster.proxy_url.is_some());
     let config =
         kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
     let mut config = config.map_err(|error| match error {
@@ -54,11 +56,33 @@ async fn configure(path: &Path) -> Result<kube::Config, Error> {
     if !names_proxy && config.cluster_url.host().is_some_and(is_loopback) {
         config.proxy_url = None;
     }
+    read_token_file(&mut config.auth_info).map_err(|cause| unusable(path, cause))?;
     config.headers.push((
         header::USER_AGENT,
         HeaderValue::from_static(concat!("manifestd/", env!("CARGO_PKG_VERSION"))),
     ));
     Ok(config)
+}
+
+/// Follows client-go: white space around the token is ignored, and a readable file wins over `token`.
+/// kube would send the file's final newline as part of the token.
+fn read_token_file(user: &mut AuthInfo) -> Result<(), String> {
+    let Some(path) = user.token_file.take() else {
+        return Ok(());
+    };
+    let cause = match std::fs::read_to_string(&path) {
+        Ok(text) if text.trim().is_empty() => format!("its tokenFile {path} is empty"),
+        Ok(text) => {
+            user.token = Some(text.trim().into());
+            return Ok(());
+        }
+        Err(error) => format!("its tokenFile {path} cannot be read: {error}"),
+    };
+    if user.token.is_some() {
+        Ok(())
+    } else {
+        Err(cause)
+    }
 }
 
 fn is_loopback(host: &str) -> bool {

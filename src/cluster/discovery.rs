@@ -6,7 +6,8 @@ use std::sync::Arc;
 use futures::future::{join_all, try_join};
 use serde::Deserialize;
 
-use super::{Cluster, Error, Request, escape};
+use super::client::{Cluster, Request, escape};
+use super::error::Error;
 use crate::object::ObjectId;
 
 /// One request for all groups, which an unavailable APIService cannot hold up.
@@ -28,7 +29,7 @@ pub(crate) struct Resource {
 
 #[derive(Debug, Default)]
 pub(crate) struct Discovery {
-    /// By `group/kind`, the preferred version first.
+    /// The versions of each `group/kind`, with the preferred one first.
     kinds: BTreeMap<String, Vec<Arc<Resource>>>,
     /// Groups that did not answer. Their kinds are unknown, not gone.
     stale: BTreeSet<String>,
@@ -38,7 +39,7 @@ pub(crate) struct Discovery {
 pub(crate) enum Serving {
     Served(Arc<Resource>),
     Unavailable,
-    /// With the API versions that do serve the kind.
+    /// Holds the other API versions in which the kind is served.
     NotServed(Vec<String>),
 }
 
@@ -76,9 +77,7 @@ impl Resource {
     }
 
     pub(crate) fn group(&self) -> &str {
-        self.api_version
-            .split_once('/')
-            .map_or("", |(group, _)| group)
+        group_of(&self.api_version)
     }
 
     /// The collection in `namespace`, or in all of them if that is empty.
@@ -104,18 +103,20 @@ impl Resource {
 }
 
 pub(super) fn api_url(api_version: &str) -> String {
-    format!(
-        "/{}/{api_version}",
-        if api_version.contains('/') {
-            "apis"
-        } else {
-            "api"
-        }
-    )
+    if group_of(api_version).is_empty() {
+        format!("/api/{api_version}")
+    } else {
+        format!("/apis/{api_version}")
+    }
+}
+
+/// The core group's name is empty.
+fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').unwrap_or_default().0
 }
 
 impl Discovery {
-    /// In `api_version`, or with `None` in the preferred one.
+    /// Whether the object's kind is served in `api_version`. `None` stands for the preferred version.
     pub(crate) fn serving(&self, id: &ObjectId, api_version: Option<&str>) -> Serving {
         let versions = self
             .kinds
@@ -153,6 +154,14 @@ impl Discovery {
     /// Whether `id` is a CRD that is not established.
     pub(crate) fn awaits(&self, id: &ObjectId) -> bool {
         id.is_definition() && !self.serves_definition(id.name())
+    }
+
+    fn add_all(&mut self, api_version: &str, entries: &[Entry]) {
+        for entry in entries {
+            if let Some(resource) = entry.resource(api_version) {
+                self.add(resource);
+            }
+        }
     }
 
     fn add(&mut self, resource: Resource) {
@@ -200,19 +209,21 @@ struct Entry {
 }
 
 impl Entry {
-    /// `None` for a subresource.
+    /// Returns `None` for a subresource.
     fn resource(&self, api_version: &str) -> Option<Resource> {
+        if self.resource.contains('/') {
+            return None;
+        }
         let kind = self
             .response_kind
             .as_ref()
-            .and_then(|it| it.get("kind"))
+            .and_then(|response| response.get("kind"))
             .unwrap_or(&self.kind);
         let namespaced = self.namespaced || self.scope == "Namespaced";
-        let resource = Resource {
+        Some(Resource {
             short_names: self.short_names.clone(),
             ..Resource::new(api_version, kind, &self.resource, namespaced)
-        };
-        (!self.resource.contains('/')).then_some(resource)
+        })
     }
 }
 
@@ -239,11 +250,7 @@ impl Cluster {
                     discovery.stale.insert(name.clone());
                     continue;
                 }
-                let resources = version
-                    .resources
-                    .iter()
-                    .filter_map(|it| it.resource(api_version.trim_start_matches('/')));
-                resources.for_each(|resource| discovery.add(resource));
+                discovery.add_all(api_version.trim_start_matches('/'), &version.resources);
             }
         }
         // Servers before 1.27 have no aggregated discovery.
@@ -252,17 +259,15 @@ impl Cluster {
                 .groups
                 .iter()
                 .flat_map(|group| &group.versions)
-                .map(|it| it.group_version.as_str());
-            self.discover_each(
-                &["v1"].into_iter().chain(named).collect::<Vec<_>>(),
-                &mut discovery,
-            )
-            .await;
+                .map(|version| version.group_version.as_str());
+            let mut versions = vec!["v1"];
+            versions.extend(named);
+            self.discover_each(&versions, &mut discovery).await;
         }
         Ok(discovery)
     }
 
-    /// Asks these API versions themselves. The aggregated list may call one stale long after it is back.
+    /// Asks each API version directly, because the aggregated list may call one stale long after it is back.
     pub(crate) async fn discover_each(&self, versions: &[&str], discovery: &mut Discovery) {
         let ask = |api_version: &&str| {
             tokio::time::timeout(
@@ -274,20 +279,10 @@ impl Cluster {
             .iter()
             .zip(join_all(versions.iter().map(ask)).await)
         {
-            match answer {
-                Ok(Ok(list)) => list
-                    .resources
-                    .iter()
-                    .filter_map(|it| it.resource(api_version))
-                    .for_each(|it| discovery.add(it)),
-                _ => drop(
-                    discovery.stale.insert(
-                        api_version
-                            .split_once('/')
-                            .map_or("", |(group, _)| group)
-                            .into(),
-                    ),
-                ),
+            if let Ok(Ok(list)) = answer {
+                discovery.add_all(api_version, &list.resources);
+            } else {
+                discovery.stale.insert(group_of(api_version).into());
             }
         }
     }

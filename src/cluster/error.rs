@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::Deserialize;
 use serde_json::Value;
 
 /// The server's ways of saying that a field cannot change in place.
@@ -46,8 +47,14 @@ pub(crate) enum Error {
     },
 }
 
+/// One of the reasons that the server lists for a refusal.
+struct Cause<'a> {
+    field: &'a str,
+    message: &'a str,
+}
+
 impl Error {
-    /// By the innermost cause, which is the one that says something.
+    /// Keeps only the innermost cause, because the outer ones say no more than that a request failed.
     pub(super) fn transport(error: &(dyn std::error::Error + 'static)) -> Self {
         let cause = std::iter::successors(Some(error), |error| error.source()).last();
         Self::Transport(cause.unwrap_or(error).to_string())
@@ -74,6 +81,12 @@ impl Error {
         }
     }
 
+    /// Converts the `Status` object with which the server ends a watch.
+    pub(super) fn from_status(status: &Value) -> Self {
+        let code = u16::deserialize(&status["code"]).unwrap_or(500);
+        Self::refused(code, status.to_string().as_bytes(), None)
+    }
+
     pub(crate) fn code(&self) -> Option<u16> {
         match self {
             Self::Refused { code, .. } => Some(*code),
@@ -81,9 +94,9 @@ impl Error {
         }
     }
 
-    /// The object is not the one that we read.
+    /// Whether the object has changed or been replaced since we read it.
     pub(crate) fn is_conflict(&self) -> bool {
-        self.code() == Some(409) || self.causes().any(|(field, _)| field == "metadata.uid")
+        self.code() == Some(409) || self.causes().any(|cause| cause.field == "metadata.uid")
     }
 
     /// Whether the same request may well work in a moment.
@@ -104,7 +117,7 @@ impl Error {
         }
     }
 
-    /// The object's namespace does not exist.
+    /// Whether the object's namespace does not exist.
     pub(crate) fn lacks_namespace(&self) -> bool {
         matches!(self, Self::Refused { code: 404, details, .. } if details["kind"] == "namespaces")
     }
@@ -113,29 +126,28 @@ impl Error {
         self.code() == Some(403)
             && self
                 .causes()
-                .any(|(_, message)| message.contains("is being terminated"))
+                .any(|cause| cause.message.contains("is being terminated"))
     }
 
     /// The first field that cannot change. An admission policy may use the same words, but names no field.
     pub(crate) fn immutable_field(&self) -> Option<String> {
-        let mut causes = self
-            .causes()
-            .filter(|(field, _)| self.code() == Some(422) && !field.is_empty());
-        causes
-            .find(|(_, message)| IMMUTABLE.iter().any(|words| message.contains(words)))
-            .map(|(field, _)| field.into())
+        if self.code() != Some(422) {
+            return None;
+        }
+        let says_immutable = |message: &str| IMMUTABLE.iter().any(|words| message.contains(words));
+        self.causes()
+            .find(|cause| !cause.field.is_empty() && says_immutable(cause.message))
+            .map(|cause| cause.field.into())
     }
 
-    fn causes(&self) -> impl Iterator<Item = (&str, &str)> {
+    fn causes(&self) -> impl Iterator<Item = Cause<'_>> {
         let causes = match self {
             Self::Refused { details, .. } => details["causes"].as_array(),
             _ => None,
         };
-        causes.into_iter().flatten().map(|it| {
-            (
-                it["field"].as_str().unwrap_or_default(),
-                it["message"].as_str().unwrap_or_default(),
-            )
+        causes.into_iter().flatten().map(|cause| Cause {
+            field: cause["field"].as_str().unwrap_or_default(),
+            message: cause["message"].as_str().unwrap_or_default(),
         })
     }
 }

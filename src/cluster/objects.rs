@@ -4,7 +4,9 @@ use bytes::Bytes;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::{Cluster, Error, JSON, Request, Resource, escape};
+use super::client::{Cluster, JSON, Request, escape};
+use super::discovery::Resource;
+use super::error::Error;
 use crate::object::ObjectId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +22,7 @@ impl Run {
 }
 
 impl Cluster {
-    /// `None` if it does not exist.
+    /// Returns `None` if the object does not exist.
     pub(crate) async fn get(
         &self,
         resource: &Resource,
@@ -42,7 +44,8 @@ impl Cluster {
         run: Run,
     ) -> Result<Bytes, Error> {
         // An apply refuses unknown fields anyway. Validation would parse the body again, only to warn of duplicates.
-        let (url, manager) = (resource.url(id), escape(manager));
+        let url = resource.url(id);
+        let manager = escape(manager);
         let url = format!(
             "{url}?fieldManager={manager}&force=true&fieldValidation=Ignore{}",
             run.parameter()
@@ -84,7 +87,7 @@ impl Cluster {
         .await
     }
 
-    /// Deletes exactly the version of the object that `metadata` is of.
+    /// Deletes the object only if it still has the uid and the resource version in `metadata`.
     pub(crate) async fn delete(
         &self,
         resource: &Resource,
@@ -95,13 +98,9 @@ impl Cluster {
             json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]});
         // Without a policy a Job would leave its pods behind.
         let options = json!({"preconditions": preconditions, "propagationPolicy": "Background"});
+        let body = options.to_string().into();
         match self
-            .write(
-                Method::DELETE,
-                resource.url(id),
-                JSON,
-                options.to_string().into(),
-            )
+            .write(Method::DELETE, resource.url(id), JSON, body)
             .await
         {
             Err(error) if error.code() != Some(404) => Err(error),

@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Cluster, Error, Request, Resource, Run};
+use super::client::{Cluster, Request};
+use super::discovery::Resource;
+use super::error::Error;
+use super::objects::Run;
 use crate::back_off::BackOff;
 use crate::object::{MANAGER, ObjectId};
 use crate::record::Record;
@@ -90,7 +93,7 @@ impl Cluster {
     }
 
     /// Fails with a conflict unless the cluster still has the version that `record` was made from.
-    /// An apply, because the server delays a POST by two seconds while a CRD is new.
+    /// This is an apply, because the server delays a POST by two seconds while a CRD is new.
     pub(crate) async fn put_record(&self, record: &Record) -> Result<Record, Error> {
         let Record {
             metadata,

@@ -5,15 +5,16 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::OnceCell;
 
-use super::discovery::api_url;
-use super::{Cluster, Error, Request, Resource};
+use super::client::{Cluster, Request};
+use super::discovery::{Resource, api_url};
+use super::error::Error;
 use crate::object::{ObjectId, OpenApi, Schema, is_built_in};
 
 #[derive(Default)]
 pub(crate) struct Schemas {
-    /// By API version. They change only with the server's version.
+    /// The documents of built-in groups, by API version. They change only with the server's version.
     built_in: Cells<Arc<OpenApi>>,
-    /// By API version and kind.
+    /// The schemas of all other kinds, by API version and kind.
     custom: Cells<Schema>,
 }
 
@@ -69,7 +70,7 @@ impl Cluster {
         .await
     }
 
-    /// From the CRD itself, because the server publishes a new one's OpenAPI only later.
+    /// Reads the schema from the CRD itself, because the server publishes a new one's OpenAPI only later.
     async fn custom_schema(&self, resource: &Resource) -> Result<Schema, Error> {
         let (group, version) = resource.api_version.split_once('/').unwrap_or_default();
         let definitions = Resource::definitions();

@@ -23,15 +23,15 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use secrecy::ExposeSecret;
 use tower::{BoxError, Service, ServiceBuilder};
 
-/// With the TLS handshake.
+/// This includes the TLS handshake.
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
-/// Holds the head of any answer. Bodies pass through it in parts.
+/// The buffer must hold the headers of any response. Bodies pass through it in parts.
 const READ_BUFFER: usize = 64 << 10;
 
 /// Blocks while the kubeconfig's credential plugin runs.
 pub(super) fn client(mut config: Config) -> Result<kube::Client, BoxError> {
     let tls = match config.rustls_client_config() {
-        // rustls has no variant for this.
+        // rustls has no error variant for a certificate of version 1.
         Err(error) if error.to_string().contains("UnsupportedCertVersion") => {
             with_old_certificate(&mut config)?
         }
@@ -41,15 +41,15 @@ pub(super) fn client(mut config: Config) -> Result<kube::Client, BoxError> {
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     match &config.proxy_url {
-        None => over(secured(tcp, &tls, &config)?, &config),
+        None => client_over(secured(tcp, &tls, &config)?, &config),
         Some(proxy) => {
             let tunnel = tunnel(proxy, secured(tcp, &tls, &config)?)?;
-            over(secured(tunnel, &tls, &config)?, &config)
+            client_over(secured(tunnel, &tls, &config)?, &config)
         }
     }
 }
 
-fn over<C>(connector: HttpsConnector<C>, config: &Config) -> Result<kube::Client, BoxError>
+fn client_over<C>(connector: HttpsConnector<C>, config: &Config) -> Result<kube::Client, BoxError>
 where
     C: Service<
             Uri,
@@ -95,7 +95,10 @@ fn tunnel<C>(proxy: &Uri, connector: C) -> Result<Tunnel<C>, BoxError> {
         return Err("the URL of its proxy must start with http:// or https://".into());
     }
     let tunnel = Tunnel::new(proxy.clone(), connector);
-    let Some((user, _)) = proxy.authority().and_then(|it| it.as_str().split_once('@')) else {
+    let Some((user, _)) = proxy
+        .authority()
+        .and_then(|authority| authority.as_str().split_once('@'))
+    else {
         return Ok(tunnel);
     };
     let credentials = BASE64_STANDARD.encode(percent_decode_str(user).collect::<Vec<_>>());
