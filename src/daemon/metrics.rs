@@ -29,7 +29,7 @@ const HEALTHS: [(Health, &str); 3] = [
     (Health::Unknown, "unknown"),
 ];
 
-/// How the daemon stood when its engine was last idle.
+/// The daemon's state at the time when its engine was last idle.
 #[derive(Debug, Default)]
 pub(super) struct Reading {
     pub(super) summary: Summary,
@@ -54,107 +54,98 @@ impl Collector for Reading {
 impl Reading {
     fn encode_node(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {
         let summary = &self.summary;
-        let version = [([("version", env!("CARGO_PKG_VERSION"))], 1)];
-        gauges(
-            encoder,
-            "build_info",
-            "The running version.",
-            version.into_iter(),
-        )?;
+        let help = "The running version.";
+        encoder
+            .encode_descriptor("build_info", help, None, MetricType::Gauge)?
+            .encode_family(&[("version", env!("CARGO_PKG_VERSION"))])?
+            .encode_gauge(&1_u64)?;
 
         let reachable = summary.passes > 0 && summary.unreachable.is_none();
-        let success = summary
+        let last_success = summary
             .last_success
             .and_then(|time| time.duration_since(UNIX_EPOCH).ok())
             .unwrap_or_default();
-        for (name, help, value) in [
-            (
-                "cluster_reachable",
-                "Whether the last pass reached the API server.",
-                u64::from(reachable),
-            ),
-            (
-                "settings_valid",
-                "Whether the settings files are in use.",
-                u64::from(self.settings_valid),
-            ),
-            (
-                "mount_suspect",
-                "Whether a directory looks like a failed mount.",
-                u64::from(summary.is_frozen),
-            ),
-            (
-                "orphaned_objects",
-                "Objects that wait for `manifestd prune`.",
-                summary.orphaned as u64,
-            ),
-            (
-                "last_success_timestamp_seconds",
-                "When a pass last ended without an error.",
-                success.as_secs(),
-            ),
-        ] {
-            encoder
-                .encode_descriptor(name, help, None, MetricType::Gauge)?
-                .encode_gauge(&value)?;
-        }
-        for (name, help, value) in [
-            ("passes", "Passes over the addons.", summary.passes),
-            ("errors", "Errors met in passes.", summary.errors),
-            (
-                "writes",
-                "Writes to objects in the cluster.",
-                summary.writes,
-            ),
-        ] {
-            let mut counter = encoder.encode_descriptor(name, help, None, MetricType::Counter)?;
-            counter.encode_counter::<NoLabelSet, _, u64>(&value, None)?;
-        }
-        Ok(())
+        gauge(
+            encoder,
+            "cluster_reachable",
+            "Whether the last pass reached the API server.",
+            reachable.into(),
+        )?;
+        gauge(
+            encoder,
+            "settings_valid",
+            "Whether the settings files are in use.",
+            self.settings_valid.into(),
+        )?;
+        gauge(
+            encoder,
+            "mount_suspect",
+            "Whether a directory looks like a failed mount.",
+            summary.is_frozen.into(),
+        )?;
+        gauge(
+            encoder,
+            "orphaned_objects",
+            "Objects that wait for `manifestd prune`.",
+            summary.orphaned as u64,
+        )?;
+        gauge(
+            encoder,
+            "last_success_timestamp_seconds",
+            "When a pass last ended without an error.",
+            last_success.as_secs(),
+        )?;
+        counter(encoder, "passes", "Passes over the addons.", summary.passes)?;
+        counter(encoder, "errors", "Errors met in passes.", summary.errors)?;
+        counter(
+            encoder,
+            "writes",
+            "Writes to objects in the cluster.",
+            summary.writes,
+        )
     }
 
     fn encode_addons(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {
-        let addons = || {
-            self.summary
-                .addons
-                .iter()
-                .map(|addon| (("addon", addon.name.as_str()), addon))
-        };
-        let states = addons().flat_map(|(name, addon)| {
-            STATES.map(|(state, word)| ([name, ("state", word)], u64::from(addon.state == state)))
-        });
-        gauges(
-            encoder,
-            "addon_state",
-            "1 for the state that the addon is in.",
-            states,
-        )?;
-        let healths = addons().flat_map(|(name, addon)| {
-            HEALTHS
-                .map(|(health, word)| ([name, ("health", word)], u64::from(addon.health == health)))
-        });
-        gauges(
-            encoder,
-            "addon_health",
-            "1 for the health that the addon has.",
-            healths,
-        )?;
-        let edits = addons().map(|(name, addon)| ([name], addon.edits as u64));
-        gauges(
-            encoder,
-            "addon_edits",
-            "Fields of the addon that someone has edited in the cluster.",
-            edits,
-        )
+        let help = "1 for the state that the addon is in.";
+        let mut family = encoder.encode_descriptor("addon_state", help, None, MetricType::Gauge)?;
+        for addon in self.summary.addons.iter() {
+            for (state, word) in STATES {
+                family
+                    .encode_family(&[("addon", addon.name.as_str()), ("state", word)])?
+                    .encode_gauge(&u64::from(addon.state == state))?;
+            }
+        }
+
+        let help = "1 for the health that the addon has.";
+        let mut family =
+            encoder.encode_descriptor("addon_health", help, None, MetricType::Gauge)?;
+        for addon in self.summary.addons.iter() {
+            for (health, word) in HEALTHS {
+                family
+                    .encode_family(&[("addon", addon.name.as_str()), ("health", word)])?
+                    .encode_gauge(&u64::from(addon.health == health))?;
+            }
+        }
+
+        let help = "Fields of the addon that someone has edited in the cluster.";
+        let mut family = encoder.encode_descriptor("addon_edits", help, None, MetricType::Gauge)?;
+        for addon in self.summary.addons.iter() {
+            family
+                .encode_family(&[("addon", addon.name.as_str())])?
+                .encode_gauge(&(addon.edits as u64))?;
+        }
+        Ok(())
     }
 }
 
-fn gauges<'a, const N: usize>(
-    encoder: &mut DescriptorEncoder,
-    name: &str,
-    help: &str,
-    mut samples: impl Iterator<Item = ([(&'a str, &'a str); N], u64)>,
-) -> fmt::Result {
-    let mut family = encoder.encode_descriptor(name, help, None, MetricType::Gauge)?;
-    samples.try_for_each(|(labels, value)| family.encode_family(&labels)?.encode_gauge(&value))
+fn gauge(encoder: &mut DescriptorEncoder, name: &str, help: &str, value: u64) -> fmt::Result {
+    encoder
+        .encode_descriptor(name, help, None, MetricType::Gauge)?
+        .encode_gauge(&value)
+}
+
+fn counter(encoder: &mut DescriptorEncoder, name: &str, help: &str, value: u64) -> fmt::Result {
+    encoder
+        .encode_descriptor(name, help, None, MetricType::Counter)?
+        .encode_counter::<NoLabelSet, _, u64>(&value, None)
 }
