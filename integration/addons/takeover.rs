@@ -35,7 +35,11 @@ fn a_coredns_deployed_under_our_names_is_neither_fought_nor_pruned() {
             theirs,
             "skipped: {skipped}"
         );
-        assert!(node.exists(SERVICE) || !skipped);
+        assert_eq!(
+            node.exists(SERVICE),
+            skipped,
+            "only a marker keeps the Service that is still ours"
+        );
     }
 }
 

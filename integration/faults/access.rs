@@ -58,7 +58,8 @@ fn all_faults_rotated_credentials_are_picked_up() {
     });
 
     // One node's kubeconfig is rewritten with each token. The other's stays, and the files that it names change.
-    let (by_token, by_certificate) = (Node::on(&cluster, "node-a"), Node::on(&cluster, "node-b"));
+    let by_token = Node::on(&cluster, "node-a");
+    let by_certificate = Node::on(&cluster, "node-b");
     kubeconfig_for(&by_token, json!({"token": "token-0"}));
     kubeconfig_for(
         &by_certificate,
@@ -95,7 +96,28 @@ fn kubeconfig_for(node: &Node, user: Value) {
     );
 }
 
-/// As MicroK8s issues them.
+#[test]
+fn a_token_file_is_read_as_client_go_reads_it() {
+    let node = Node::new();
+    node.set("kubeconfig", node.path("kubeconfig"));
+    let file = node.path("token");
+    kubeconfig_for(&node, json!({"tokenFile": "token"}));
+    for text in [format!("{TOKEN}\n"), format!(" {TOKEN}\r\n\r\n")] {
+        node.put(&file, text).apply();
+    }
+    kubeconfig_for(&node, json!({"tokenFile": file, "token": "outdated"}));
+    node.apply();
+
+    node.put(&file, "\n");
+    kubeconfig_for(&node, json!({"tokenFile": file, "token": TOKEN}));
+    node.apply();
+    kubeconfig_for(&node, json!({"tokenFile": file}));
+    node.run("apply").exits(2).says("token is empty");
+    fs::remove_file(&file).unwrap();
+    node.run("apply").exits(2).says("token cannot be read");
+}
+
+/// MicroK8s issues such certificates.
 #[test]
 fn a_client_certificate_of_version_1_is_accepted() {
     let scratch = scratch();
@@ -108,15 +130,10 @@ fn a_client_certificate_of_version_1_is_accepted() {
         .ok()
     };
     openssl("req -new -key client.key -subj /O=system:masters/CN=node -out client.csr");
-    // Newer releases need to be told.
-    let version = if openssl("req -help").text().contains("-x509v1") {
-        "req -x509v1"
-    } else {
-        "x509 -req"
-    };
-    let issue =
-        format!("{version} -in client.csr -CA ca.crt -CAkey ca.key -days 1 -out client.crt");
-    openssl(&issue);
+    // The default configuration would add extensions, which take version 3.
+    openssl(
+        "req -x509v1 -config /dev/null -in client.csr -CA ca.crt -CAkey ca.key -days 1 -out client.crt",
+    );
     openssl("x509 -in client.crt -noout -text").says("Version: 1 ");
 
     let flags = vec![format!("--client-ca-file={}", dir.join("ca.crt").display())];
@@ -160,7 +177,8 @@ fn a_proxy_variable_is_not_used_for_loopback() {
 #[test]
 fn the_proxy_of_a_kubeconfig_is_used_with_its_password() {
     let node = Node::new();
-    let (proxy, server) = (TcpListener::bind("127.0.0.1:0").unwrap(), node.port());
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let server = node.port();
     let url = format!("http://user:p%40ss@{}", proxy.local_addr().unwrap());
     let (seen, heads) = mpsc::channel();
     thread::spawn(move || {
@@ -228,7 +246,8 @@ fn a_credential_plugin_that_hangs_does_not_hold_up_a_stop() {
 }
 
 fn allow(cluster: &Cluster, groups: &[&str]) {
-    let (version, name) = ("rbac.authorization.k8s.io/v1", json!({"name": "limited"}));
+    let version = "rbac.authorization.k8s.io/v1";
+    let name = json!({"name": "limited"});
     let rules = json!([{"apiGroups": groups, "resources": ["*"], "verbs": ["*"]}]);
     cluster.apply_as(
         "admin",

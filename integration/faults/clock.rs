@@ -85,7 +85,7 @@ fn all_faults_a_jump_of_the_clock_ends_no_grace_period() {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| it["time"].as_str())
+        .map(|revision| revision["time"].as_str())
         .collect();
     assert!(
         !times.is_sorted(),

@@ -93,7 +93,8 @@ impl Drop for Disk {
 #[ignore = "make test-faults"]
 fn all_faults_a_power_cut_drops_just_the_unsynced_writes() {
     let disk = Disk::new();
-    let (synced, unsynced) = (disk.path("mount/synced"), disk.path("mount/unsynced"));
+    let synced = disk.path("mount/synced");
+    let unsynced = disk.path("mount/unsynced");
     fs::write(&synced, "text").unwrap();
     File::open(&synced).unwrap().sync_all().unwrap();
     fs::write(&unsynced, "text").unwrap();

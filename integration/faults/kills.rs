@@ -12,18 +12,16 @@ use crate::model::Walk;
 use crate::support::fixtures::config_map;
 use crate::support::{Node, Process};
 
-/// Starts `apply` and kills it: mostly around one of its writes, else some time after its start.
-/// False if it ended first.
+/// Starts `apply` and kills it, mostly around one of its writes, and otherwise some time after its start.
+/// Returns false if it ended before the kill.
 fn kill_a_pass(walk: &mut Walk, proxy: &Proxy) -> bool {
     let nth_write = if walk.rng().u8(..6) == 0 {
         0
     } else {
         walk.rng().u32(1..=14)
     };
-    let delay = Duration::from_micros(
-        walk.rng()
-            .u64(..if nth_write == 0 { 200_000 } else { 30_000 }),
-    );
+    let longest_delay = if nth_write == 0 { 200_000 } else { 30_000 };
+    let delay = Duration::from_micros(walk.rng().u64(..longest_delay));
     let fate = *walk
         .rng()
         .choice(&[Treatment::Pass, Treatment::Pass, Treatment::Hang])
@@ -46,9 +44,8 @@ fn kill_a_pass(walk: &mut Walk, proxy: &Proxy) -> bool {
         && trigger.recv_timeout(Duration::from_millis(20)).is_err()
     {}
     sleep(delay);
-    let killed = pass.is_running();
+    let killed = pass.kill();
     assert!(killed || pass.wait().success(), "{}", pass.log());
-    drop(pass);
     proxy.heal();
     killed
 }
@@ -90,7 +87,7 @@ fn all_faults_50_power_cuts_lose_nothing() {
     survive_kills(node, 12, 50, || disk.cut_power());
 }
 
-/// So many files that a commit goes in steps, and the first of them reach the disk before the last are made.
+/// There are so many files that a commit goes in steps, and the first of them reach the disk before the last are made.
 #[test]
 #[ignore = "make test-faults"]
 fn all_faults_kills_in_a_large_commit_lose_nothing() {
@@ -119,30 +116,39 @@ fn all_faults_kills_in_a_large_commit_lose_nothing() {
             .modified()
             .unwrap()
     };
-    for round in 1..=8 {
+    let mut kills = 0;
+    let mut writes_before_kill = 1;
+    let mut round = 0;
+    while kills < 8 {
+        round += 1;
         declare(round);
         node.remove(&format!("{}.yaml", round - 1));
         let mut pass = Process::start(&mut node.command("apply"));
-        // Each round lets the store be written to once more.
-        for _ in 0..round {
+        for _ in 0..writes_before_kill {
             let before = last_write();
             while pass.is_running() && last_write() == before {
                 sleep(Duration::from_micros(200));
             }
         }
-        assert!(
-            pass.is_running() || round > 2,
-            "the pass was not interrupted: {}",
-            pass.log()
-        );
-        drop(pass);
+        // Each kill comes one write later than the last. When a pass has no more writes, they start from the first again.
+        if pass.kill() {
+            kills += 1;
+            writes_before_kill += 1;
+        } else {
+            assert!(pass.wait().success(), "{}", pass.log());
+            assert!(
+                writes_before_kill > 1,
+                "the pass ended with its first write"
+            );
+            writes_before_kill = 1;
+        }
 
         assert_eq!(node.apply()["warnings"], json!([]));
         let newest = round.to_string();
         let updated = node
             .list("configmaps")
             .iter()
-            .filter(|it| it["data"]["round"] == newest)
+            .filter(|object| object["data"]["round"] == newest)
             .count();
         assert_eq!(updated, FILES - round);
         assert!(!node.exists(&format!("cm/object-{}", round - 1)));

@@ -21,7 +21,8 @@ fn survive(seed: u64, faults: &[Treatment], rounds: usize, hits: usize) {
     let mut walk = with_daemon(node, seed);
     for &fault in faults.iter().cycle().take(rounds) {
         walk.note(format!("{fault:?}"));
-        let (mut rng, injected) = (walk.rng().fork(), Arc::new(AtomicUsize::new(0)));
+        let mut rng = walk.rng().fork();
+        let injected = Arc::new(AtomicUsize::new(0));
         let count = injected.clone();
         proxy.treat(move |request| {
             // The first write is always hit, so that no round passes without a fault.
@@ -166,6 +167,31 @@ fn an_edit_in_the_gap_of_an_expired_watch_is_seen() {
 }
 
 #[test]
+fn an_expired_watch_lists_only_its_own_kind_and_reports_what_changed_or_went() {
+    let node = Node::new();
+    let proxy = Proxy::before(&node);
+    node.set("resync", "1h").set("recreateAfter", "100ms");
+    node.declare("b.yaml", &[config_map("deleted", json!({}))]);
+    node.declare("c.yaml", &[deployment("web", "web:1")]);
+    let _daemon = guarding(&node);
+    proxy.silence_watches();
+    edit_guarded(&node);
+    node.delete("cm/deleted");
+
+    let audit = node.audit();
+    proxy.expire_watches("configmaps");
+    await_undoing(&node);
+    eventually("the deleted object is back", || node.exists("cm/deleted"));
+    let mut lists = audit.requests();
+    lists.retain(|request| request.verb == "list" && request.uri.contains("labelSelector"));
+    let kinds: Vec<_> = lists.iter().map(|list| &list.resource).collect();
+    assert_eq!(kinds, ["configmaps"]);
+
+    edit_guarded(&node);
+    await_undoing(&node);
+}
+
+#[test]
 #[ignore = "make test-faults"]
 fn all_faults_a_silent_watch_is_replaced() {
     let node = Node::new();
@@ -205,12 +231,14 @@ fn a_dependency_that_turns_healthy_during_a_pass_is_noticed() {
         .declare("slow.yaml", &[config_map("slow", json!({}))]);
     node.run("apply").exits(1);
 
-    let ((arrive, arrived), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+    let (arrive, arrived) = mpsc::channel();
+    let (release, released) = mpsc::channel::<()>();
     proxy.treat(move |request| {
         if !is_slow(request) {
             return Pass;
         }
-        let _ = (arrive.send(()), released.recv());
+        let _ = arrive.send(());
+        let _ = released.recv();
         Refuse(400)
     });
     let _daemon = node.start();

@@ -48,12 +48,17 @@ pub(super) enum Treatment {
 
 type Rule = Box<dyn FnMut(&Request) -> Treatment + Send>;
 
+struct OpenWatch {
+    uri: String,
+    client: TcpStream,
+    silenced: Arc<AtomicBool>,
+}
+
 struct Shared {
     rule: Mutex<Rule>,
     server_port: u16,
     tls: Arc<ClientConfig>,
-    /// The clients' ends of open watches, each with whether it is silenced.
-    watches: Mutex<Vec<(TcpStream, Arc<AtomicBool>)>>,
+    watches: Mutex<Vec<OpenWatch>>,
     writes_in_flight: AtomicUsize,
     closed: AtomicBool,
 }
@@ -92,19 +97,16 @@ impl Proxy {
             port: listener.local_addr().unwrap().port(),
         };
         thread::spawn(move || {
-            for client in listener
-                .incoming()
-                .flatten()
-                .take_while(|_| !shared.closed.load(SeqCst))
-            {
+            for client in listener.incoming().flatten() {
+                if shared.closed.load(SeqCst) {
+                    break;
+                }
                 let shared = shared.clone();
                 thread::spawn(move || shared.serve(client));
             }
         });
-        let (path, url) = (
-            node.path("kubeconfig"),
-            format!("http://127.0.0.1:{}", proxy.port),
-        );
+        let path = node.path("kubeconfig");
+        let url = format!("http://127.0.0.1:{}", proxy.port);
         node.put(&path, Cluster::kubeconfig_text(&url, TOKEN))
             .set("kubeconfig", path);
         proxy
@@ -126,15 +128,25 @@ impl Proxy {
     /// The open watches stay open, and carry nothing more. Gives their number.
     pub(super) fn silence_watches(&self) -> usize {
         let watches = self.shared.watches.lock().unwrap();
-        watches
-            .iter()
-            .for_each(|(_, silenced)| silenced.store(true, SeqCst));
+        for watch in watches.iter() {
+            watch.silenced.store(true, SeqCst);
+        }
         watches.len()
     }
 
     pub(super) fn cut_watches(&self) {
-        for (client, _) in self.shared.watches.lock().unwrap().drain(..) {
-            let _ = client.shutdown(Shutdown::Both);
+        for watch in self.shared.watches.lock().unwrap().drain(..) {
+            let _ = watch.client.shutdown(Shutdown::Both);
+        }
+    }
+
+    /// Sends 410 Gone as the next event of each open watch on this resource. The watch must have been silenced.
+    pub(super) fn expire_watches(&self, resource: &str) {
+        let event = format!("{}\n", expiry());
+        for watch in self.shared.watches.lock().unwrap().iter_mut() {
+            if watch.uri.contains(&format!("/{resource}?")) {
+                let _ = write!(watch.client, "{:x}\r\n{event}\r\n", event.len());
+            }
         }
     }
 }
@@ -161,15 +173,10 @@ impl Shared {
             _ => Ok(()),
         };
         self.writes_in_flight.fetch_sub(writes, SeqCst);
-        let status = |code: u16| json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "message": "injected fault", "code": code});
         match treatment {
             Treatment::Pass => forwarded,
             Treatment::Refuse(code) => answer(&mut client, code, &status(code)),
-            Treatment::Expire => answer(
-                &mut client,
-                200,
-                &json!({"type": "ERROR", "object": status(410)}),
-            ),
+            Treatment::Expire => answer(&mut client, 200, &expiry()),
             Treatment::Hang => io::copy(&mut client, &mut io::sink()).map(drop),
             Treatment::Reset | Treatment::LoseReply => Ok(setsockopt(
                 &client,
@@ -186,10 +193,11 @@ impl Shared {
         let silenced = Arc::new(AtomicBool::new(false));
         let mut server = self.send(request)?;
         if request.is_watch() {
-            self.watches
-                .lock()
-                .unwrap()
-                .push((client.try_clone()?, silenced.clone()));
+            self.watches.lock().unwrap().push(OpenWatch {
+                uri: request.uri.clone(),
+                client: client.try_clone()?,
+                silenced: silenced.clone(),
+            });
         }
         let mut buffer = [0; 16 * 1024];
         loop {
@@ -224,9 +232,19 @@ impl Shared {
     }
 }
 
+fn status(code: u16) -> Value {
+    json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "message": "injected fault", "code": code})
+}
+
+fn expiry() -> Value {
+    json!({"type": "ERROR", "object": status(410)})
+}
+
 fn read_request(client: &TcpStream) -> io::Result<Request> {
-    let (mut reader, mut first, mut headers, mut length) =
-        (BufReader::new(client), String::new(), String::new(), 0);
+    let mut reader = BufReader::new(client);
+    let mut first = String::new();
+    let mut headers = String::new();
+    let mut length = 0;
     reader.read_line(&mut first)?;
     let [method, uri, _] = first.split(' ').collect::<Vec<_>>()[..] else {
         return Err(io::ErrorKind::UnexpectedEof.into());
@@ -252,14 +270,12 @@ fn read_request(client: &TcpStream) -> io::Result<Request> {
 }
 
 fn answer(client: &mut TcpStream, code: u16, body: &Value) -> io::Result<()> {
-    let (body, retry) = (
-        format!("{body}\n"),
-        if code == 429 {
-            "retry-after: 1\r\n"
-        } else {
-            ""
-        },
-    );
+    let body = format!("{body}\n");
+    let retry = if code == 429 {
+        "retry-after: 1\r\n"
+    } else {
+        ""
+    };
     let head = format!(
         "content-type: application/json\r\ncontent-length: {}\r\nconnection: close",
         body.len()

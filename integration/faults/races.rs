@@ -15,11 +15,13 @@ fn apply_with_intruder(
     object: &'static str,
     intrude: impl FnOnce(&Cluster) + Send + 'static,
 ) {
-    let (proxy, cluster, mut intrude) =
-        (Proxy::before(node), node.cluster().clone(), Some(intrude));
+    let proxy = Proxy::before(node);
+    let cluster = node.cluster().clone();
+    let mut intrude = Some(intrude);
     proxy.treat(move |request| {
-        if let Some(intrude) =
-            intrude.take_if(|_| request.is_write() && request.uri.contains(object))
+        if request.is_write()
+            && request.uri.contains(object)
+            && let Some(intrude) = intrude.take()
         {
             intrude(&cluster);
         }
@@ -127,7 +129,8 @@ fn a_fight_over_an_enforced_object_slows_down() {
         .start();
     node.apply();
     let is_ours = || node.field("deploy/web", "/spec/replicas") == 1;
-    let (audit, start) = (node.audit(), Instant::now());
+    let audit = node.audit();
+    let start = Instant::now();
     while start.elapsed() < Duration::from_secs(10) {
         if is_ours() {
             node.patch_as("autoscaler", "deploy/web", json!({"spec": {"replicas": 3}}));

@@ -34,7 +34,7 @@ fn overwrite(bytes: &mut Vec<u8>, rng: &mut Rng) {
     *bytes = bytes.iter().map(|_| rng.u8(..)).collect();
 }
 
-/// Noise over a few bytes that are in use; most of sled's file is padding.
+/// Writes noise over a few bytes that are in use; most of sled's file is padding.
 fn scratch_a_little(bytes: &mut Vec<u8>, rng: &mut Rng) {
     let used: Vec<_> = (0..bytes.len()).filter(|at| bytes[*at] != 0).collect();
     let start = rng.choice(used).unwrap_or(0);
@@ -74,7 +74,8 @@ fn all_faults_a_damaged_store_is_rebuilt() {
 
 fn survive_stale_stores(seed: u64, rounds: usize) {
     let mut walk = Walk::new(Node::new(), seed);
-    let (state, backup) = (walk.node.state_dir(), walk.node.path("backup"));
+    let state = walk.node.state_dir();
+    let backup = walk.node.path("backup");
     for _ in 0..rounds {
         run(Command::new("cp").arg("-a").arg(&state).arg(&backup)).ok();
         walk.churn();
@@ -119,7 +120,7 @@ fn a_reading_command_sees_a_store_whose_log_was_recycled() {
     );
 }
 
-/// What a kill leaves while sled opens. Its name sorts last, so sled would take it for the newest snapshot.
+/// A kill while sled opens leaves such a file. Its name sorts last, so sled would take it for the newest snapshot.
 #[test]
 fn a_snapshot_cut_short_costs_no_history() {
     let node = Node::new();
@@ -171,7 +172,8 @@ fn a_store_of_a_newer_format_is_set_aside_intact() {
 #[test]
 #[ignore = "make test-faults"]
 fn all_faults_nothing_goes_unsaved_while_the_store_is_read_only() {
-    let (disk, node) = (Disk::new(), Node::new());
+    let disk = Disk::new();
+    let node = Node::new();
     disk.hold_state_of(&node);
     let mut walk = Walk::new(node, 25);
     for _ in 0..5 {
@@ -187,9 +189,10 @@ fn all_faults_nothing_goes_unsaved_while_the_store_is_read_only() {
 #[test]
 #[ignore = "make test-faults"]
 fn all_faults_on_a_full_disk_only_what_needs_saving_waits() {
-    let (disk, node) = (Disk::new(), Node::new());
+    let disk = Disk::new();
+    let node = Node::new();
     disk.hold_state_of(&node);
-    // Too large, even compressed, for the unused end of a block that the store has already.
+    // The edit is too large, even compressed, for the unused end of a block that the store has already.
     let edit: String = std::iter::repeat_with(fastrand::alphanumeric)
         .take(50_000)
         .collect();
@@ -230,7 +233,8 @@ fn all_faults_on_a_full_disk_only_what_needs_saving_waits() {
 #[test]
 #[ignore = "make test-faults"]
 fn all_faults_the_daemon_catches_up_once_the_disk_has_room() {
-    let (disk, node) = (Disk::new(), Node::new());
+    let disk = Disk::new();
+    let node = Node::new();
     disk.hold_state_of(&node);
     let mut walk = with_daemon(node, 26);
     for _ in 0..5 {

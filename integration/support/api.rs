@@ -7,8 +7,11 @@ use http_body_util::BodyExt;
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 
+use super::pki::pki;
 use super::wait::DEADLINE;
-use super::{TOKEN, pki};
+
+/// The bearer token of the user `admin`, who may do everything.
+pub(crate) const TOKEN: &str = "admin-token";
 
 pub(super) struct Api {
     client: kube::Client,

@@ -17,7 +17,7 @@ pub(crate) struct Request {
 }
 
 impl Request {
-    /// A dry run is none.
+    /// A dry run does not count as a write.
     pub(crate) fn is_write(&self) -> bool {
         !matches!(self.verb.as_str(), "get" | "list" | "watch") && !self.uri.contains("dryRun=All")
     }
@@ -38,7 +38,8 @@ impl Audit {
     }
 
     pub(crate) fn requests(&self) -> Vec<Request> {
-        let (mut file, mut bytes) = (File::open(&self.log).unwrap(), Vec::new());
+        let mut file = File::open(&self.log).unwrap();
+        let mut bytes = Vec::new();
         file.seek(SeekFrom::Start(self.start)).unwrap();
         file.read_to_end(&mut bytes).unwrap();
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
@@ -64,9 +65,10 @@ impl Audit {
             .collect()
     }
 
-    /// The writes but for manifestd's own bookkeeping: `Addon` records, their CRD and Events.
+    /// The writes, without manifestd's own bookkeeping: `Addon` records, their CRD and Events.
     pub(crate) fn object_writes(&self) -> Vec<Request> {
-        let bookkeeping = |it: &Request| it.resource == "events" || it.uri.contains("manifestd.io");
+        let bookkeeping =
+            |write: &Request| write.resource == "events" || write.uri.contains("manifestd.io");
         self.writes()
             .into_iter()
             .filter(|write| !bookkeeping(write))

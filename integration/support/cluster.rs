@@ -9,15 +9,17 @@ use std::sync::{Arc, Mutex, OnceLock};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::control_plane::{CONTROLLERS_TOKEN, ControlPlane, copy_tree};
+use super::api::TOKEN;
+use super::audit::Audit;
+use super::control_plane::{CONTROLLERS_TOKEN, ControlPlane, Options, copy_tree};
 use super::controller_manager::ControllerManager;
 use super::etcd::Keys;
 use super::kubelet::Kubelet;
 use super::objects::Resource;
-use super::{
-    Audit, Behaviour, Options, Output, TOKEN, eventually, pki, run, run_with_input, scratch, tool,
-    words,
-};
+use super::pki::pki;
+use super::pod_status::Behaviour;
+use super::process::{Output, run, run_with_input, scratch, tool, words};
+use super::wait::eventually;
 
 /// Control planes between two tests. There are never more than were in use at once.
 static IDLE: Mutex<Vec<(Arc<ControlPlane>, Pristine)>> = Mutex::new(Vec::new());
@@ -37,8 +39,9 @@ struct Lease {
     plane: Arc<ControlPlane>,
     /// Each lease starts its own, so that they remember nothing of another test.
     controllers: OnceLock<Controllers>,
-    /// Present if the control plane goes back to the pool.
+    /// This is set if the control plane goes back to the pool.
     pristine: Option<Pristine>,
+    /// Whether etcd's data was replaced, which makes the control plane unfit for the pool.
     rewound: AtomicBool,
     resources: Mutex<Vec<Resource>>,
     dir: TempDir,
@@ -156,12 +159,13 @@ impl Cluster {
         format!("https://127.0.0.1:{}", self.port())
     }
 
-    /// The administrator's. Its context is named `test`.
+    /// The administrator's kubeconfig. Its context is named `test`.
     pub(crate) fn kubeconfig(&self) -> PathBuf {
         self.0.dir.path().join("kubeconfig")
     }
 
-    /// For a proxy, or for `limited-token`, whose user `limited` may do only what a test grants.
+    /// A kubeconfig for another address, such as a proxy's, or another token.
+    /// The token `limited-token` belongs to the user `limited`, who may do only what a test grants.
     pub(crate) fn kubeconfig_text(url: &str, token: &str) -> String {
         let kubeconfig = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
@@ -243,7 +247,7 @@ impl Cluster {
         run(self.kubectl_command().args(words(arguments)))
     }
 
-    /// As in `kubectl_with("apply -f -", yaml)`.
+    /// Runs kubectl with this input, as in `kubectl_with("apply -f -", yaml)`.
     #[track_caller]
     pub(crate) fn kubectl_with(&self, arguments: &str, input: impl AsRef<[u8]>) -> String {
         run_with_input(self.kubectl_command().args(words(arguments)), input)

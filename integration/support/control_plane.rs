@@ -8,12 +8,11 @@ use std::sync::Mutex;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::api::Api;
+use super::api::{Api, TOKEN};
 use super::etcd::{Etcd, Keys};
-use super::{Process, eventually, free_port, pki, scratch, tool, words};
-
-/// The bearer token of the user `admin`, who may do everything.
-pub(crate) const TOKEN: &str = "admin-token";
+use super::pki::pki;
+use super::process::{Process, free_port, run, scratch, tool, words};
+use super::wait::eventually;
 
 /// kube-controller-manager's token. Its requests stay out of the audit log.
 pub(super) const CONTROLLERS_TOKEN: &str = "controllers-token";
@@ -62,7 +61,8 @@ pub(super) struct ControlPlane {
 
 impl ControlPlane {
     pub(super) fn new(options: Options) -> Self {
-        let (dir, port) = (scratch(), free_port());
+        let dir = scratch();
+        let port = free_port();
         let tokens = format!(
             "{TOKEN},admin,1,system:masters\nlimited-token,limited,2\n{CONTROLLERS_TOKEN},controllers,3,system:masters\n"
         );
@@ -211,5 +211,5 @@ impl ControlPlane {
 
 /// Copies a directory with all that is in it.
 pub(super) fn copy_tree(from: &Path, to: &Path) {
-    super::run(Command::new("cp").arg("-a").arg(from).arg(to)).ok();
+    run(Command::new("cp").arg("-a").arg(from).arg(to)).ok();
 }

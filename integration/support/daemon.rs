@@ -10,7 +10,7 @@ use nix::sys::signal::Signal;
 
 use super::{Process, eventually};
 
-/// Killed when dropped. If the test is failing, its log is printed.
+/// The daemon is killed when this is dropped. If the test is failing, its log is printed.
 pub(crate) struct Daemon(Process);
 
 impl Daemon {
@@ -24,9 +24,9 @@ impl Daemon {
         eventually("the daemon listens", || {
             assert!(self.is_running(), "the daemon has ended");
             let mut entries = state_dir.read_dir().into_iter().flatten().flatten();
-            entries.any(|it| {
-                it.file_type().is_ok_and(|kind| kind.is_socket())
-                    && UnixStream::connect(it.path()).is_ok()
+            entries.any(|entry| {
+                entry.file_type().is_ok_and(|kind| kind.is_socket())
+                    && UnixStream::connect(entry.path()).is_ok()
             })
         });
     }

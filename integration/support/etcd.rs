@@ -20,10 +20,8 @@ pub(super) struct Etcd {
 
 impl Etcd {
     pub(super) fn start(data: &Path, port: u16) -> Self {
-        let (url, peer) = (
-            format!("http://127.0.0.1:{port}"),
-            format!("http://127.0.0.1:{}", free_port()),
-        );
+        let url = format!("http://127.0.0.1:{port}");
+        let peer = format!("http://127.0.0.1:{}", free_port());
         let flags = format!(
             "--listen-client-urls {url} --advertise-client-urls {url} --listen-peer-urls {peer} \
              --unsafe-no-fsync --max-txn-ops 10000"
@@ -64,23 +62,25 @@ impl Etcd {
     /// Makes the keys equal `wanted`. The API server follows through its watches.
     pub(super) fn reset_to(&self, wanted: &Keys) {
         let present = self.keys();
-        let extra = present.keys().filter(|key| !wanted.contains_key(*key));
-        let changed = wanted
-            .iter()
-            .filter(|(key, value)| present.get(*key) != Some(value));
-        let operations: Vec<_> = (extra.map(|key| json!({"requestDeleteRange": {"key": key}})))
-            .chain(changed.map(|(key, value)| json!({"requestPut": {"key": key, "value": value}})))
-            .collect();
+        let mut operations = Vec::new();
+        for key in present.keys() {
+            if !wanted.contains_key(key) {
+                operations.push(json!({"requestDeleteRange": {"key": key}}));
+            }
+        }
+        for (key, value) in wanted {
+            if present.get(key) != Some(value) {
+                operations.push(json!({"requestPut": {"key": key, "value": value}}));
+            }
+        }
         for batch in operations.chunks(1000) {
             self.call("/v3/kv/txn", &json!({"success": batch}));
         }
     }
 
     pub(super) fn put(&self, key: &str, value: &Value) {
-        let (key, value) = (
-            BASE64_STANDARD.encode(key),
-            BASE64_STANDARD.encode(value.to_string()),
-        );
+        let key = BASE64_STANDARD.encode(key);
+        let value = BASE64_STANDARD.encode(value.to_string());
         self.call("/v3/kv/put", &json!({"key": key, "value": value}));
     }
 

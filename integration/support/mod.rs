@@ -1,8 +1,5 @@
 //! What every test stands on: a [`Cluster`] to talk to, a [`Node`] to run manifestd on, and [`eventually`].
 
-// Each helper serves some tests, and a build for one of them must not warn of the rest.
-#![allow(dead_code, unused_imports)]
-
 mod api;
 mod audit;
 mod cluster;
@@ -21,12 +18,13 @@ mod self_test;
 mod wait;
 mod watch;
 
-pub(crate) use audit::{Audit, Request};
+pub(crate) use api::TOKEN;
+
 pub(crate) use cluster::Cluster;
-pub(crate) use control_plane::{Options, TOKEN, Version};
+pub(crate) use control_plane::{Options, Version};
 pub(crate) use daemon::Daemon;
 pub(crate) use node::Node;
-pub(crate) use pki::{Pki, pki};
+pub(crate) use pki::pki;
 pub(crate) use pod_status::Behaviour;
 pub(crate) use process::{
     Output, Process, corpus, free_port, run, run_with_input, scratch, tool, words,

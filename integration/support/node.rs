@@ -10,10 +10,12 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::process::search_path;
-use super::{Cluster, Daemon, Output, fixtures, run, scratch, words};
+use super::cluster::Cluster;
+use super::daemon::Daemon;
+use super::fixtures;
+use super::process::{Output, run, scratch, search_path, words};
 
-/// Has its cluster's methods too, as in `node.kubectl(..)` and `node.get(..)`.
+/// A node has its cluster's methods too, as in `node.kubectl(..)` and `node.get(..)`.
 pub(crate) struct Node {
     cluster: Option<Cluster>,
     root: TempDir,
@@ -154,11 +156,10 @@ impl Node {
     pub(crate) fn remove(&self, relative: &str) -> &Self {
         let path = self.dir().join(relative);
         if path.is_dir() {
-            fs::remove_dir_all(path)
+            fs::remove_dir_all(path).unwrap();
         } else {
-            fs::remove_file(path)
+            fs::remove_file(path).unwrap();
         }
-        .unwrap();
         self
     }
 
@@ -261,7 +262,7 @@ impl Node {
             .as_array()
             .unwrap()
             .iter()
-            .flat_map(|it| it["edits"].as_array().unwrap());
+            .flat_map(|object| object["edits"].as_array().unwrap());
         edits
             .map(|edit| edit["path"].as_str().unwrap().to_owned())
             .collect()
@@ -275,7 +276,7 @@ impl Node {
             .as_array()
             .unwrap()
             .iter()
-            .map(|it| it.as_str().unwrap())
+            .map(|warning| warning.as_str().unwrap())
             .collect::<Vec<_>>()
             .join("\n")
     }

@@ -17,17 +17,17 @@ pub(super) struct Resource {
 }
 
 impl Resource {
-    /// Without a namespace, of all namespaces.
+    /// The path of the collection in one namespace, or with `None` in all of them.
     fn path(&self, namespace: Option<&str>) -> String {
         let root = if self.api_version.contains('/') {
             "apis"
         } else {
             "api"
         };
-        let scope = namespace
-            .filter(|_| self.namespaced)
-            .map(|it| format!("/namespaces/{it}"))
-            .unwrap_or_default();
+        let scope = match namespace {
+            Some(namespace) if self.namespaced => format!("/namespaces/{namespace}"),
+            _ => String::new(),
+        };
         format!("/{root}/{}{scope}/{}", self.api_version, self.plural)
     }
 }
@@ -134,14 +134,14 @@ impl Cluster {
             .collect()
     }
 
-    /// As `kubectl create` does.
+    /// Creates the object as `kubectl create` does.
     #[track_caller]
     pub(crate) fn create(&self, object: &Value) -> Value {
         let path = format!("{}?fieldManager=kubectl-create", self.collection_of(object));
         self.must("POST", &path, "application/json", object)
     }
 
-    /// As `kubectl apply --server-side --force-conflicts --field-manager MANAGER` does.
+    /// Applies the object as `kubectl apply --server-side --force-conflicts --field-manager MANAGER` does.
     #[track_caller]
     pub(crate) fn apply_as(&self, manager: &str, object: &Value) -> Value {
         let name = object["metadata"]["name"].as_str().unwrap();
@@ -152,7 +152,7 @@ impl Cluster {
         self.must("PATCH", &path, "application/apply-patch+yaml", object)
     }
 
-    /// As `kubectl patch` does: `--type json` for an array, else `--type merge`.
+    /// Patches the object as `kubectl patch` does: `--type json` for an array, else `--type merge`.
     #[track_caller]
     pub(crate) fn patch(&self, object: &str, patch: Value) -> Value {
         self.patch_as("kubectl-patch", object, patch)
@@ -273,10 +273,8 @@ impl Cluster {
 
     #[track_caller]
     fn collection_of(&self, object: &Value) -> String {
-        let (kind, version) = (
-            object["kind"].as_str().unwrap(),
-            object["apiVersion"].as_str(),
-        );
+        let kind = object["kind"].as_str().unwrap();
+        let version = object["apiVersion"].as_str();
         let namespace = object["metadata"]["namespace"].as_str();
         // Discovery may list a new CRD's kind a moment before the server answers for it.
         super::eventually_some(&format!("{kind} is served"), || {
@@ -289,8 +287,9 @@ impl Cluster {
 
     fn resource(&self, kind: &str, api_version: Option<&str>) -> Option<Resource> {
         let kind = kind.to_lowercase();
-        let fits = |it: &&Resource| {
-            it.names.contains(&kind) && api_version.is_none_or(|v| v == it.api_version)
+        let fits = |resource: &&Resource| {
+            resource.names.contains(&kind)
+                && api_version.is_none_or(|wanted| wanted == resource.api_version)
         };
         let known = self.resources().lock().unwrap().iter().find(fits).cloned();
         known.or_else(|| {
@@ -317,26 +316,21 @@ impl Cluster {
                 let group_name = text(&group["metadata"]["name"]);
                 for version in items(&group["versions"]) {
                     let api_version = format!("{group_name}/{}", text(&version["version"]));
-                    all.extend(items(&version["resources"]).iter().map(|it| {
-                        let plural = text(&it["resource"]);
+                    for resource in items(&version["resources"]) {
+                        let plural = text(&resource["resource"]);
                         let mut names = vec![
-                            text(&it["responseKind"]["kind"]),
+                            text(&resource["responseKind"]["kind"]),
                             format!("{plural}.{group_name}"),
+                            plural.clone(),
                         ];
-                        names.extend(
-                            items(&it["shortNames"])
-                                .iter()
-                                .map(text)
-                                .chain([plural.clone()]),
-                        );
-                        let api_version = api_version.trim_start_matches('/').to_owned();
-                        Resource {
-                            api_version,
+                        names.extend(items(&resource["shortNames"]).iter().map(text));
+                        all.push(Resource {
+                            api_version: api_version.trim_start_matches('/').to_owned(),
                             plural,
                             names,
-                            namespaced: it["scope"] == "Namespaced",
-                        }
-                    }));
+                            namespaced: resource["scope"] == "Namespaced",
+                        });
+                    }
                 }
             }
         }

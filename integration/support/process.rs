@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::net::TcpListener;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{LazyLock, Mutex, mpsc};
@@ -22,7 +22,7 @@ struct Keepers {
     /// Leads the process group that all children join, and kills it.
     killer: Child,
     /// Removes `root`.
-    sweeper: Child,
+    _sweeper: Child,
     root: PathBuf,
 }
 
@@ -49,7 +49,7 @@ static KEEPERS: LazyLock<Keepers> = LazyLock::new(|| {
     let killer = keeper("trap '' HUP; read -r _; kill -s KILL 0");
     Keepers {
         killer,
-        sweeper: keeper("read -r _; sleep 1; rm -rf \"$1\""),
+        _sweeper: keeper("read -r _; sleep 1; rm -rf \"$1\""),
         root,
     }
 });
@@ -134,7 +134,7 @@ pub(crate) fn words(line: &str) -> Vec<String> {
 #[derive(Clone, Debug)]
 pub(crate) struct Output {
     command: String,
-    /// -1 if a signal ended it.
+    /// The exit status, or -1 if a signal ended the command.
     pub(crate) code: i32,
     pub(crate) stdout: String,
     pub(crate) stderr: String,
@@ -170,7 +170,7 @@ impl Output {
         self
     }
 
-    /// Both streams.
+    /// Returns stdout and then stderr.
     pub(crate) fn text(&self) -> String {
         format!("{}{}", self.stdout, self.stderr)
     }
@@ -194,10 +194,8 @@ pub(crate) fn run(command: &mut Command) -> Output {
 }
 
 pub(crate) fn run_with_input(command: &mut Command, input: impl AsRef<[u8]>) -> Output {
-    let line: Vec<_> = [command.get_program()]
-        .into_iter()
-        .chain(command.get_args())
-        .collect();
+    let mut line = vec![command.get_program()];
+    line.extend(command.get_args());
     let line = line.join(" ".as_ref()).to_string_lossy().into_owned();
     let mut child = spawn(
         command
@@ -205,11 +203,9 @@ pub(crate) fn run_with_input(command: &mut Command, input: impl AsRef<[u8]>) -> 
             .stdout(Stdio::piped())
             .stderr(Stdio::piped()),
     );
-    let (pid, mut stdin, input) = (
-        child.id(),
-        child.stdin.take().unwrap(),
-        input.as_ref().to_vec(),
-    );
+    let pid = child.id();
+    let mut stdin = child.stdin.take().unwrap();
+    let input = input.as_ref().to_vec();
     let (sender, finished) = mpsc::channel();
     thread::spawn(move || stdin.write_all(&input));
     thread::spawn(move || sender.send(child.wait_with_output().unwrap()));
@@ -266,10 +262,11 @@ impl Process {
         kill(Pid::from_raw(self.pid().cast_signed()), signal).unwrap();
     }
 
-    /// Sends SIGKILL, and waits for the end.
-    pub(super) fn kill(&mut self) {
+    /// Sends SIGKILL, and waits for the end. Returns false if the process had already exited.
+    pub(crate) fn kill(&mut self) -> bool {
         let _ = self.child.kill();
-        let _ = self.child.wait();
+        let status = self.child.wait();
+        status.is_ok_and(|status| status.signal() == Some(Signal::SIGKILL as i32))
     }
 
     #[track_caller]

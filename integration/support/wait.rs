@@ -14,8 +14,9 @@ pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 /// Waits until `probe` gives a value. `TEST_PATIENCE` is another deadline, in seconds.
 #[track_caller]
 pub(crate) fn eventually_some<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let patience = std::env::var("TEST_PATIENCE")
-        .map_or(DEADLINE, |it| Duration::from_secs(it.parse().unwrap()));
+    let patience = std::env::var("TEST_PATIENCE").map_or(DEADLINE, |seconds| {
+        Duration::from_secs(seconds.parse().unwrap())
+    });
     let start = Instant::now();
     loop {
         if let Some(value) = probe() {

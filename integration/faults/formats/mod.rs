@@ -45,18 +45,18 @@ fn configure(node: &Node, settings: &str) {
 
 fn open(fixture: &Path) -> Node {
     let node = Node::new();
-    DIRECTORIES
-        .iter()
-        .for_each(|name| copy(&fixture.join(name), &node.path("")));
+    for name in DIRECTORIES {
+        copy(&fixture.join(name), &node.path(""));
+    }
     configure(
         &node,
         &fs::read_to_string(fixture.join("config.yaml")).unwrap(),
     );
     let objects: BTreeMap<String, Value> =
         serde_json::from_slice(&fs::read(fixture.join("etcd.json")).unwrap()).unwrap();
-    objects
-        .iter()
-        .for_each(|(key, object)| node.put_in_etcd(key, object));
+    for (key, object) in &objects {
+        node.put_in_etcd(key, object);
+    }
     eventually("the records are served", || {
         node.record("web.yaml").is_some()
     });
@@ -103,7 +103,7 @@ fn record_a_format() {
         fixtures().join(std::env::var("FORMAT").expect("FORMAT is the new directory's name"));
     let node = Node::with_bundle("v1");
     configure(&node, SETTINGS);
-    // Large enough to be stored outside sled.
+    // The text is large enough to be stored outside sled.
     let text: String = (500..1000).map(|n| format!("line {n}\n")).collect();
     let web = |key| {
         [
@@ -136,9 +136,9 @@ fn record_a_format() {
     node.assert_settled();
 
     fs::create_dir(&fixture).expect("a recorded format stays as it is");
-    DIRECTORIES
-        .iter()
-        .for_each(|name| copy(&node.path(name), &fixture));
+    for name in DIRECTORIES {
+        copy(&node.path(name), &fixture);
+    }
     fs::write(fixture.join("config.yaml"), SETTINGS.trim_start()).unwrap();
     fs::write(
         fixture.join("etcd.json"),
@@ -162,7 +162,7 @@ fn dump(node: &Node) -> BTreeMap<String, Value> {
         for name in node
             .list(kind)
             .iter()
-            .map(|it| it["metadata"]["name"].as_str().unwrap())
+            .map(|object| object["metadata"]["name"].as_str().unwrap())
         {
             let Some(mut object) = node.try_get(&format!("{kind}/{name}")) else {
                 continue;
