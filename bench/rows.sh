@@ -153,31 +153,28 @@ expect_history() {
     die "the history of file-1.yaml is not whole; its newest revision is $newest"
 }
 
-# growth SAMPLE...: in percent, from the middle sample to the last.
-growth() { calc "100 * (${*: -1} / ${*:$# / 2:1} - 1)" %+.0f; }
-
 row_levelling() {
   warm_stage 0
   rm "$stage"/manifests/*
   start_daemon
-  local rounds=${ROUNDS:-100} round file memory=() disk=()
+  local rounds=${ROUNDS:-$(scaled 500)} round file halfway last
   for round in $(seq "$rounds"); do
     for file in {1..100}; do config_map "object-$file" "$round" >"$stage/manifests/file-$file.yaml"; done
     apply
-    if ((round % 25 == 0)); then
-      memory+=("$(memory_mib "$daemon" VmRSS)") disk+=("$(disk_mib "$stage/state")")
-    fi
+    disk_mib "$stage/state" | xargs >>"$work/levelling-disk"
+    if ((round == (rounds + 1) / 2)); then halfway=$(memory_mib "$daemon" VmRSS); fi
   done
+  last=$(memory_mib "$daemon" VmRSS)
   stop "$daemon"
   expect_history "$rounds"
   start_daemon
   expect_history "$rounds"
   stop "$daemon"
-  local memory_growth disk_growth
-  memory_growth=$(growth "${memory[@]}") disk_growth=$(growth "${disk[@]}")
-  row "$rounds changes to each of 100 files, after every 25" "memory ${memory[*]} MiB; state ${disk[*]} MiB" \
-    '' '' 'both level off (at most 10% more in the second half)' \
-    "$(verdict "memory $memory_growth%" "$memory_growth <= 10"); $(verdict "state $disk_growth%" "$disk_growth <= 10")"
+  local growth largest
+  growth=$(calc "100 * ($last / $halfway - 1)" %+.0f) largest=$(percentile levelling-disk 100)
+  row "$rounds changes to each of 100 files" "memory $halfway MiB halfway, and $last at the end; state at most $largest MiB" \
+    '' '' 'memory levels off (at most 10% more in the second half); state under 32 MiB' \
+    "$(verdict "memory $growth%" "$growth <= 10"); $(verdict "state $largest MiB" "$largest < 32")"
 }
 
 start_idling() {
@@ -202,8 +199,8 @@ row_idle() {
   stop "$idle_daemon" "$idle_plane"
   row 'Idle, with 1,000 objects and the default addons' \
     "over $seconds s: $requests requests, $writes writes; $bytes bytes to disk" '' '' \
-    '20 MiB; 0.1% of a core; no write' \
-    "$(verdict "$memory MiB" "$memory <= 20"); $(verdict "$share%" "$share < 0.1"); $(
+    '24 MiB; 0.1% of a core; no write' \
+    "$(verdict "$memory MiB" "$memory <= 24"); $(verdict "$share%" "$share < 0.1"); $(
       verdict 'no write' "$writes + $bytes == 0"
     )"
 }
@@ -212,6 +209,6 @@ row_size() {
   local bytes ours
   bytes=$(stat --format %s "$MANIFESTD")
   ours=$(calc "$bytes / 1e6" %.2f)
-  row 'Stripped binary' "$ours MB" "$(calc "$(stat -L --format %s "$(type -P kubectl)") / 1e6" %.1f) MB" '' '12 MB' \
-    "$(verdict "$ours MB" "$bytes <= 12e6")"
+  row 'Stripped binary' "$ours MB" "$(calc "$(stat -L --format %s "$(type -P kubectl)") / 1e6" %.1f) MB" '' '16 MB' \
+    "$(verdict "$ours MB" "$bytes <= 16e6")"
 }

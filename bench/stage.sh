@@ -66,17 +66,22 @@ requests_since() {
 
 FILLER=$(printf 'x%.0s' {1..200})
 
-# config_map NAME VALUE
+PROBE_LABEL='labels: {probe: "true"}'
+
+# scaled COUNT: that count at SCALE percent, and at least 1.
+scaled() { echo $((($1 * ${SCALE:-100} + 99) / 100)); }
+
+# config_map NAME VALUE [MORE METADATA]
 config_map() {
-  printf -- '---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: %s\ndata:\n  value: "%s"\n  filler: %s\n' \
-    "$1" "$2" "$FILLER"
+  printf -- '---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: %s}\ndata:\n  value: "%s"\n  filler: %s\n' \
+    "$1${3:+, $3}" "$2" "$FILLER"
 }
 
-# Writes that many files of ten ConfigMaps.
+# declare_files COUNT [VALUE]: writes that many files of ten ConfigMaps.
 declare_files() {
   local file object
   for ((file = 0; file < $1; file++)); do
-    for object in {0..9}; do config_map "object-$file-$object" 0; done >"$stage/manifests/file-$file.yaml"
+    for object in {0..9}; do config_map "object-$file-$object" "${2:-0}"; done >"$stage/manifests/file-$file.yaml"
   done
 }
 
@@ -100,12 +105,20 @@ replayed_writes() {
   done | as_curl_configuration
 }
 
-# Turns a stream of {url, body} into applies.
+# raw_deletes: a curl configuration that deletes every ConfigMap in the namespace default.
+raw_deletes() {
+  local url=$server/api/v1/namespaces/default/configmaps
+  "${api[@]}" "$url" | jq --arg url "$url" '.items[] | {url: "\($url)/\(.metadata.name)", body: {}}' |
+    as_curl_configuration DELETE application/json
+}
+
+# as_curl_configuration [METHOD CONTENT-TYPE]: turns a stream of {url, body} into requests, by default applies.
 as_curl_configuration() {
-  jq --slurp --raw-output --arg ca "$stage/certs/apiserver.crt" --arg authorization "$authorization" '
-    map({url, request: "PATCH", header: $authorization, cacert: $ca, noproxy: "*", data: (.body | tojson)}
+  jq --slurp --raw-output --arg ca "$stage/certs/apiserver.crt" --arg authorization "$authorization" \
+    --arg method "${1:-PATCH}" --arg type "${2:-application/apply-patch+yaml}" '
+    map({url, request: $method, header: $authorization, cacert: $ca, noproxy: "*", data: (.body | tojson)}
       | [to_entries[] | "\(.key) = \(.value | tojson)"]
-        + ["header = \"Content-Type: application/apply-patch+yaml\"", "http1.1", "fail"]
+        + ["header = \"Content-Type: \($type)\"", "http1.1", "fail"]
       | join("\n")) | join("\nnext\n")'
 }
 
@@ -124,15 +137,18 @@ start_daemon() {
 
 apply() { "${manifestd[@]}" apply >"$work/output" 2>&1 || die "apply failed: $(tail "$work/output")"; }
 
-# time_changes SERIES COUNT: the milliseconds from closing probe.yaml until a watch reports the change.
+write_probe() { config_map probe "$1" "$PROBE_LABEL" >"$stage/manifests/probe.yaml"; }
+
+# time_changes SERIES COUNT [WRITER]: the milliseconds from closing a file until a watch reports the change.
+# WRITER is a function that writes its argument into an object with the probe's label.
 time_changes() {
   local events watcher change closed line
   exec {events}< <(exec "${api[@]}" --no-buffer \
-    "$server/api/v1/namespaces/default/configmaps?watch=true&resourceVersion=0&fieldSelector=metadata.name%3Dprobe")
+    "$server/api/v1/configmaps?watch=true&resourceVersion=0&labelSelector=probe")
   watcher=$!
   # Change 0 creates the object, and is not counted.
   for ((change = 0; change <= $2; change++)); do
-    config_map probe "$1-$change" >"$stage/manifests/probe.yaml"
+    "${3:-write_probe}" "$1-$change"
     closed=${EPOCHREALTIME/./} line=''
     until [[ $line == *"\"$1-$change\""* ]]; do
       read -r -t 60 -u "$events" line || die "change $change did not arrive"
