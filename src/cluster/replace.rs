@@ -3,7 +3,10 @@
 use bytes::Bytes;
 use http::Method;
 
-use super::{Cluster, Error, JSON, Request, Resource, Run};
+use super::client::{Cluster, JSON, Request};
+use super::discovery::Resource;
+use super::error::Error;
+use super::objects::Run;
 use crate::object::{MANAGER, ObjectId};
 
 impl Cluster {
