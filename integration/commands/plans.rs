@@ -35,7 +35,8 @@ fn assert_empty(node: &Node, command: &str) {
 fn a_change_that_is_taken_back_leaves_no_plan_and_no_trace() {
     let node = Node::new().embedded();
     node.write("web.yaml", WEB).apply();
-    let (audit, state) = (node.audit(), files_in(&node.state_dir()));
+    let audit = node.audit();
+    let state = files_in(&node.state_dir());
 
     node.write("web.yaml", WEB.replace("web:1", "web:2"))
         .run("plan")
@@ -77,7 +78,8 @@ fn a_staged_directory_is_only_previewed(mode: Mode) {
     let node = Node::new();
     node.write("web.yaml", WEB);
     let node = Machine::boot(node, mode);
-    let (audit, staged) = (node.audit(), node.path("staged/web.yaml"));
+    let audit = node.audit();
+    let staged = node.path("staged/web.yaml");
 
     node.put(&staged, WEB.replace("web:1", "web:2"))
         .run("plan --dir staged")
@@ -156,7 +158,8 @@ fn apply_answers_with_the_plan_and_how_much_it_changed() {
         "a.yaml",
         &[config_map("new", json!({})), deployment("web", "web:2")],
     );
-    let (plan, applied) = (node.json("plan"), node.apply());
+    let plan = node.json("plan");
+    let applied = node.apply();
     assert_eq!(
         (plan.get("changed"), &applied["changed"]),
         (None, &json!(3))

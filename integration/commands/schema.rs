@@ -33,10 +33,8 @@ impl Probe {
                 }
                 None => json!({field: inner}),
             });
-        let (group, version) = (
-            self.kind["group"].as_str().unwrap(),
-            self.kind["version"].as_str().unwrap(),
-        );
+        let group = self.kind["group"].as_str().unwrap();
+        let version = self.kind["version"].as_str().unwrap();
         object["apiVersion"] = format!("{group}/{version}").trim_start_matches('/').into();
         object["kind"] = self.kind["kind"].clone();
         object["metadata"]["name"] = name.into();
@@ -150,10 +148,8 @@ fn kinds(cluster: &Cluster) -> Vec<(Value, bool)> {
 #[test]
 fn lists_merge_and_kinds_are_scoped_as_the_server_says() {
     let cluster = Cluster::lease();
-    let (definitions, kinds) = (
-        &get(&cluster, "/openapi/v2")["definitions"],
-        kinds(&cluster),
-    );
+    let definitions = &get(&cluster, "/openapi/v2")["definitions"];
+    let kinds = kinds(&cluster);
     let of_kind = |kind: &Value| {
         let mut schemas = definitions.as_object().unwrap().values();
         let schema = schemas

@@ -194,10 +194,8 @@ fn completions_and_the_man_page_cover_every_command_and_need_no_settings() {
         .filter(|name| !["", "help"].contains(name))
         .collect();
     assert!(commands.contains(&"rollback"), "{help}");
-    let (page, manual) = (
-        node.run("man").ok().stdout,
-        include_str!("../../docs/commands.md"),
-    );
+    let page = node.run("man").ok().stdout;
+    let manual = include_str!("../../docs/commands.md");
     let scripts =
         ["bash", "zsh", "fish"].map(|shell| node.run(&format!("completions {shell}")).ok().stdout);
     for command in commands {

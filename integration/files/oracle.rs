@@ -103,7 +103,8 @@ fn generated_yaml_means_the_same_and_prints_back_the_same() {
             object(&format!("c{seed}"), spec),
         );
     }
-    let (theirs, (ours, refusals)) = (kubectl_reads(&node, &node.dir()), we_read(&node));
+    let theirs = kubectl_reads(&node, &node.dir());
+    let (ours, refusals) = we_read(&node);
     assert!(
         theirs.len() > count / 2,
         "kubectl read only {}",
@@ -111,10 +112,8 @@ fn generated_yaml_means_the_same_and_prints_back_the_same() {
     );
 
     let differences = specs.iter().enumerate().filter_map(|(seed, spec)| {
-        let (expected, file) = (
-            theirs.get(&format!("T//c{seed}"))?,
-            format!("case-{seed}.yaml:"),
-        );
+        let expected = theirs.get(&format!("T//c{seed}"))?;
+        let file = format!("case-{seed}.yaml:");
         let found = match ours.get(&format!("T//c{seed}")) {
             Some(found) => Some(found).filter(|found| *found != expected)?["spec"].to_string(),
             None => refusals

@@ -98,7 +98,8 @@ fn clear_values_reach_the_cluster_but_neither_the_store_nor_a_log() {
     let shown = ["status", "history s.yaml", "history s.yaml 2"]
         .map(|command| node.run(command).text())
         .concat();
-    let (log, state) = (daemon.stop(), state(&node));
+    let log = daemon.stop();
+    let state = state(&node);
     assert!(
         state.contains("unencrypted-value"),
         "this test cannot read the store"

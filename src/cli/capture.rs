@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::context::{Context, Error, Exit, Outcome};
 use super::desired::{Desired, Unnamed};
 use super::print::{self, Format, GOOD, PLAIN, Text};
-use super::{Context, Error, Exit, Outcome};
 use crate::control;
 use crate::protocol::{self, Operation, Reply, Request};
 use crate::report::{Captured, ObjectName, SourceKind};

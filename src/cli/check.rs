@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use super::context::{Context, Exit, Outcome};
 use super::print::{BAD, GOOD, Text, WARN, count};
-use super::{Context, Exit, Outcome};
 use crate::source::{self, Decryption};
 
 const EXAMPLES: &str = "\

@@ -3,7 +3,8 @@
 use clap::Command;
 use clap_complete::Shell;
 
-use super::{Exit, Outcome, print};
+use super::context::{Exit, Outcome};
+use super::print;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -1,7 +1,7 @@
 //! `manifestd forget`
 
-use super::context::NEEDS_YES;
-use super::{Context, Exit, Outcome, print};
+use super::context::{Context, Exit, NEEDS_YES, Outcome};
+use super::print;
 use crate::protocol::Operation;
 
 const EXAMPLES: &str = "\

@@ -1,6 +1,7 @@
 //! `manifestd history`
 
-use super::{Context, Exit, Outcome, print};
+use super::context::{Context, Exit, Outcome};
+use super::print;
 use crate::protocol::{self, Reply, Request};
 
 const EXAMPLES: &str = "\

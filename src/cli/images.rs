@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
+use super::context::{Context, Outcome};
 use super::desired::{Desired, Unnamed};
 use super::image_search::Images;
 use super::print::{self, Format, PLAIN, Text};
-use super::{Context, Outcome};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::context::{Context, Exit, Outcome};
 use super::print::{BAD, GOOD, PLAIN, ProgressBar, Text, count};
-use super::{Context, Exit, Outcome};
 use crate::import::{self, Adoption, Distribution, Left, Report, Step};
 
 const EXAMPLES: &str = "\

@@ -6,7 +6,8 @@ use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
-use super::{Exit, Outcome, print};
+use super::context::{Exit, Outcome};
+use super::print;
 
 const EXAMPLES: &str = "\
 Examples:

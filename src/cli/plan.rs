@@ -2,7 +2,8 @@
 
 use semver::Version;
 
-use super::{Context, Error, Exit, Outcome, print};
+use super::context::{Context, Error, Exit, Outcome};
+use super::print;
 use crate::protocol::Operation;
 
 const EXAMPLES: &str = "\

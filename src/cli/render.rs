@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
+use super::context::{Context, Outcome};
 use super::desired::{Desired, Unnamed};
 use super::print::{self, Format};
-use super::{Context, Outcome};
 use crate::model::Input;
 use crate::source::Source;
 use crate::yaml;

@@ -1,6 +1,6 @@
 //! `manifestd reset`
 
-use super::{Context, Outcome};
+use super::context::{Context, Outcome};
 use crate::protocol::Operation;
 
 const EXAMPLES: &str = "\

@@ -1,6 +1,6 @@
 //! `manifestd run`
 
-use super::{Exit, Outcome};
+use super::context::{Exit, Outcome};
 use crate::daemon;
 use crate::settings::Loader;
 

@@ -1,6 +1,7 @@
 //! `manifestd status`
 
-use super::{Context, Exit, Outcome, print};
+use super::context::{Context, Exit, Outcome};
+use super::print;
 use crate::report::State;
 
 const EXAMPLES: &str = "\
