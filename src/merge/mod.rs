@@ -9,6 +9,7 @@ mod change;
 mod declared;
 mod edited;
 mod ledger;
+pub(crate) mod lines;
 mod order;
 mod owners;
 mod place;

@@ -1,5 +1,6 @@
 //! Three-way merges of one multi-line value.
 
+use super::lines::{self, Winner};
 use crate::{corefile, yaml};
 
 pub(super) struct Merged {
@@ -22,62 +23,42 @@ pub(super) fn merge(
     if !base.trim_end().contains('\n') {
         return None;
     }
-    let (text, overrode_edit) = merge_once(key, base, intent, live, true)?;
-    let (text, overrode_default) = merge_once(key, intent, desired, &text, false)?;
-    let is_broken = |parses: fn(&str) -> bool| parses(desired) && parses(live) && !parses(&text);
-    (!is_broken(is_json) && !is_broken(is_yaml)).then_some(Merged {
+    let with_operator = merge_once(key, base, intent, live, Winner::Ours)?;
+    let with_bundle = merge_once(key, intent, desired, &with_operator.text, Winner::Theirs)?;
+    let text = with_bundle.text;
+    let is_broken = |parses: fn(&str) -> bool| !parses(&text) && parses(desired) && parses(live);
+    if is_broken(is_json) || is_broken(is_yaml) {
+        return None;
+    }
+    Some(Merged {
         text,
-        overrode_edit,
-        overrode_default,
+        overrode_edit: with_operator.overlapped,
+        overrode_default: with_bundle.overlapped,
     })
 }
 
-/// The merged text, and whether the two changes overlapped.
+/// `None` if the value is a Corefile that does not parse.
 fn merge_once(
     key: &str,
     base: &str,
     ours: &str,
     theirs: &str,
-    ours_wins: bool,
-) -> Option<(String, bool)> {
+    winner: Winner,
+) -> Option<lines::Merged> {
     if base == ours {
-        Some((theirs.into(), false))
-    } else if key == "Corefile" {
-        corefile::merge(base, ours, theirs, ours_wins)
-            .ok()
-            .map(|merged| (merged.text, merged.overlapped))
-    } else {
-        Some(by_line(base, ours, theirs, ours_wins))
+        return Some(lines::Merged {
+            text: theirs.into(),
+            overlapped: false,
+        });
     }
-}
-
-fn by_line(base: &str, ours: &str, theirs: &str, ours_wins: bool) -> (String, bool) {
-    // A marker longer than every line cannot be mistaken for one.
-    let width = [base, ours, theirs]
-        .iter()
-        .flat_map(|text| text.lines())
-        .map(str::len)
-        .max()
-        .unwrap_or(0)
-        + 1;
-    let [base, ours, theirs] = [base, ours, theirs].map(|text| format!("{text}\n"));
-    let merged = diffy::MergeOptions::new()
-        .set_conflict_style(diffy::ConflictStyle::Merge)
-        .set_conflict_marker_length(width)
-        .merge(&base, &ours, &theirs);
-    let overlapped = merged.is_err();
-    let (mut text, mut is_wanted) = (String::new(), true);
-    for line in merged.unwrap_or_else(|marked| marked).split_inclusive('\n') {
-        match line.as_bytes() {
-            [marker, ..] if line.trim_end_matches(['\r', '\n']).len() >= width => {
-                is_wanted = *marker == b'>' || (*marker == b'<') == ours_wins;
-            }
-            _ if is_wanted => text.push_str(line),
-            _ => {}
-        }
+    if key != "Corefile" {
+        return Some(lines::merge(base, ours, theirs, winner));
     }
-    text.pop();
-    (text, overlapped)
+    let merged = corefile::merge(base, ours, theirs, winner == Winner::Ours).ok()?;
+    Some(lines::Merged {
+        text: merged.text,
+        overlapped: merged.overlapped,
+    })
 }
 
 fn is_json(text: &str) -> bool {

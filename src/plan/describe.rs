@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::merge::lines::{self, Hunk};
 use crate::merge::{self, Owners};
 use crate::object::{ObjectId, Path};
 use crate::report::{self, Action, Cause, EditSummary, FieldChange, HIDDEN, Saved};
@@ -156,12 +157,9 @@ pub(super) fn diff(fields: &[FieldChange]) -> String {
     };
     let line = |field: &FieldChange| match (&field.from, &field.to) {
         (Some(Value::String(from)), Some(Value::String(to))) if from.trim_end().contains('\n') => {
-            let patch = diffy::create_patch(from, to).to_string();
-            format!(
-                "{}:\n{}",
-                field.path,
-                patch.split_inclusive('\n').skip(2).collect::<String>()
-            )
+            let hunks = lines::hunks(from, to, 3);
+            let patch: String = hunks.iter().map(Hunk::to_string).collect();
+            format!("{}:\n{patch}", field.path)
         }
         (from, to) => format!("{}: {} → {}\n", field.path, side(from), side(to)),
     };
