@@ -4,10 +4,14 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
+use serde_json::json;
 
 use super::{becomes, shell, typed, why_ignored};
 use crate::support::{Daemon, Node, eventually, throughout, tool};
@@ -66,7 +70,9 @@ fn a_new_tree_is_found_whole_and_then_watched() {
         );
     }
     shell(&node, "tar c tree | tar x -C manifests");
-    (0..60).for_each(|index| becomes(&node, &format!("t{index}"), "v"));
+    for index in 0..60 {
+        becomes(&node, &format!("t{index}"), "v");
+    }
     node.write("tree/5/deep/59.yaml", typed("t59", "later"));
     becomes(&node, "t59", "later");
 }
@@ -121,6 +127,147 @@ fn a_writer_that_pauses_between_documents_causes_no_prune() {
     assert_eq!(node.uid("cm/b"), uid);
 }
 
+/// A drop-in that sets `k` of the ConfigMap `a`.
+const DROP_IN: &str = "kind: ConfigMap\nmetadata: {name: a}\ndata: {k: patched}\n";
+
+/// With a live edit of a field that a drop-in sets. Any pass without that drop-in resets the edit.
+fn edited_above_a_drop_in() -> (Node, Daemon) {
+    let node = Node::new();
+    node.set("resync", "1h")
+        .write("a.yaml", typed("a", "v0"))
+        .write("a.yaml.d/old.yaml", DROP_IN)
+        .write("other.yaml", typed("other", "v0"));
+    let daemon = node.start();
+    becomes(&node, "a", "patched");
+    becomes(&node, "other", "v0");
+    node.patch("cm/a", json!({"data": {"k": "edited"}}));
+    eventually("the edit is in the record", || {
+        node.record("a.yaml")
+            .is_some_and(|record| record["status"]["edits"] == 1)
+    });
+    (node, daemon)
+}
+
+/// Waits until the daemon has acted on all that has happened in the directory so far.
+#[track_caller]
+fn catch_up(node: &Node, version: &str) {
+    node.write("other.yaml", typed("other", version));
+    becomes(node, "other", version);
+}
+
+#[test]
+fn git_rsync_and_tar_between_equal_trees_cause_no_write() {
+    let (node, _daemon) = edited_above_a_drop_in();
+    let git = "git -C manifests -c user.name=test -c user.email=test@example.test";
+    shell(
+        &node,
+        &format!(
+            "cp -a manifests old; cp -a manifests new; mv new/a.yaml.d/old.yaml new/a.yaml.d/new.yaml
+             {git} init -qb old; {git} add a.yaml a.yaml.d; {git} commit -qm old
+             {git} checkout -qb new; {git} mv a.yaml.d/old.yaml a.yaml.d/new.yaml; {git} commit -qm new"
+        ),
+    );
+    let rsync = "rsync -aI --delete --exclude .git --exclude other.yaml";
+    let scripts = [
+        format!("{git} checkout -q old"),
+        format!("for _ in 1 2 3 4 5 6 7 8 9 10; do {git} checkout -q -; sleep 0.1; done"),
+        format!("{rsync} new/ manifests/; {rsync} old/ manifests/"),
+        "tar c -C old a.yaml a.yaml.d | tar x -C manifests".into(),
+        "rm -r manifests/a.yaml.d; tar c -C new a.yaml a.yaml.d | tar x -C manifests".into(),
+    ];
+    for (step, script) in scripts.iter().enumerate() {
+        let audit = node.audit();
+        shell(&node, script);
+        catch_up(&node, &format!("step{step}"));
+        assert_eq!(node.field("cm/a", "/data/k"), "edited", "{script}");
+        let mut writes = audit.writes();
+        writes.retain(|write| write.resource != "events" && !write.name.starts_with("other"));
+        assert_eq!(writes, [], "{script}");
+    }
+}
+
+#[test]
+fn nothing_starts_a_pass_in_the_middle_of_a_burst() {
+    let (node, _daemon) = edited_above_a_drop_in();
+    let done = AtomicBool::new(false);
+    thread::scope(|scope| {
+        node.remove("a.yaml.d/old.yaml");
+        scope.spawn(|| {
+            while !done.load(Ordering::Relaxed) {
+                node.write("copying.txt", "more");
+                thread::sleep(Duration::from_millis(50));
+            }
+        });
+        // The command reads the directory as it is, and the watch event asks for a pass.
+        node.run("status");
+        node.patch("cm/a", json!({"data": {"added": "by hand"}}));
+        thread::sleep(Duration::from_secs(1));
+        node.write("a.yaml.d/new.yaml", DROP_IN);
+        done.store(true, Ordering::Relaxed);
+    });
+    catch_up(&node, "v1");
+    assert_eq!(node.field("cm/a", "/data/k"), "edited");
+}
+
+/// Writes `a` with the value `large`, cut short, where no watch sees it. The file stays open.
+fn begin_unseen(path: &Path) -> File {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    let mut file = File::create(path).unwrap();
+    file.write_all(typed("a", "lar").trim_end().as_bytes())
+        .unwrap();
+    file
+}
+
+/// Finishes what [`begin_unseen`] began, after a pause in which a hasty daemon would apply it.
+#[track_caller]
+fn assert_arrives_whole(node: &Node, mut file: File) {
+    let audit = node.audit();
+    thread::sleep(Duration::from_millis(1500));
+    file.write_all(b"ge\n").unwrap();
+    assert_eq!(audit.object_writes(), []);
+    assert_eq!(node.field("cm/a", "/data/k"), "v0");
+    drop(file);
+    becomes(node, "a", "large");
+}
+
+#[test]
+fn a_file_that_is_open_in_a_new_directory_is_not_applied_cut_short() {
+    let (node, _daemon) = watching();
+    let file = begin_unseen(&node.path("new/10.yaml"));
+    fs::rename(node.path("new"), node.dir().join("a.yaml.d")).unwrap();
+    assert_arrives_whole(&node, file);
+}
+
+#[test]
+fn a_file_that_is_open_at_the_start_waits_and_a_still_one_does_not() {
+    let node = Node::new();
+    node.write("a.yaml", typed("a", "v0")).apply();
+    node.write("still.yaml", typed("still", "v0"));
+    thread::sleep(Duration::from_secs(3));
+
+    let mut file = begin_unseen(&node.dir().join("a.yaml"));
+    let _daemon = node.start();
+    // Changing its attributes keeps the file fresh, and tells the daemon nothing of a writer.
+    eventually("the still file is applied", || {
+        file.set_permissions(file.metadata().unwrap().permissions())
+            .unwrap();
+        node.exists("cm/still")
+    });
+    assert_eq!(node.field("cm/a", "/data/k"), "v0");
+    file.write_all(b"ge\n").unwrap();
+    drop(file);
+    becomes(&node, "a", "large");
+}
+
+#[test]
+fn apply_takes_a_file_in_a_new_directory_as_it_is() {
+    let (node, _daemon) = watching();
+    let _file = begin_unseen(&node.path("new/10.yaml"));
+    fs::rename(node.path("new"), node.dir().join("a.yaml.d")).unwrap();
+    node.apply();
+    assert_eq!(node.field("cm/a", "/data/k"), "lar");
+}
+
 #[test]
 fn nothing_is_missed_when_the_event_queue_overflows() {
     let (node, mut daemon) = watching();
@@ -131,7 +278,9 @@ fn nothing_is_missed_when_the_event_queue_overflows() {
         .unwrap();
     daemon.signal(Signal::SIGSTOP);
     let mut noise = [".one", ".two"].map(|name| File::create(node.dir().join(name)).unwrap());
-    (0..capacity + 100).for_each(|index| noise[index % 2].write_all(b"x").unwrap());
+    for index in 0..capacity + 100 {
+        noise[index % 2].write_all(b"x").unwrap();
+    }
     node.write("new/b.yaml", typed("b", "v1"));
     daemon.signal(Signal::SIGCONT);
 

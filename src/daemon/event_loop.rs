@@ -13,9 +13,10 @@ use super::live_settings::LiveSettings;
 use super::metrics::Reading;
 use super::metrics_server::MetricsServer;
 use super::systemd::Systemd;
+use super::watch::Reader;
 use super::watchdog::Watchdog;
 use crate::control::{self, Job, LOCK_PATIENCE, LOCK_RETRY, Server};
-use crate::protocol::Error;
+use crate::protocol::{Error, Operation, Request};
 use crate::reconcile::{Engine, Role};
 use crate::settings::{Loader, Settings};
 use crate::source::Depth;
@@ -83,7 +84,7 @@ impl Daemon {
 
     async fn serve(mut self) -> Result<(), Error> {
         // The first pass must not run on settings that changed before their watch was in place.
-        self.reload(Depth::Content);
+        self.reload_settings(Reader::Command);
         self.publish();
         Systemd::ready();
         loop {
@@ -96,12 +97,18 @@ impl Daemon {
                 () = self.attendant.watchdog.hungry() => self.attendant.watchdog.feed(),
                 _ = self.hangup.recv() => {
                     Systemd::reloading();
-                    self.reload(Depth::Content);
+                    self.settings.watcher.resync();
+                    self.reload(Depth::Content, Reader::Daemon);
                     Systemd::ready();
                 }
-                depth = self.settings.watcher.changed() => self.reload(depth),
-                () = self.engine.due() => {
-                    self.mind_open_files();
+                depth = self.settings.watcher.changed() => self.reload(depth, Reader::Daemon),
+                // No pass starts in the middle of a burst, whatever asks for it. The burst's end
+                // brings a new scan, which also replaces one that a command made meanwhile.
+                () = self.engine.due(), if !self.settings.watcher.is_settling() => {
+                    if self.settings.watcher.is_settling() {
+                        continue;
+                    }
+                    self.mind_open_files(Reader::Daemon);
                     self.attendant.attend(self.engine.pass(&mut |_| {})).await;
                 }
                 Some(job) = self.attendant.server.next() => {
@@ -113,21 +120,21 @@ impl Daemon {
     }
 
     /// Reads the settings again, and has the next pass read the directories.
-    fn reload(&mut self, depth: Depth) {
-        self.reload_settings();
-        self.being_written = self.settings.watcher.being_written();
+    fn reload(&mut self, depth: Depth, reader: Reader) {
+        self.reload_settings(reader);
+        self.being_written = self.settings.watcher.being_written(reader);
         self.engine.rescan(depth, self.being_written.clone());
     }
 
     /// A command or a timer can come between a file's opening and the watcher's event, and must not read half of it.
-    fn mind_open_files(&mut self) {
-        if self.settings.watcher.being_written() != self.being_written {
-            self.reload(Depth::Stamps);
+    fn mind_open_files(&mut self, reader: Reader) {
+        if self.settings.watcher.being_written(reader) != self.being_written {
+            self.reload(Depth::Stamps, reader);
         }
     }
 
-    fn reload_settings(&mut self) {
-        if let Some(settings) = self.settings.reload() {
+    fn reload_settings(&mut self, reader: Reader) {
+        if let Some(settings) = self.settings.reload(reader) {
             self.metrics.listen(settings.metrics_listen);
             self.engine.reconfigure(settings);
         }
@@ -137,10 +144,10 @@ impl Daemon {
         if job.is_abandoned() {
             return;
         }
-        self.mind_open_files();
+        self.mind_open_files(Reader::Command);
         // A command typed right after an edit of the settings can arrive before the watcher's event.
         if !job.differences(&self.settings.current()).is_empty() {
-            self.reload_settings();
+            self.reload_settings(Reader::Command);
         }
         let differences = job.differences(&self.settings.current()).join(", ");
         if !differences.is_empty() {
@@ -148,6 +155,9 @@ impl Daemon {
                 "the running daemon has other settings than this command ({differences}); drop the flag or \
                  variable that sets them, or change them in the daemon's settings file"
             ));
+        }
+        if applies_everything(&job.request) {
+            self.settings.watcher.confirm_all();
         }
         let result = self
             .attendant
@@ -168,6 +178,13 @@ impl Daemon {
         self.systemd.show(&reading);
         self.metrics.publish(reading);
     }
+}
+
+fn applies_everything(request: &Request) -> bool {
+    matches!(
+        request,
+        Request::Change { operation: Operation::Apply { addons, .. }, write: true } if addons.is_empty()
+    )
 }
 
 /// Waits for a one-shot command to finish, but not for another daemon.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tracing::{error, info, warn};
 
-use super::watch::Watcher;
+use super::watch::{Reader, Watcher};
 use crate::protocol::Error;
 use crate::settings::{Loader, Settings};
 
@@ -47,12 +47,13 @@ impl LiveSettings {
     }
 
     /// The new settings, if they are good and have changed.
-    pub(super) fn reload(&mut self) -> Option<Arc<Settings>> {
+    pub(super) fn reload(&mut self, reader: Reader) -> Option<Arc<Settings>> {
         let files = self.loader.files();
-        // Half of a settings file is often valid, and could disable an addon. Its close brings another event.
+        // Half of a settings file is often valid, and could disable an addon. Another wake-up
+        // comes when the file is finished.
         if self
             .watcher
-            .being_written()
+            .being_written(reader)
             .iter()
             .any(|open| files.contains(open))
         {
@@ -67,7 +68,7 @@ impl LiveSettings {
             self.current = settings.clone();
         }
         if changed.is_some() || files != self.files {
-            self.watcher = Watcher::new(&self.current, &files);
+            self.watcher.follow(&self.current, &files);
             self.files = files;
         }
         changed

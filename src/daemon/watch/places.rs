@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
 use crate::model::is_always_ignored;
+use super::stamp::Stamp;
 
-/// As many as Linux follows.
+/// Linux follows this many links.
 const MAX_LINKS: usize = 40;
-/// Well past the number at which a scan refuses the directories.
+/// This is well past the number at which a scan refuses the directories.
 const MAX_ENTRIES: usize = 100_000;
 
-/// Real paths only.
+/// What is watched, by real paths.
 #[derive(Debug, Default)]
 pub(super) struct Places {
     /// Directories of which every entry matters.
@@ -19,9 +20,6 @@ pub(super) struct Places {
     /// Single entries that matter, whether or not they exist.
     entries: BTreeSet<PathBuf>,
 }
-
-/// Device, inode and the time of the last change, which unlike mtime cannot be set back.
-pub(super) type Stamp = (u64, u64, i64, i64);
 
 impl Places {
     pub(super) fn survey(roots: &[PathBuf]) -> Self {
@@ -54,7 +52,8 @@ impl Places {
         places
     }
 
-    /// Resolves `path`, noting each link on the way, and where the way ends.
+    /// Resolves `path`, and notes each link on the way and its end. Returns the end if it is a
+    /// directory.
     fn follow(&mut self, path: &Path) -> Option<PathBuf> {
         let mut path = path.to_owned();
         'resolve: for _ in 0..MAX_LINKS {
@@ -76,7 +75,7 @@ impl Places {
                 }
             }
             self.entries.insert(real.clone());
-            return Some(real).filter(|real| real.is_dir());
+            return real.is_dir().then_some(real);
         }
         None
     }
@@ -87,6 +86,11 @@ impl Places {
             .map(PathBuf::as_path)
             .chain(self.entries.iter().filter_map(|entry| entry.parent()))
             .collect()
+    }
+
+    /// The directories of which every entry matters.
+    pub(super) fn trees(&self) -> impl Iterator<Item = &Path> {
+        self.trees.iter().map(PathBuf::as_path)
     }
 
     pub(super) fn include(&self, path: &Path) -> bool {
@@ -108,7 +112,7 @@ impl Places {
         self.trees.contains(path) || holds_an_entry()
     }
 
-    /// Of everything that matters, for when there are no events.
+    /// The stamp of every entry that matters.
     pub(super) fn stamps(&self) -> BTreeMap<PathBuf, Stamp> {
         let listed = self
             .trees
@@ -116,22 +120,15 @@ impl Places {
             .filter_map(|tree| tree.read_dir().ok())
             .flatten()
             .flatten()
-            .map(|it| it.path());
+            .map(|entry| entry.path());
         let paths = listed
             .filter(|path| counts(path))
             .take(MAX_ENTRIES)
             .chain(self.entries.iter().cloned());
         paths
-            .filter_map(|path| stamp(&path).map(|stamp| (path, stamp)))
+            .filter_map(|path| Stamp::of(&path).map(|stamp| (path, stamp)))
             .collect()
     }
-}
-
-pub(super) fn stamp(path: &Path) -> Option<Stamp> {
-    use std::os::unix::fs::MetadataExt;
-    path.symlink_metadata()
-        .ok()
-        .map(|it| (it.dev(), it.ino(), it.ctime(), it.ctime_nsec()))
 }
 
 /// Kustomizations often read a `.env`.

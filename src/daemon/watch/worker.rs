@@ -1,270 +1,299 @@
 //! The thread that keeps the watches in place and turns a burst of events into one wake-up.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::time::{Duration, Instant};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant, SystemTime};
 
-use notify::event::{EventKind, ModifyKind};
-use notify::{
-    Config, ErrorKind, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _,
-};
+use notify::Event;
+use notify::event::{CreateKind, EventKind, ModifyKind, RenameMode};
+use tokio::sync::watch;
 use tracing::{info, warn};
 
 use crate::model::is_input;
 
-use super::Shared;
-use super::places::{self, Places, Stamp};
+use super::burst::{AFTER_ONE_FILE, AFTER_REMOVAL, Burst, Change};
+use super::mailbox::{Mailbox, Message};
+use super::places::Places;
+use super::stamp::Stamp;
+use super::watches::Watches;
+use super::writers::Writers;
 
-/// A burst ends after this much silence, or at the latest after `LONGEST_BURST`.
-const QUIET: Duration = Duration::from_millis(5);
-const LONGEST_BURST: Duration = Duration::from_millis(500);
-/// Editors and git remove a file to replace it. A scan in that gap would roll out the addon without its drop-in.
-const QUIET_AFTER_REMOVAL: Duration = Duration::from_millis(250);
 /// How often to look while inotify cannot be had.
 const POLL: Duration = Duration::from_secs(2);
-
-pub(super) enum Message {
-    Event(notify::Result<Event>),
-    Survey,
-    Stop,
-}
+/// How long one survey goes on finding new directories before the events get their turn.
+const LONGEST_SURVEY: Duration = Duration::from_millis(500);
 
 pub(super) struct Worker {
     roots: Vec<PathBuf>,
-    shared: Arc<Shared>,
-    sender: Sender<Message>,
-    inotify: Option<RecommendedWatcher>,
-    /// The device and inode of each watched directory.
-    watched: BTreeMap<PathBuf, (u64, u64)>,
-    /// What the last look found, while polling stands in for events.
-    polled: Option<BTreeMap<PathBuf, Stamp>>,
+    watches: Watches,
+    writers: Arc<Writers>,
+    mailbox: Mailbox,
+    /// Publishes `received` at the end of each burst.
+    wake: watch::Sender<u64>,
+    received: u64,
+    burst: Option<Burst>,
+    /// When to look for the directories to watch, because they may have changed.
+    next_survey: Option<Instant>,
+    /// Whether the burst may have changes that sent no event.
+    lacks_events: bool,
+    /// Present while polling stands in for inotify.
+    poll: Option<Poll>,
 }
 
-/// What a burst of messages calls for.
-#[derive(Default)]
-struct Burst {
-    survey: bool,
-    wake: bool,
-    stop: bool,
-    /// Inputs that were created, renamed or removed.
-    moved: Vec<PathBuf>,
-}
-
-impl Burst {
-    /// How much silence ends it.
-    fn quiet(&mut self) -> Duration {
-        while self.moved.pop_if(|path| path.exists()).is_some() {}
-        if self.moved.is_empty() {
-            QUIET
-        } else {
-            QUIET_AFTER_REMOVAL
-        }
-    }
+struct Poll {
+    next: Instant,
+    stamps: BTreeMap<PathBuf, Stamp>,
 }
 
 impl Worker {
     /// The watches are in place when this returns.
-    pub(super) fn start(roots: Vec<PathBuf>, shared: Arc<Shared>) -> Sender<Message> {
-        let (sender, receiver) = mpsc::channel();
+    pub(super) fn start(
+        roots: Vec<PathBuf>,
+        writers: Arc<Writers>,
+        wake: watch::Sender<u64>,
+    ) -> Mailbox {
+        let (mailbox, messages) = Mailbox::new();
         let mut worker = Self {
             roots,
-            shared,
-            sender: sender.clone(),
-            inotify: None,
-            watched: BTreeMap::new(),
-            polled: None,
+            watches: Watches::new(Arc::clone(&writers), mailbox.clone()),
+            writers,
+            mailbox: mailbox.clone(),
+            wake,
+            received: 0,
+            burst: None,
+            next_survey: None,
+            lacks_events: false,
+            poll: None,
         };
         worker.survey();
-        if let Err(error) = std::thread::Builder::new()
-            .name("watch".into())
-            .spawn(move || worker.run(&receiver))
-        {
+        worker.join_burst_in_progress();
+        let thread = std::thread::Builder::new().name("watch".into());
+        let writers = Arc::clone(&worker.writers);
+        if let Err(error) = thread.spawn(move || worker.run(&messages)) {
             warn!("cannot watch the files ({error}); changes are found on each resync only");
+            writers.confirm_all();
         }
-        sender
+        mailbox
+    }
+
+    /// The daemon can start while files arrive. If all manifests are fresh, a pass could do no more
+    /// than mark them as pending, so it waits for them.
+    fn join_burst_in_progress(&mut self) {
+        let unconfirmed = self.writers.unconfirmed();
+        let places = self.watches.places();
+        let stamps = places.stamps();
+        let is_manifest = |path: &&PathBuf| {
+            is_input(&path.to_string_lossy()) && places.trees().any(|tree| path.starts_with(tree))
+        };
+        let (fresh, still): (Vec<_>, Vec<_>) = stamps
+            .keys()
+            .filter(is_manifest)
+            .partition(|path| unconfirmed.contains(*path));
+        let until = if still.is_empty() && !fresh.is_empty() {
+            self.writers.last_confirmation()
+        } else {
+            self.directories_settle_at()
+        };
+        if let Some(until) = until {
+            self.burst().hold_until(until);
+            self.mailbox.send(Message::Resync);
+        }
     }
 
     fn run(mut self, messages: &Receiver<Message>) {
-        let mut next_poll = Instant::now() + POLL;
         loop {
-            let patience = self.polled.as_ref().map_or(Duration::MAX, |_| {
-                next_poll.saturating_duration_since(Instant::now())
-            });
-            let mut burst = Burst::default();
-            match messages.recv_timeout(patience) {
-                Ok(message) => self.take(message, &mut burst),
-                Err(RecvTimeoutError::Timeout) => {}
+            let patience = match self.next_deadline() {
+                Some(deadline) => deadline.saturating_duration_since(Instant::now()),
+                None => Duration::MAX,
+            };
+            let first = match messages.recv_timeout(patience) {
+                Ok(message) => Some(message),
+                Err(RecvTimeoutError::Timeout) => None,
                 Err(RecvTimeoutError::Disconnected) => return,
-            }
-            let started = Instant::now();
-            while burst.wake && started.elapsed() < LONGEST_BURST {
-                let Ok(message) = messages.recv_timeout(burst.quiet()) else {
-                    break;
-                };
-                self.take(message, &mut burst);
-            }
-            if burst.stop {
-                return;
-            }
-            if self.polled.is_some() && Instant::now() >= next_poll {
-                burst.wake |= self.poll();
-                next_poll = Instant::now() + POLL;
-            } else if burst.survey {
-                self.survey();
-            }
-            if burst.wake {
-                self.shared.changed.notify_one();
-            }
-        }
-    }
-
-    fn take(&self, message: Message, burst: &mut Burst) {
-        burst.wake = true;
-        match message {
-            Message::Stop => burst.stop = true,
-            Message::Event(Ok(event)) if !event.need_rescan() => {
-                let renames = matches!(
-                    event.kind,
-                    EventKind::Create(_)
-                        | EventKind::Remove(_)
-                        | EventKind::Modify(ModifyKind::Name(_))
-                );
-                let places = self.shared.places();
-                for path in &event.paths {
-                    let may_lead_on = || {
-                        path.symlink_metadata()
-                            .is_ok_and(|it| it.is_dir() || it.is_symlink())
-                    };
-                    if renames && is_input(&path.to_string_lossy()) {
-                        burst.moved.push(path.clone());
+            };
+            // What is queued comes first: on a busy machine, a late thread is no sign of silence.
+            for message in first.into_iter().chain(messages.try_iter()) {
+                self.received += 1;
+                match message {
+                    Message::Event(event) => self.take(&event),
+                    Message::Resync => self.resync(),
+                    Message::Follow(roots) => {
+                        self.roots = roots;
+                        self.resync();
                     }
-                    burst.survey |= renames && (places.leads_elsewhere(path) || may_lead_on());
+                    Message::Stop => return,
                 }
             }
-            Message::Event(_) | Message::Survey => burst.survey = true,
+            self.do_what_is_due();
         }
     }
 
-    /// Returns whether anything changed. A file counts as being written until two looks agree on it.
-    fn poll(&mut self) -> bool {
-        self.shared.set_places(Places::survey(&self.roots));
-        let (now, before) = (
-            self.shared.places().stamps(),
-            self.polled.take().unwrap_or_default(),
-        );
-        let settling = !self.shared.writers.open().is_empty();
-        let changed = now
-            .iter()
-            .filter(|(path, stamp)| before.get(*path) != Some(stamp))
-            .map(|(path, _)| path.clone());
-        self.shared.writers.replace(changed);
-        let differs = now != before;
-        self.polled = Some(now);
-        if !differs && self.watch().is_ok() {
-            info!("inotify works again");
-            self.polled = None;
+    fn next_deadline(&self) -> Option<Instant> {
+        let deadlines = [
+            self.next_survey,
+            self.poll.as_ref().map(|poll| poll.next),
+            match &self.burst {
+                Some(burst) => Some(burst.end()),
+                None => self.writers.next_confirmation(),
+            },
+        ];
+        deadlines.into_iter().flatten().min()
+    }
+
+    fn do_what_is_due(&mut self) {
+        let now = Instant::now();
+        let burst_is_due = self.burst.as_ref().is_some_and(|burst| burst.end() <= now);
+        let poll_is_due = self.poll.as_ref().is_some_and(|poll| poll.next <= now);
+        let survey_is_due = self
+            .next_survey
+            .is_some_and(|time| time <= now || burst_is_due);
+        if poll_is_due || survey_is_due {
             self.survey();
-            return true;
         }
-        differs || settling
+        if burst_is_due {
+            self.end_burst();
+        } else if self.burst.is_none() && self.writers.confirm_still() {
+            self.burst();
+        }
+    }
+
+    /// The burst in progress, which begins now if there is none.
+    fn burst(&mut self) -> &mut Burst {
+        self.burst.get_or_insert_with(|| Burst::new(Instant::now()))
+    }
+
+    fn resync(&mut self) {
+        self.burst();
+        self.lacks_events = true;
+        self.next_survey = Some(Instant::now());
+    }
+
+    fn take(&mut self, event: &Event) {
+        let now = Instant::now();
+        let places = self.watches.places();
+        let changes_names = matches!(
+            event.kind,
+            EventKind::Create(_) | EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_))
+        );
+        for path in &event.paths {
+            let burst = self.burst();
+            if let Some(change) = change(event.kind, path, &places) {
+                burst.note(change, path.clone(), now);
+            }
+            if changes_names && (places.leads_elsewhere(path) || path.is_symlink() || path.is_dir())
+            {
+                self.next_survey.get_or_insert(now + AFTER_ONE_FILE);
+            }
+        }
+    }
+
+    /// Wakes the daemon, unless the files show that the burst goes on.
+    fn end_burst(&mut self) {
+        let Some(mut burst) = self.burst.take() else {
+            return;
+        };
+        self.writers.confirm_still();
+        // What replaces a removed file may be in a new directory, and not be confirmed yet.
+        if burst.has_removal()
+            && let Some(until) = self.writers.last_confirmation()
+        {
+            burst.hold_until(until);
+        }
+        if self.lacks_events
+            && let Some(until) = self.directories_settle_at()
+        {
+            burst.hold_until(until);
+            self.next_survey = Some(until);
+        }
+        let now = Instant::now();
+        if now < burst.end() {
+            self.burst = Some(burst);
+            return;
+        }
+        self.lacks_events = false;
+        let places = self.watches.places();
+        self.writers.tidy(|path| places.include(path));
+        // Events that never pause would keep every pass from starting, so after a burst that was
+        // cut off they all count as settled, until the next one ends.
+        if burst.is_cut_off(now) {
+            self.wake.send_replace(u64::MAX);
+        } else {
+            self.wake.send_replace(self.received);
+        }
+    }
+
+    /// Without events, a directory's own time of change is the only sign of a removal.
+    fn directories_settle_at(&self) -> Option<Instant> {
+        let now = SystemTime::now();
+        let places = self.watches.places();
+        let left = places
+            .trees()
+            .filter_map(|tree| Stamp::of(tree)?.left_of(AFTER_REMOVAL, now))
+            .max()?;
+        Some(Instant::now() + left)
+    }
+
+    /// Puts the watches in place, and finds the files that changed without one.
+    fn survey(&mut self) {
+        self.next_survey = None;
+        let watching = self.watch();
+        let stamps = self.watches.places().stamps();
+        self.writers.doubt(&stamps);
+
+        let before = self.poll.take();
+        if before.as_ref().is_some_and(|poll| poll.stamps != stamps) {
+            self.mailbox.send(Message::Resync);
+        }
+        let Err(error) = watching else {
+            if before.is_some() {
+                info!("inotify works again");
+            }
+            return;
+        };
+        if before.is_none() {
+            warn!(
+                "cannot watch the files ({error}), so they are polled every {} seconds; \
+                 raise the sysctls fs.inotify.max_user_watches and fs.inotify.max_user_instances",
+                POLL.as_secs()
+            );
+        }
+        let next = Instant::now() + POLL;
+        self.poll = Some(Poll { next, stamps });
     }
 
     /// Looks again after each new watch, because a directory can fill before its watch is in place.
-    fn survey(&mut self) {
+    fn watch(&mut self) -> notify::Result<()> {
         let started = Instant::now();
-        loop {
-            self.shared.set_places(Places::survey(&self.roots));
-            match self.watch() {
-                Ok(true) if started.elapsed() < LONGEST_BURST => {}
-                Ok(true) => return drop(self.sender.send(Message::Survey)),
-                Ok(false) => return,
-                Err(_) if self.polled.is_some() => return,
-                Err(error) => {
-                    warn!(
-                        "cannot watch the files ({error}), so they are polled every {} seconds; \
-                         raise the sysctls fs.inotify.max_user_watches and fs.inotify.max_user_instances",
-                        POLL.as_secs()
-                    );
-                    self.polled = Some(self.shared.places().stamps());
-                    return;
-                }
+        while self.watches.update(Places::survey(&self.roots))? {
+            if started.elapsed() >= LONGEST_SURVEY {
+                self.mailbox.send(Message::Resync);
+                break;
             }
         }
-    }
-
-    /// Makes the watches those of `places`, and returns whether any is new.
-    fn watch(&mut self) -> notify::Result<bool> {
-        let inotify = match &mut self.inotify {
-            Some(inotify) => inotify,
-            none => none.insert(connect(Arc::clone(&self.shared), self.sender.clone())?),
-        };
-        let places = self.shared.places();
-        let identities = places
-            .directories()
-            .into_iter()
-            .filter_map(|path| Some((path, places::stamp(path)?)));
-        let wanted: BTreeMap<_, _> = identities
-            .map(|(path, (device, inode, ..))| (path.to_owned(), (device, inode)))
-            .collect();
-        let alive: BTreeSet<_> = inotify
-            .watched_paths()?
-            .into_iter()
-            .map(|watched| watched.path)
-            .collect();
-        self.watched.retain(|path, identity| {
-            let current = wanted.get(path) == Some(identity);
-            if !current {
-                // The kernel has dropped it already if the directory is gone.
-                let _ = inotify.unwatch(path);
-            }
-            current && alive.contains(path)
-        });
-        let mut added = false;
-        let missing: Vec<_> = wanted
-            .into_iter()
-            .filter(|(path, _)| !self.watched.contains_key(path))
-            .collect();
-        for (path, identity) in missing {
-            match inotify.watch(&path, RecursiveMode::NonRecursive) {
-                Ok(()) => added |= self.watched.insert(path, identity).is_none(),
-                Err(error) if matches!(error.kind, ErrorKind::MaxFilesWatch) => return Err(error),
-                // It is gone or closed to us, which the scan reports.
-                Err(_) => {}
-            }
-        }
-        Ok(added)
+        Ok(())
     }
 }
 
-/// Opens and reads are left out of the mask, or each scan would cause the next.
-fn connect(shared: Arc<Shared>, worker: Sender<Message>) -> notify::Result<RecommendedWatcher> {
-    let handle = move |mut event: notify::Result<Event>| {
-        let news = match &mut event {
-            Ok(event) if !event.need_rescan() => {
-                // A directory that is watched for one entry, as /etc may be, has others that are none of our business.
-                let places = shared.places();
-                event.paths.retain(|path| places.include(path));
-                event
-                    .paths
-                    .iter()
-                    .filter(|path| shared.writers.note(event.kind, path))
-                    .count()
-                    > 0
+/// What an event means for a burst, if anything.
+fn change(kind: EventKind, path: &Path, places: &Places) -> Option<Change> {
+    match kind {
+        EventKind::Create(CreateKind::Folder) => Some(Change::DirectoryCreated),
+        EventKind::Create(_) => Some(Change::Created),
+        EventKind::Remove(_) => Some(Change::Deleted),
+        EventKind::Modify(ModifyKind::Name(RenameMode::From)) => {
+            if is_input(&path.to_string_lossy()) || places.leads_elsewhere(path) {
+                Some(Change::MovedAway)
+            } else {
+                Some(Change::TemporaryMovedAway)
             }
-            // A close may be among the events that were lost.
-            _ => {
-                shared.writers.replace([]);
-                true
-            }
-        };
-        if news {
-            let _ = worker.send(Message::Event(event));
         }
-    };
-    RecommendedWatcher::new(
-        handle,
-        Config::default().with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE),
-    )
+        EventKind::Modify(ModifyKind::Name(RenameMode::To)) => Some(Change::Updated),
+        // The two halves of a rename have been reported already.
+        EventKind::Modify(ModifyKind::Name(_)) => None,
+        // rsync sets the times of the directory that it has put a file into.
+        _ if path.is_dir() => None,
+        _ => Some(Change::Updated),
+    }
 }
