@@ -300,6 +300,42 @@ fn the_tarball_installs_and_its_sandbox_lets_through_what_it_must() {
     assert_eq!(machine.cluster.uid("cm/linked"), uid);
 }
 
+/// The system calls that the filter groups of RHEL 8's systemd lack, among others of their age.
+const NEWER_CALLS: &str =
+    "clone3 close_range epoll_pwait2 faccessat2 openat2 pidfd_open pidfd_send_signal";
+
+#[test]
+#[ignore = "needs root and systemd-nspawn"]
+fn both_units_run_under_the_filter_of_an_older_systemd() {
+    let machine = Machine::new();
+    machine.give_kubeconfig("/etc/kubernetes/admin.conf");
+    machine.os.write(
+        "/etc/manifestd/config.yaml.d/addons.yaml",
+        "disable: [coredns, local-storage, metrics-server]\n",
+    );
+    for unit in ["manifestd", "manifestd-ready"] {
+        machine.os.write(
+            &format!("/etc/systemd/system/{unit}.service.d/older.conf"),
+            format!("[Service]\nSystemCallFilter=~{NEWER_CALLS}\n"),
+        );
+    }
+    machine.fetch("deb", 1);
+    machine.os.sh("dpkg --install /root/package.deb");
+    kustomize_and_sops_run(&machine);
+    machine.os.sh("systemctl start manifestd-ready");
+    assert_eq!(machine.os.service("NRestarts"), "0");
+
+    // With another error the daemon cannot start a thread, which shows that the filter is in force.
+    machine.os.write(
+        "/etc/systemd/system/manifestd.service.d/other-error.conf",
+        "[Service]\nSystemCallErrorNumber=EPERM\n",
+    );
+    machine
+        .os
+        .try_sh("systemctl daemon-reload; systemctl restart manifestd")
+        .exits(1);
+}
+
 fn the_sandbox_is_in_force(machine: &Machine) {
     let process = format!("/proc/{}", machine.os.service("MainPID"));
     let status = machine.os.try_sh(&format!("cat {process}/status")).ok();
@@ -364,11 +400,29 @@ fn the_rpm_from_installation_to_removal() {
     machine.give_kubeconfig("/var/lib/microshift/resources/kubeadmin/kubeconfig");
     // The container's rpm knows of no /bin/sh, which dpkg installed.
     let rpm = "rpm --force-debian --nodeps";
+    // The container has no SELinux, so these stand-ins only record how its tools are called.
+    for program in ["selinuxenabled", "semanage", "restorecon"] {
+        let path = format!("/usr/sbin/{program}");
+        machine.os.write(
+            &path,
+            format!("#!/bin/sh\necho {program} \"$@\" >>/root/calls\n"),
+        );
+        machine.os.sh(&format!("chmod +x {path}"));
+    }
     machine.fetch("rpm", 1);
     machine.os.sh(&format!(
         "{rpm} --install /root/package.rpm; echo 'resync: 1h' >>/etc/manifestd/config.yaml"
     ));
     machine.drop_file("web");
+    assert_eq!(
+        machine
+            .os
+            .sh("cat /root/calls; stat -c %a /var/lib/local-path-provisioner"),
+        "selinuxenabled\n\
+         semanage fcontext -a -t container_file_t /var/lib/local-path-provisioner(/.*)?\n\
+         restorecon /var/lib/local-path-provisioner\n\
+         700"
+    );
 
     let pid = machine.os.service("MainPID");
     machine.fetch("rpm", 2);

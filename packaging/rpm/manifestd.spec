@@ -6,6 +6,20 @@
 %global use_source_date_epoch_as_buildtime 1
 %global clamp_mtime_to_source_date_epoch 1
 
+# Under SELinux a container may write only where the label allows it, and no policy knows the directory of the addon
+# local-storage. The rule and the directory outlast the package, as the volumes do.
+%global volumes /var/lib/local-path-provisioner
+%global label_volumes %{expand:
+if selinuxenabled 2>/dev/null; then
+  [ -e %{volumes} ] || mkdir -m 0700 %{volumes} || :
+  if command -v semanage >/dev/null; then
+    semanage fcontext -a -t container_file_t '%{volumes}(/.*)?' 2>/dev/null || :
+    restorecon %{volumes} || :
+  else
+    chcon -t container_file_t %{volumes} || :
+  fi
+fi}
+
 Name:           manifestd
 Version:        %{upstream_version}
 Release:        %{revision}
@@ -23,6 +37,7 @@ cp -a %{staged}/. %{buildroot}
 %post
 # Manifests can hold Secrets. A directory that is there keeps its owner and mode.
 [ -e /var/lib/manifests ] || [ -L /var/lib/manifests ] || mkdir -m 0700 /var/lib/manifests
+%{label_volumes}
 if [ "$1" -eq 1 ]; then
   systemctl --no-reload enable manifestd.service >/dev/null 2>&1 || :
 fi
@@ -34,6 +49,10 @@ if [ -d /run/systemd/system ]; then
     systemctl try-restart manifestd.service || :
   fi
 fi
+
+%triggerin -- container-selinux
+# The label's type comes with this package, which may be installed after manifestd.
+%{label_volumes}
 
 %preun
 if [ "$1" -eq 0 ]; then
