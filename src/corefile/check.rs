@@ -82,7 +82,7 @@ pub(crate) fn outside_plugins(text: &str, mounted: &Mounted, version: &Version) 
         let message = format!(
             "CoreDNS {version} has no plugin `{name}`; remove it, or use an image built with it"
         );
-        (is_outside && *version < plugins::UNCHARTED)
+        (is_outside && *version <= plugins::NEWEST_KNOWN)
             .then(|| directive.finding(Error::new(directive.node.line, message)))
     };
     Expanded::new(text, mounted)
@@ -114,7 +114,7 @@ fn refusals(directive: &Node, version: &Version) -> Vec<Error> {
         Some(format!(
             "there is no plugin `{name}` (did you mean `{plugin}`?)"
         ))
-    } else if plugins::not_before(name).is_some_and(|first| *version < first) {
+    } else if plugins::first_release(name).is_some_and(|first| version < first) {
         Some(format!(
             "CoreDNS {version} does not have `{name}` yet; remove it, or use a newer image"
         ))
@@ -124,8 +124,8 @@ fn refusals(directive: &Node, version: &Version) -> Vec<Error> {
         None
     };
     let options = directive.children().iter().filter_map(|option| {
-        let too_new =
-            plugins::option_not_before(name, option.name()).is_some_and(|first| *version < first);
+        let too_new = plugins::first_release_of_option(name, option.name())
+            .is_some_and(|first| *version < first);
         let message = match Retired::option(name, option, version) {
             Some(retired) => retired.explain(option),
             None if too_new => format!(
@@ -156,11 +156,13 @@ fn bad_upstream(forward: &Node, version: &Version) -> Option<String> {
             || address.parse::<IpAddr>().is_ok()
             || address.parse::<SocketAddr>().is_ok()
     };
-    let takes_names = *version >= Version::new(1, 14, 0);
+    if *version >= plugins::FORWARDS_TO_NAMES {
+        return None;
+    }
     let upstream = forward
         .args()
         .skip(1)
-        .find(|upstream| !takes_names && !is_usable(upstream))?;
+        .find(|upstream| !is_usable(upstream))?;
     Some(format!(
         "CoreDNS {version} cannot forward to `{upstream}`; give an IP address"
     ))
@@ -269,12 +271,10 @@ impl<'a> Expanded<'a> {
             );
             self.findings.push(import.finding(error));
         }
-        let Some(pattern) = import
-            .node
-            .args()
-            .next()
-            .filter(|_| self.imports < MAX_IMPORTS)
-        else {
+        if self.imports >= MAX_IMPORTS {
+            return Vec::new();
+        }
+        let Some(pattern) = import.node.args().next() else {
             return Vec::new();
         };
         if let Some(snippet) = self.snippets.get(pattern) {
@@ -342,6 +342,36 @@ mod tests {
             findings(text, &[], 3)[0]
                 .starts_with("Corefile line 2: CoreDNS 1.3.0 does not have `ready` yet")
         );
+    }
+
+    #[test]
+    fn a_directive_is_refused_until_the_very_release_that_brought_it() {
+        for (directive, last_without, first_with) in [
+            ("geoip db", "1.8.4", "1.8.5"),
+            ("https", "1.13.2", "1.14.0"),
+            ("grpc_server", "1.13.2", "1.14.0"),
+            ("proxyproto", "1.14.2", "1.14.3"),
+            ("forward . dns.example", "1.14.3", "1.14.4"),
+            ("shed", "1.14.6", "1.14.7"),
+        ] {
+            let text = format!(". {{\n  {directive}\n}}\n");
+            let count =
+                |release: &str| check(&text, &Mounted::new(), &release.parse().unwrap()).len();
+            assert_eq!(
+                (count(last_without), count(first_with)),
+                (1, 0),
+                "{directive}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_plugin_of_no_known_release_is_an_outside_one() {
+        let count = |patch| {
+            let text = ". {\n  dnslkg\n  siit\n}\n";
+            outside_plugins(text, &Mounted::new(), &Version::new(1, 14, patch)).len()
+        };
+        assert_eq!((count(7), count(8)), (2, 0));
     }
 
     #[test]
