@@ -46,6 +46,23 @@ fn node_hosts_follows_both_families_and_keeps_added_lines() {
 }
 
 #[test]
+fn a_nodes_host_name_is_listed_beside_its_name() {
+    let node = with_coredns();
+    join(&node, "a", &[]);
+    let addresses = json!([
+        {"type": "InternalIP", "address": "192.0.2.1"},
+        {"type": "Hostname", "address": "edge-1"},
+    ]);
+    node.set_status("node/a", json!({"addresses": addresses}));
+    node.apply();
+    assert_eq!(
+        node.field(CONFIG, "/data/NodeHosts"),
+        "192.0.2.1 a edge-1\n"
+    );
+    node.assert_settled();
+}
+
+#[test]
 fn a_skipped_coredns_gets_no_node_hosts() {
     let node = with_coredns();
     join(&node, "a", &["192.0.2.1"]);
