@@ -31,6 +31,25 @@ fn forwarding_settings_come_and_go_under_kube_dns() {
 }
 
 #[test]
+fn kube_dns_is_never_given_more_upstreams_than_it_takes() {
+    let upstreams = ["192.0.2.1", "192.0.2.2", "192.0.2.3", "192.0.2.4"];
+    let node = Node::new().embedded();
+    node.set("dns.provider", "kube-dns")
+        .set("dns.upstreams", &upstreams[..3])
+        .apply();
+    let before = node.field("cm/kube-system/kube-dns", "/data");
+
+    node.set("dns.upstreams", upstreams);
+    for command in ["check", "apply"] {
+        node.run(command)
+            .exits(1)
+            .says("kube-dns takes at most three `dns.upstreams`");
+    }
+    assert_eq!(node.field("cm/kube-system/kube-dns", "/data"), before);
+    node.set("dns.provider", "coredns").run("check").ok();
+}
+
+#[test]
 fn forwarding_settings_come_and_go_under_coredns_beside_an_edit() {
     let node = with_coredns();
     let edited = corefile(&node).replace("    errors\n", "    errors\n    log\n");

@@ -5,7 +5,9 @@ metadata:
   name: kube-dns
   namespace: kube-system
 data:
-  {% if dns.upstreams %}
+  {% if dns.upstreams | length > 3 %}
+  {{ fail("kube-dns takes at most three `dns.upstreams`, and with more it ignores its stub domains too; remove some") }}
+  {% elif dns.upstreams %}
   upstreamNameservers: {{ dns.upstreams | json }}
   {% endif %}
   {% if dns.stubDomains %}

@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use minijinja::ErrorKind;
 use serde_json::Value;
 
 use crate::model::Facts;
@@ -29,10 +30,11 @@ pub(super) fn render(
     let (text, printed) =
         expand(template, &images, values::context(settings, facts)).map_err(|error| Fault {
             line: error.line().and_then(|line| line.try_into().ok()),
-            message: error.detail().map_or_else(
-                || error.kind().to_string(),
-                |detail| format!("{}: {detail}", error.kind()),
-            ),
+            message: match (error.kind(), error.detail()) {
+                (ErrorKind::InvalidOperation, Some(detail)) => detail.to_owned(),
+                (kind, Some(detail)) => format!("{kind}: {detail}"),
+                (kind, None) => kind.to_string(),
+            },
         })?;
     let documents = yaml::read(text.as_bytes()).map_err(|error| Fault {
         line: Some(error.line),
@@ -64,6 +66,9 @@ fn expand(
     environment.add_filter("image", move |default: &str| images.resolve(default));
     environment.add_filter("json", |value: &minijinja::Value| {
         values::from_template(value).to_string()
+    });
+    environment.add_function("fail", |message: String| -> Result<(), minijinja::Error> {
+        Err(minijinja::Error::new(ErrorKind::InvalidOperation, message))
     });
     let printed = Arc::new(Mutex::new(Vec::new()));
     let shared = Arc::clone(&printed);
@@ -102,17 +107,23 @@ fn fill(value: Value, printed: &[Value]) -> Result<Value, String> {
 
 /// Inside longer text, such as a Corefile, a value may not start a line of its own.
 fn fill_text(text: &str, printed: &[Value]) -> Result<String, String> {
-    let piece = |(index, piece): (usize, &str)| match lookup(piece, printed)
-        .filter(|_| index % 2 == 1)
-    {
-        None => Ok(piece.to_owned()),
-        Some(Value::String(text)) if text.contains(char::is_control) => Err(format!(
-            "the value {text:?} has a line break or control character; remove it from the settings"
-        )),
-        Some(Value::String(text)) => Ok(text.clone()),
-        Some(other) => Ok(other.to_string()),
-    };
-    text.split(MARK).enumerate().map(piece).collect()
+    let mut filled = String::new();
+    for (index, piece) in text.split(MARK).enumerate() {
+        let is_between_marks = index % 2 == 1;
+        match lookup(piece, printed) {
+            Some(Value::String(value)) if is_between_marks => {
+                if value.contains(char::is_control) {
+                    return Err(format!(
+                        "the value {value:?} has a line break or control character; remove it from the settings"
+                    ));
+                }
+                filled.push_str(value);
+            }
+            Some(value) if is_between_marks => filled.push_str(&value.to_string()),
+            _ => filled.push_str(piece),
+        }
+    }
+    Ok(filled)
 }
 
 fn lookup<'a>(index: &str, printed: &'a [Value]) -> Option<&'a Value> {
