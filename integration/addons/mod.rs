@@ -4,18 +4,20 @@ mod catalogue;
 mod corefile_edits;
 mod images;
 mod node_hosts;
+mod permissions;
 mod providers;
 mod real_coredns;
+mod real_traefik;
 mod resolver;
 mod storage;
 mod takeover;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::support::Node;
+use crate::support::{Cluster, Node};
 
 const CONFIG: &str = "cm/kube-system/coredns";
 const DEPLOYMENT: &str = "deploy/kube-system/coredns";
@@ -100,6 +102,17 @@ fn join(node: &Node, name: &str, addresses: &[&str]) {
         .map(|address| json!({"type": "InternalIP", "address": address}))
         .collect();
     node.set_status(&format!("node/{name}"), json!({"addresses": addresses}));
+}
+
+/// Writes a kubeconfig with a token of a ServiceAccount in `kube-system`, and returns its path.
+fn kubeconfig_of_account(node: &Node, account: &str) -> PathBuf {
+    let url = format!("/api/v1/namespaces/kube-system/serviceaccounts/{account}/token");
+    let (status, reply) = node.request("POST", &url, "application/json", &json!({"spec": {}}));
+    assert_eq!(status, 201, "{reply}");
+    let token = reply["status"]["token"].as_str().unwrap();
+    let path = node.path(&format!("{account}.kubeconfig"));
+    node.put(&path, Cluster::kubeconfig_text(&node.url(), token));
+    path
 }
 
 #[track_caller]

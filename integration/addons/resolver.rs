@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::support::{Node, Process, eventually_some, free_port, scratch, tool};
 
-use super::CONFIG;
+use super::{CONFIG, kubeconfig_of_account};
 
 pub(super) struct Resolver {
     process: Process,
@@ -32,14 +32,15 @@ impl Resolver {
         Self::start(files, port).unwrap()
     }
 
-    /// Runs on the live ConfigMaps, as a pod would mount them. An upstream that is not on loopback
+    /// Runs on the live ConfigMaps, as a pod would mount them, and as the addon's ServiceAccount.
+    /// An upstream that is not on loopback
     /// becomes one that answers nothing. The error is the log of a CoreDNS that refused to start.
     pub(super) fn of_cluster(node: &Node) -> Result<Self, String> {
         let (files, port) = (scratch(), free_port());
         let pod = Pod {
             files: &files,
             port,
-            kubeconfig: node.kubeconfig().display().to_string(),
+            kubeconfig: kubeconfig_of_account(node, "coredns").display().to_string(),
         };
         for (config_map, dir) in [(CONFIG, ""), ("cm/kube-system/coredns-custom", "custom")] {
             fs::create_dir_all(files.path().join(dir)).unwrap();

@@ -52,6 +52,10 @@ rules:
     resources: [configmaps]
     resourceNames: [local-path-config]
     verbs: [get]
+  # Its readiness check lists the ConfigMaps of its namespace.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
