@@ -30,7 +30,7 @@ pub(crate) struct DropIn {
 pub(super) enum Patch {
     /// A partial object, without the fields that select its target.
     Strategic(Selector, Map<String, Value>),
-    /// RFC 6902.
+    /// A JSON patch (RFC 6902).
     Operations(Selector, Vec<PatchOperation>),
     Corefile(String),
 }
@@ -66,15 +66,15 @@ impl DropIn {
         }
     }
 
-    /// Of what it says, not of how its YAML is laid out.
+    /// The hash of the drop-in's content, which the layout of its YAML does not change.
     pub(crate) fn hash(&self) -> Hash {
         self.hash
     }
 }
 
 fn partial_object(mut fields: Map<String, Value>) -> Result<Patch, String> {
-    let group = word(&fields, "apiVersion")?.map(group_of);
-    let kind = word(&fields, "kind")?.ok_or(FORMS)?;
+    let group = text_field(&fields, "apiVersion")?.map(group_of);
+    let kind = text_field(&fields, "kind")?.ok_or(FORMS)?;
     fields.retain(|key, _| key != "apiVersion" && key != "kind");
     let metadata = fields
         .get_mut("metadata")
@@ -83,8 +83,8 @@ fn partial_object(mut fields: Map<String, Value>) -> Result<Patch, String> {
     let selector = Selector {
         group,
         kind,
-        namespace: word(metadata, "namespace")?,
-        name: word(metadata, "name")?.ok_or(FORMS)?,
+        namespace: text_field(metadata, "namespace")?,
+        name: text_field(metadata, "name")?.ok_or(FORMS)?,
     };
     metadata.retain(|key, _| key != "name" && key != "namespace");
     Ok(Patch::Strategic(selector, fields))
@@ -99,10 +99,10 @@ fn target_and_patch(fields: &Map<String, Value>) -> Result<Patch, String> {
         .ok_or(NEEDS)?;
     only_keys(target, &TARGET_KEYS, "target.")?;
     let selector = Selector {
-        group: word(target, "group")?.or(word(target, "apiVersion")?.map(group_of)),
-        kind: word(target, "kind")?.ok_or(NEEDS)?,
-        namespace: word(target, "namespace")?,
-        name: word(target, "name")?.ok_or(NEEDS)?,
+        group: text_field(target, "group")?.or(text_field(target, "apiVersion")?.map(group_of)),
+        kind: text_field(target, "kind")?.ok_or(NEEDS)?,
+        namespace: text_field(target, "namespace")?,
+        name: text_field(target, "name")?.ok_or(NEEDS)?,
     };
     Ok(Patch::Operations(
         selector,
@@ -120,7 +120,7 @@ fn only_keys(fields: &Map<String, Value>, known: &[&str], prefix: &str) -> Resul
     }
 }
 
-fn word(fields: &Map<String, Value>, key: &str) -> Result<Option<String>, String> {
+fn text_field(fields: &Map<String, Value>, key: &str) -> Result<Option<String>, String> {
     match fields.get(key) {
         None | Some(Value::Null) => Ok(None),
         Some(Value::String(word)) => Ok(Some(word.clone()).filter(|word| !word.is_empty())),

@@ -6,7 +6,8 @@ pub(super) enum ListMerge {
     Replace,
     /// Plain values are added.
     Union,
-    /// Items are matched by `key`, and among equals by `second`, which has a default.
+    /// Items are matched by `key`. Those with the same key are told apart by `second`, which is the
+    /// name of a field and its default.
     ByKey {
         key: &'static str,
         second: Option<(&'static str, &'static str)>,
@@ -21,7 +22,8 @@ const GROUPS_WITH_KEYED_LISTS: [&str; 5] = [
     "storage.k8s.io",
 ];
 
-/// `parent` is the field that holds the list, or whose items do; it is empty at the top of an object.
+/// How the field `list` merges. `parent` is the nearest field above it, and is empty at the top of
+/// an object.
 pub(super) fn list_merge(group: &str, parent: &str, list: &str) -> ListMerge {
     let by = |key| ListMerge::ByKey { key, second: None };
     let by_port = |key| ListMerge::ByKey {

@@ -26,10 +26,14 @@ pub(super) fn read(patch: Option<&Value>) -> Result<Vec<PatchOperation>, String>
             );
         }
     };
-    let read_one = |(item, number): (&Value, u32)| {
-        PatchOperation::deserialize(item).map_err(|_| format!("operation {number} {}", fault(item)))
-    };
-    items.iter().zip(1..).map(read_one).collect()
+    let mut operations = Vec::new();
+    for (item, number) in items.iter().zip(1..) {
+        match PatchOperation::deserialize(item) {
+            Ok(operation) => operations.push(operation),
+            Err(_) => return Err(format!("operation {number} {}", fault(item))),
+        }
+    }
+    Ok(operations)
 }
 
 fn fault(item: &Value) -> String {
@@ -106,7 +110,8 @@ fn depth_after(object: &Value, operation: &PatchOperation) -> usize {
 
 /// Names the first step of `path` that leads nowhere.
 fn missing(object: &Value, path: &Pointer) -> String {
-    let (mut value, mut walked) = (object, String::new());
+    let mut value = object;
+    let mut walked = String::new();
     for token in path.tokens() {
         let step = format!("/{}", token.encoded());
         walked.push_str(&step);

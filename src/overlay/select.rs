@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use super::Target;
+use super::target::Target;
 use crate::object::ObjectId;
 
 /// Where a ConfigMap keeps its Corefile.
 pub(super) const COREFILE: &str = "/data/Corefile";
 
-/// What a drop-in leaves out matches anything, as long as one object is meant.
+/// How a drop-in names its object. A part that it leaves out matches anything, but only one object
+/// may match.
 #[derive(Clone, Debug)]
 pub(super) struct Selector {
     pub(super) group: Option<String>,
@@ -31,7 +32,7 @@ impl Selector {
         if matches.len() > 1 && matches.iter().any(|(_, id)| id.namespace() == "default") {
             matches.retain(|(_, id)| id.namespace() == "default");
         }
-        // Of an object that is declared twice, the last counts.
+        // If an object is declared twice, its last declaration counts.
         matches.reverse();
         matches.dedup_by(|a, b| a.1 == b.1);
         match matches.as_slice() {

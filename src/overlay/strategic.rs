@@ -8,7 +8,8 @@ use crate::suggest::did_you_mean;
 
 pub(super) const DIRECTIVE: &str = "$patch";
 
-/// What kubectl writes into the patches that it computes. Taken as data, they would become fields.
+/// kubectl writes these directives into the patches that it computes. They are refused, because they
+/// would otherwise become fields.
 const UNSUPPORTED: [&str; 3] = [
     "$retainKeys",
     "$setElementOrder/",
@@ -32,7 +33,7 @@ struct Place<'a> {
     path: String,
 }
 
-/// `None` if the patch deletes the object.
+/// Returns the patched object, or `None` if the patch deletes it.
 pub(super) fn merge(
     object: &Value,
     patch: &Fields,
@@ -59,9 +60,11 @@ pub(super) fn merge(
         .or_insert(Fields::new().into())
         .as_object_mut()
     {
-        let identity = ["name", "namespace"]
-            .map(|key| Some((key.to_owned(), object["metadata"].get(key)?.clone())));
-        metadata.extend(identity.into_iter().flatten());
+        for key in ["name", "namespace"] {
+            if let Some(value) = object["metadata"].get(key) {
+                metadata.insert(key.into(), value.clone());
+            }
+        }
     }
     Ok(Some(merged.into()))
 }
@@ -115,19 +118,14 @@ fn merge_map(mut map: Fields, patch: &Fields, place: &Place) -> Result<Option<Fi
                 } else {
                     Vec::new()
                 };
-                Some(
-                    merge_list(
-                        items,
-                        changes,
-                        list_merge(place.group, place.field, key),
-                        &inner,
-                    )?
-                    .into(),
-                )
+                let how = list_merge(place.group, place.field, key);
+                Some(merge_list(items, changes, how, &inner)?.into())
             }
             (_, scalar) => Some(scalar.clone()),
         };
-        map.extend(merged.map(|value| (key.clone(), value)));
+        if let Some(value) = merged {
+            map.insert(key.clone(), value);
+        }
     }
     Ok(Some(map))
 }
@@ -174,15 +172,19 @@ fn merge_item(
     second: Option<(&str, &str)>,
     list: &Place,
 ) -> Result<(), String> {
-    let (Some(fields), Some(name)) = (
-        change.as_object(),
-        change.get(key).filter(|name| !name.is_null()),
-    ) else {
-        return Err(format!(
+    let needs_key = || {
+        format!(
             "each item of {} needs its {key}, by which the list is merged",
             list.path
-        ));
+        )
     };
+    let name = &change[key];
+    let Some(fields) = change.as_object() else {
+        return Err(needs_key());
+    };
+    if name.is_null() {
+        return Err(needs_key());
+    }
     let label = name
         .as_str()
         .map_or_else(|| name.to_string(), str::to_owned);
@@ -193,7 +195,9 @@ fn merge_item(
     let index = position(items, change, key, second);
     let old = index.and_then(|index| items.get(index)?.as_object().cloned());
     match (index, merge_map(old.unwrap_or_default(), fields, &place)?) {
-        (Some(index), merged) => drop(items.splice(index..=index, merged.map(Value::from))),
+        (Some(index), merged) => {
+            items.splice(index..=index, merged.map(Value::from));
+        }
         (None, Some(new))
             if matches!(list.field, "containers" | "initContainers")
                 && !new.contains_key("image") =>
@@ -203,7 +207,8 @@ fn merge_item(
                 "there is no container {label:?}{hint}; a new one needs an image"
             ));
         }
-        (None, new) => items.extend(new.map(Value::from)),
+        (None, Some(new)) => items.push(new.into()),
+        (None, None) => {}
     }
     Ok(())
 }

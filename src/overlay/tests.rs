@@ -1,9 +1,10 @@
 //! Drop-ins, and their capture.
 
 use proptest::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
+use crate::object::{Origin, Provenance};
 use crate::yaml;
 
 const WEB: &str = "
@@ -270,10 +271,8 @@ spec: {template: {spec: {containers: [{name: web, env: [{name: A, $patch: delete
 #[test]
 fn a_corefile_is_captured_as_a_fragment() {
     let with = |text| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}, "data": {"Corefile": text}});
-    let (declared, edited) = (
-        with(".:53 {\n    cache 30\n}\n"),
-        with(".:53 {\n    cache 60\n}\n"),
-    );
+    let declared = with(".:53 {\n    cache 30\n}\n");
+    let edited = with(".:53 {\n    cache 60\n}\n");
     let edits = [(declared.clone(), edited.clone())];
     let captured = capture(&edits, std::slice::from_ref(&declared));
     assert!(captured.documents.is_empty());

@@ -11,7 +11,7 @@ use super::scalar::Scalar;
 #[derive(Clone)]
 enum Node {
     Scalar(Scalar),
-    /// `<<`
+    /// The merge key, `<<`.
     Merge,
     Collection(Value),
 }
@@ -33,7 +33,7 @@ enum Key {
 
 enum Children {
     List(Vec<Value>),
-    /// With the key that waits for its value.
+    /// The entries so far, and the key that waits for its value.
     Map(Map<String, Value>, Option<Key>),
 }
 
@@ -133,7 +133,8 @@ impl<'a> Builder<'a> {
         self.budget.nest(self.open.len())
     }
 
-    /// Hands a finished node to the collection that it is in. The anchor 0 is none.
+    /// Hands a finished node to the collection that it is in. The parser gives the anchor 0 to a
+    /// node that has none.
     fn complete(&mut self, node: Node, anchor: usize, size: Size) -> Result<(), String> {
         if anchor != 0 {
             self.budget.copy(size)?;
@@ -144,12 +145,14 @@ impl<'a> Builder<'a> {
             self.root = node.into_value()?;
             return Ok(());
         };
-        parent.size.hold(size);
+        parent.size.add_child(size);
         match &mut parent.children {
             Children::List(items) => items.push(node.into_value()?),
             Children::Map(entries, waiting) => match waiting.take() {
                 None => *waiting = Some(key(node)?),
-                Some(Key::Named(name)) => drop(entries.insert(name, node.into_value()?)),
+                Some(Key::Named(name)) => {
+                    entries.insert(name, node.into_value()?);
+                }
                 Some(Key::Merge) => merge(entries, node.into_value()?)?,
             },
         }
@@ -158,15 +161,9 @@ impl<'a> Builder<'a> {
 
     /// The last of two equal keys wins, so a forgotten separator would drop an object, and have it pruned.
     fn refuse_second_object(&mut self, node: &Node) -> Result<(), String> {
-        if let (
-            [
-                Open {
-                    children: Children::Map(_, None),
-                    ..
-                },
-            ],
-            Node::Scalar(Scalar::Text(key)),
-        ) = (&*self.open, node)
+        if let [top] = self.open.as_slice()
+            && let Children::Map(_, None) = top.children
+            && let Node::Scalar(Scalar::Text(key)) = node
         {
             self.kinds += usize::from(key == "kind");
             self.metadata += usize::from(key == "metadata");

@@ -1,10 +1,12 @@
-//! Where the parser's YAML 1.2 is not kubectl's 1.1. What people really write is respelt, and the rest refused.
+//! The parser reads YAML 1.2 and kubectl reads 1.1. Where they differ, the forms that people really
+//! write are respelt for the parser, and the others are refused.
 
 use std::ops::Range;
 
 use granit_parser::{ErrorKind, Event, ScalarStyle, ScanError, Span};
 
-use super::{Error, line_breaks};
+use super::text::line_breaks;
+use crate::object::TextError as Error;
 
 pub(super) const AMBIGUOUS_IN_FLOW: &str =
     "inside [ ] or { }, a `:` or `?` at a word's edge is ambiguous; use quotes";

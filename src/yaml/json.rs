@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use super::limits::Budget;
 use super::scalar::json_number;
-use super::{Error, line_breaks};
+use super::text::line_breaks;
+use crate::object::TextError as Error;
 
 /// Splits `text` after its first value. `line` is the line on which `text` starts.
 pub(super) fn split_first(text: &str, line: u32) -> Result<(&str, &str), Error> {
@@ -29,9 +30,11 @@ pub(super) fn parse(text: &str, line: u32, budget: &mut Budget) -> Result<Value,
 /// Counts values by their punctuation, so that too many are refused before any takes memory.
 fn measure(text: &str, line: u32, budget: &mut Budget) -> Result<(), Error> {
     budget.start_document();
-    let (mut depth, mut quoted, mut escaped) = (0_usize, false, false);
+    let mut depth = 0_usize;
+    let mut quoted = false;
+    let mut escaped = false;
     for (at, byte) in text.bytes().enumerate() {
-        let mut within = Ok(());
+        let mut counted = Ok(());
         match byte {
             _ if escaped => escaped = false,
             b'\\' => escaped = true,
@@ -39,13 +42,13 @@ fn measure(text: &str, line: u32, budget: &mut Budget) -> Result<(), Error> {
             _ if quoted => {}
             b'[' | b'{' => {
                 depth += 1;
-                within = budget.nest(depth).and_then(|()| budget.count(1));
+                counted = budget.nest(depth).and_then(|()| budget.count(1));
             }
             b']' | b'}' => depth = depth.saturating_sub(1),
-            b',' | b':' => within = budget.count(1),
+            b',' | b':' => counted = budget.count(1),
             _ => {}
         }
-        within.map_err(|message| Error::new(line + line_breaks(text.split_at(at).0), message))?;
+        counted.map_err(|message| Error::new(line + line_breaks(text.split_at(at).0), message))?;
     }
     Ok(())
 }
@@ -55,8 +58,16 @@ fn normalise_numbers(value: &mut Value) {
         Value::Number(number) if !number.is_i64() => {
             *value = number.as_f64().map_or(Value::Null, json_number)
         }
-        Value::Array(items) => items.iter_mut().for_each(normalise_numbers),
-        Value::Object(entries) => entries.values_mut().for_each(normalise_numbers),
+        Value::Array(items) => {
+            for item in items {
+                normalise_numbers(item);
+            }
+        }
+        Value::Object(entries) => {
+            for entry in entries.values_mut() {
+                normalise_numbers(entry);
+            }
+        }
         _ => {}
     }
 }

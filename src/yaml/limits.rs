@@ -1,15 +1,15 @@
 //! What one file may cost to read. `docs/limits.md` states these figures.
 
-/// Collections inside one another.
+/// How many collections may be inside one another.
 pub(crate) const DEPTH: usize = 100;
-/// Keys, scalars and collections in one document.
+/// How many keys, scalars and collections one document may have.
 pub(super) const VALUES: usize = 1_000_000;
 /// What the anchors and aliases of one file may copy.
 const COPIED_BYTES: usize = 16 << 20;
 /// What a copied value counts for, besides its text.
 const BYTES_PER_VALUE: usize = 16;
 
-/// What respellings may cost in one file, each of which has its document parsed again.
+/// Each respelling has its document parsed again. This bounds that work for one file.
 const BYTES_READ_AGAIN: usize = 32 << 20;
 
 /// How much a value holds.
@@ -21,8 +21,7 @@ pub(super) struct Size {
 }
 
 impl Size {
-    /// Grows a collection by one of its children.
-    pub(super) fn hold(&mut self, child: Self) {
+    pub(super) fn add_child(&mut self, child: Self) {
         self.values += child.values;
         self.text += child.text;
         self.depth = self.depth.max(child.depth + 1);

@@ -3,7 +3,7 @@
 use granit_parser::Event;
 use serde_json::Value;
 
-use super::{stream, syntax};
+use super::text::{events, split_document};
 
 /// One step from a value to a child.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,25 +26,26 @@ pub(crate) fn line_of(text: &str, start: u32, path: &[Step]) -> u32 {
         .take(start.saturating_sub(1) as usize)
         .map(str::len)
         .sum();
-    let (document, _) = stream::split_document(text.split_at(skipped).1);
-    let document = document
-        .trim_start_matches(' ')
-        .strip_prefix("- ")
-        .map_or_else(
-            || document.to_owned(),
-            |item| " ".repeat(document.len() - item.len()) + item,
-        );
+    let (document, _) = split_document(text.split_at(skipped).1);
+    // A list item is read as a document of its own, with a space in place of its dash.
+    let document = match document.trim_start_matches(' ').strip_prefix("- ") {
+        Some(item) => " ".repeat(document.len() - item.len()) + item,
+        None => document.to_owned(),
+    };
     let mut nodes = Nodes::default();
-    let mut best = (0, 1);
-    for (event, span) in syntax::events(&document).map_while(Result::ok) {
-        if nodes.advance(&event) && nodes.path.len() > best.0 && path.starts_with(&nodes.path) {
-            best = (nodes.path.len(), span.start.line());
+    let mut steps_found = 0;
+    let mut line = 1;
+    for (event, span) in events(&document).map_while(Result::ok) {
+        if nodes.advance(&event) && nodes.path.len() > steps_found && path.starts_with(&nodes.path)
+        {
+            steps_found = nodes.path.len();
+            line = span.start.line();
         }
-        if best.0 == path.len() || nodes.finished {
+        if steps_found == path.len() || nodes.finished {
             break;
         }
     }
-    start + best.1 as u32 - 1
+    start + line as u32 - 1
 }
 
 /// The line of each of the `items` of `value`, whose `text` has `above` lines above it.
@@ -53,16 +54,15 @@ pub(super) fn item_lines(value: &Value, text: &str, above: u32) -> Vec<u32> {
         return Vec::new();
     }
     let mut nodes = Nodes::default();
-    let mut at_item = |event: &Event<'_>| {
-        nodes.advance(event)
+    let mut lines = Vec::new();
+    for (event, span) in events(text).map_while(Result::ok) {
+        if nodes.advance(&event)
             && matches!(&*nodes.path, [Step::Key(key), Step::Index(_)] if key == "items")
-    };
-    let items = syntax::events(text)
-        .map_while(Result::ok)
-        .filter(|(event, _)| at_item(event));
-    items
-        .map(|(_, span)| above + span.start.line() as u32)
-        .collect()
+        {
+            lines.push(above + span.start.line() as u32);
+        }
+    }
+    lines
 }
 
 /// Follows the parser's events with the path of the node that they are at.
@@ -84,7 +84,11 @@ impl Nodes {
             return false;
         }
         let step = match self.open.last_mut() {
-            Some(Place::List { next }) => Some(Step::Index(std::mem::replace(next, *next + 1))),
+            Some(Place::List { next }) => {
+                let index = *next;
+                *next += 1;
+                Some(Step::Index(index))
+            }
             Some(Place::Map { key }) if key.is_none() => {
                 *key = Some(
                     event
@@ -94,13 +98,17 @@ impl Nodes {
                 );
                 key.clone().map(Step::Key)
             }
-            Some(Place::Map { key }) => key.take().and(None),
+            // This node is the value of the key before it.
+            Some(Place::Map { key }) => {
+                *key = None;
+                None
+            }
             None => None,
         };
         let named = step.is_some();
-        if named {
+        if let Some(step) = step {
             self.path.truncate(self.open.len() - 1);
-            self.path.extend(step);
+            self.path.push(step);
         }
         match event {
             Event::SequenceStart(..) => self.open.push(Place::List { next: 0 }),

@@ -2,6 +2,7 @@
 
 mod build;
 mod dialect;
+mod document;
 mod json;
 mod limits;
 mod locate;
@@ -10,28 +11,20 @@ mod stream;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod text;
 mod write;
 
 use std::borrow::Cow;
 
-use serde_json::Value;
+use text::line_breaks;
 
+pub(crate) use document::Document;
 pub(crate) use limits::{DEPTH, too_deep};
 pub(crate) use locate::{Step, line_of};
 pub(crate) use stream::documents;
 pub(crate) use write::write;
 
 pub(crate) use crate::object::TextError as Error;
-
-/// One document that is not empty.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Document {
-    pub(crate) value: Value,
-    /// Its first line of content, from 1.
-    pub(crate) line: u32,
-    /// The first line of each of its `items`, if it has such a list.
-    pub(crate) item_lines: Vec<u32>,
-}
 
 /// Every document of a file, or its first error.
 pub(crate) fn read(bytes: &[u8]) -> Result<Vec<Document>, Error> {
@@ -54,8 +47,4 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
         line,
         "this is not UTF-8 text; save the file as UTF-8",
     ))
-}
-
-fn line_breaks(text: &str) -> u32 {
-    u32::try_from(text.bytes().filter(|&byte| byte == b'\n').count()).unwrap_or(u32::MAX / 2)
 }

@@ -97,12 +97,15 @@ fn number(text: &str) -> Option<Scalar> {
     match text.bytes().next()? {
         b'.' => {
             let digit = |c: char| c.is_ascii_digit();
-            let between_digits = |(at, _)| {
-                text.split_at(at).0.ends_with(digit) && text.split_at(at + 1).1.starts_with(digit)
-            };
-            text.match_indices('_')
-                .all(between_digits)
-                .then(|| float(&text.replace('_', "")))?
+            // Here Go allows an underscore only between two digits.
+            for (at, _) in text.match_indices('_') {
+                let before = text.split_at(at).0;
+                let after = text.split_at(at + 1).1;
+                if !before.ends_with(digit) || !after.starts_with(digit) {
+                    return None;
+                }
+            }
+            float(&text.replace('_', ""))
         }
         b'+' | b'-' | b'0'..=b'9' => {
             let digits = text.replace('_', "");
@@ -127,20 +130,25 @@ fn integer(text: &str) -> Option<Scalar> {
         _ if unsigned.starts_with('0') => (8, unsigned),
         _ => (10, unsigned),
     };
-    let magnitude = i128::from(
-        u64::from_str_radix(digits, radix)
-            .ok()
-            .filter(|_| !digits.starts_with('+'))?,
-    );
+    // Rust would take a second sign here, and Go does not.
+    if digits.starts_with('+') {
+        return None;
+    }
+    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok()?);
     let value = if text.starts_with('-') {
         -magnitude
     } else {
         magnitude
     };
-    (i64::try_from(value).is_ok() || unsigned.len() == text.len()).then_some(Scalar::Integer(value))
+    // Only a number without a sign may go beyond 63 bits.
+    let has_sign = unsigned.len() < text.len();
+    if has_sign && i64::try_from(value).is_err() {
+        return None;
+    }
+    Some(Scalar::Integer(value))
 }
 
-/// One that overflows is a string, as are `+inf` and `-nan`.
+/// A float that overflows is a string, as are `+inf` and `-nan`.
 fn float(text: &str) -> Option<Scalar> {
     text.parse()
         .ok()
@@ -148,7 +156,7 @@ fn float(text: &str) -> Option<Scalar> {
         .map(Scalar::Float)
 }
 
-/// Go's `%g`.
+/// Formats a float as Go's `%g` does.
 fn float_key(value: f32) -> String {
     if !value.is_finite() {
         return value

@@ -2,21 +2,19 @@
 
 use std::borrow::Cow;
 
-use granit_parser::{ErrorKind, Event, Parser, ScanError, StrInput, StructureStyle};
+use granit_parser::{ErrorKind, Event, ScanError, StructureStyle};
 
 use super::build::Builder;
+use super::dialect;
+use super::document::Document;
 use super::limits::{self, Budget};
 use super::locate::item_lines;
-use super::{Document, Error, dialect};
+use super::text::events;
+use crate::object::TextError as Error;
 
 enum Fault {
     Syntax(ScanError),
     Meaning(Error),
-}
-
-pub(super) fn events(text: &str) -> Parser<'_, StrInput<'_>> {
-    let options = granit_parser::options! { emit_comments: false, emit_anchor_events: true, bom_inside_document_as_content: true };
-    Parser::new_from_str_with_options(text, options)
 }
 
 /// Reads the text between two separators, which has `above` lines of its file above it.
@@ -48,7 +46,7 @@ fn build(text: &str, above: u32, budget: &mut Budget) -> Result<Document, Fault>
     let mut builder = Builder::new(budget);
     let mut first_line = None;
     let mut ended = false;
-    let mut in_flow = 0_usize;
+    let mut flow_depth = 0_usize;
     for event in events(text) {
         let (event, span) = event.map_err(Fault::Syntax)?;
         let line = above + span.start.line() as u32;
@@ -68,12 +66,12 @@ fn build(text: &str, above: u32, budget: &mut Budget) -> Result<Document, Fault>
                 ));
             }
             Event::SequenceStart(style, ..) | Event::MappingStart(style, ..) => {
-                in_flow += usize::from(in_flow > 0 || *style == StructureStyle::Flow);
+                flow_depth += usize::from(flow_depth > 0 || *style == StructureStyle::Flow);
             }
-            Event::SequenceEnd | Event::MappingEnd => in_flow = in_flow.saturating_sub(1),
+            Event::SequenceEnd | Event::MappingEnd => flow_depth = flow_depth.saturating_sub(1),
             _ => {}
         }
-        if let Some(ambiguity) = dialect::ambiguity(&event, span, text, in_flow > 0) {
+        if let Some(ambiguity) = dialect::ambiguity(&event, span, text, flow_depth > 0) {
             return Err(refuse(ambiguity.into()));
         }
         if event.is_node() {

@@ -17,7 +17,7 @@ const LEADING_KEYS: [&str; 7] = [
 /// A key without `? ` may take 1,024 characters.
 const LONGEST_SIMPLE_KEY: usize = 1000;
 
-/// One document, without a separator, ending in a line break.
+/// Writes one document, which has no separator and ends in a line break.
 pub(crate) fn write(value: &Value) -> String {
     let mut out = String::new();
     node(&mut out, value, 0);
@@ -58,9 +58,9 @@ fn map(out: &mut String, entries: &Map<String, Value>, indent: usize) {
         } else {
             out.push_str(&key);
         }
-        let below = value.as_object().is_some_and(|map| !map.is_empty())
+        let starts_on_next_line = value.as_object().is_some_and(|map| !map.is_empty())
             || value.as_array().is_some_and(|list| !list.is_empty());
-        out.push_str(if below { ":\n" } else { ": " });
+        out.push_str(if starts_on_next_line { ":\n" } else { ": " });
         node(out, value, indent + 2);
     }
 }
