@@ -87,7 +87,8 @@ fn beside_k3s_nothing_is_fought_and_a_preview_changes_nothing() {
     assert_eq!(node.addon("coredns")["state"], "foreign");
     node.run("status").ok().says("manifestd import k3s");
 
-    let (audit, files) = (node.audit(), files_in(&k3s.dir()));
+    let audit = node.audit();
+    let files = files_in(&k3s.dir());
     k3s.import("")
         .ok()
         .says("keeps your edit of Deployment default/web: spec.replicas")
@@ -107,7 +108,7 @@ fn beside_k3s_nothing_is_fought_and_a_preview_changes_nothing() {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| &it["file"])
+        .map(|entry| &entry["file"])
         .collect();
     assert_eq!(left, ["ccm.yaml", "runtimes.yaml", "traefik.yaml"]);
     // The image differs from the bundle's too, but that is k3s's doing.

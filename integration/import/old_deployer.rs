@@ -80,12 +80,13 @@ impl<'a> OldDeployer<'a> {
             .map(base_name)
             .collect();
         for name in &files {
-            let (base, path) = (base_name(name), self.dir().join(name));
-            let (addon, is_manifest) = (base.split('.').next().unwrap(), base.ends_with(".yaml"));
-            if disabled
-                .iter()
-                .any(|it| name.starts_with(&format!("{it}/")) || (is_manifest && *it == addon))
-            {
+            let base = base_name(name);
+            let path = self.dir().join(name);
+            let addon = base.split('.').next().unwrap();
+            let is_manifest = base.ends_with(".yaml");
+            if disabled.iter().any(|disabled| {
+                name.starts_with(&format!("{disabled}/")) || (is_manifest && *disabled == addon)
+            }) {
                 self.prune(SET, addon, &[]);
                 fs::remove_file(path).unwrap();
             } else if is_manifest && !skipped.contains(&base) {
@@ -127,10 +128,13 @@ impl<'a> OldDeployer<'a> {
             let Some((stack, file)) = name.split_once('/') else {
                 continue;
             };
-            let objects = read(&self.dir().join(&name))
-                .filter(|_| file.ends_with(".yaml") && !file.contains('/'));
+            if !file.ends_with(".yaml") || file.contains('/') {
+                continue;
+            }
+            let objects = read(&self.dir().join(&name));
             for object in objects.unwrap_or_default() {
-                let (path, text) = (path_of(&object), object.to_string());
+                let path = path_of(&object);
+                let text = object.to_string();
                 let checksum = blake3::hash(text.as_bytes()).to_string();
                 let marks = json!({"labels": {STACK: stack}, "annotations": {CHECKSUM: checksum, LAST_APPLIED: text}});
                 let object = with(object, json!({"metadata": marks}));
@@ -142,9 +146,9 @@ impl<'a> OldDeployer<'a> {
                 stacks.entry(stack.into()).or_default().push(path);
             }
         }
-        stacks
-            .iter()
-            .for_each(|(stack, kept)| self.prune(STACK, stack, kept));
+        for (stack, kept) in &stacks {
+            self.prune(STACK, stack, kept);
+        }
     }
 
     /// k0s sees the directory go, and deletes what has the stack's label.
@@ -197,14 +201,14 @@ impl<'a> OldDeployer<'a> {
             .iter()
             .filter_map(|path| self.get(path))
             .map(|live| live["metadata"].clone());
-        let marked = metadata.filter(|it| {
+        let marked = metadata.filter(|metadata| {
             ["labels", "annotations"]
                 .iter()
-                .filter_map(|map| it[map].as_object())
+                .filter_map(|map| metadata[map].as_object())
                 .any(|map| map.keys().any(is_mark))
         });
         let names: BTreeSet<_> = marked
-            .map(|it| it["name"].as_str().unwrap().to_owned())
+            .map(|metadata| metadata["name"].as_str().unwrap().to_owned())
             .collect();
         names.into_iter().collect()
     }
@@ -263,7 +267,8 @@ pub(super) fn files_in(dir: &Path) -> Vec<String> {
 /// `None` for a file that does not parse.
 fn read(path: &Path) -> Option<Vec<Value>> {
     let text = fs::read_to_string(path).unwrap();
-    let documents = serde_yaml::Deserializer::from_str(&text).map(|it| Value::deserialize(it).ok());
+    let documents =
+        serde_yaml::Deserializer::from_str(&text).map(|document| Value::deserialize(document).ok());
     Some(
         documents
             .collect::<Option<Vec<_>>>()?

@@ -53,7 +53,8 @@ fn a_stack_of_k0s_can_be_moved_away_once_all_of_it_is_imported() {
         .write("half/bad.yaml", "a: [");
     k0s.start();
     node.patch("deploy/web", json!({"spec": {"replicas": 3}}));
-    let (before, files) = (k0s.objects(), files_in(&k0s.dir()));
+    let before = k0s.objects();
+    let files = files_in(&k0s.dir());
 
     k0s.import("--yes")
         .exits(1)

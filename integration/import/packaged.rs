@@ -133,10 +133,8 @@ pub(super) fn coredns() -> Vec<Value> {
 }
 
 fn local_storage() -> Vec<Value> {
-    let (name, account) = (
-        "local-path-provisioner",
-        "local-path-provisioner-service-account",
-    );
+    let name = "local-path-provisioner";
+    let account = "local-path-provisioner-service-account";
     let container = json!({
         "name": name, "image": "rancher/local-path-provisioner:v0.0.29",
         "command": [name, "start", "--config", "/etc/config/config.json"],

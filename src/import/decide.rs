@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::distribution::Role;
-use super::{Adoption, Distribution, Step};
+use super::distribution::{Distribution, Role};
+use super::report::{Adoption, Step};
 use crate::object::ObjectId;
 use crate::report::{AddonStatus, ObjectState, State};
 
@@ -15,7 +15,7 @@ pub(super) struct Original {
     pub(super) role: Role,
     pub(super) objects: Vec<ObjectId>,
     pub(super) marker: Marker,
-    pub(super) namesake: Namesake,
+    pub(super) destination: Destination,
     /// The bundled addon that can stand in for it.
     pub(super) bundle: Option<AddonStatus>,
     /// Why manifestd could not take it as it is.
@@ -27,13 +27,13 @@ pub(super) enum Marker {
     Absent,
     /// An earlier import has copied the file.
     Imported,
-    /// Someone's own, of this name.
+    /// The operator made the marker of this name.
     Operators(String),
 }
 
-/// What has the original's name in our directories.
+/// What is already in our directories under the original's name.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Namesake {
+pub(super) enum Destination {
     Absent,
     File {
         path: PathBuf,
@@ -44,7 +44,7 @@ pub(super) enum Namesake {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Fate {
-    /// With what is still to do.
+    /// The file is imported. The fields say which steps are still to do.
     Taken {
         copy: bool,
         skip: bool,
@@ -54,46 +54,53 @@ pub(super) enum Fate {
     Blocked(String),
 }
 
-/// One for each of `originals`.
+/// Returns a fate for each of `originals`, in their order.
 pub(super) fn fates(distribution: Distribution, originals: &[Original]) -> Vec<Fate> {
     let mut fates: Vec<Fate> = originals
         .iter()
         .map(|original| fate(distribution, original))
         .collect();
-    let is_bound = |one: &Original, other: &Original| {
-        distribution.binds(&one.name, &other.name)
-            || (one.bundle.is_some() && one.role == other.role)
-    };
-    loop {
-        let all = || originals.iter().zip(&fates);
-        // A file that declares nothing loses nothing, whatever happens around it.
-        let staying: Vec<_> = all()
-            .filter(|(it, fate)| match fate {
-                Fate::Taken { .. } => false,
-                Fate::Left(_) => !it.objects.is_empty(),
-                Fate::Blocked(_) => true,
-            })
-            .collect();
-        let held_back = all().enumerate().find_map(|(index, (original, fate))| {
-            let is_moving = matches!(fate, Fate::Taken { .. }) && original.marker == Marker::Absent;
-            let (other, _) = staying
-                .iter()
-                .find(|(other, _)| is_moving && is_bound(original, other))?;
-            Some((
-                index,
-                format!(
-                    "{distribution} can let go of it only together with {}, which stays",
-                    other.name
-                ),
-            ))
-        });
-        let Some((fate, reason)) =
-            held_back.and_then(|(index, reason)| Some((fates.get_mut(index)?, reason)))
-        else {
-            return fates;
-        };
+    // Each file that is held back can hold back others in turn.
+    while let Some((index, reason)) = first_held_back(distribution, originals, &fates)
+        && let Some(fate) = fates.get_mut(index)
+    {
         *fate = Fate::Blocked(reason);
     }
+    fates
+}
+
+/// Finds a file that would be taken although it is bound to one that stays, and says why it cannot be.
+fn first_held_back(
+    distribution: Distribution,
+    originals: &[Original],
+    fates: &[Fate],
+) -> Option<(usize, String)> {
+    let mut staying = Vec::new();
+    for (original, fate) in originals.iter().zip(fates) {
+        match fate {
+            Fate::Taken { .. } => {}
+            // A file that declares nothing loses nothing, whatever happens around it.
+            Fate::Left(_) if original.objects.is_empty() => {}
+            Fate::Left(_) | Fate::Blocked(_) => staying.push(original),
+        }
+    }
+    for (index, (original, fate)) in originals.iter().zip(fates).enumerate() {
+        if !matches!(fate, Fate::Taken { .. }) || original.marker != Marker::Absent {
+            continue;
+        }
+        let is_bound = |other: &&&Original| {
+            distribution.binds(&original.name, &other.name)
+                || (original.bundle.is_some() && original.role == other.role)
+        };
+        if let Some(other) = staying.iter().find(is_bound) {
+            let reason = format!(
+                "{distribution} can let go of it only together with {}, which stays",
+                other.name
+            );
+            return Some((index, reason));
+        }
+    }
+    None
 }
 
 fn fate(distribution: Distribution, original: &Original) -> Fate {
@@ -128,33 +135,36 @@ fn fate(distribution: Distribution, original: &Original) -> Fate {
     let needs_copy =
         bundle.is_none_or(|bundle| !original.objects.iter().all(|id| declares(bundle, id)));
     let is_imported = original.marker == Marker::Imported;
-    let (copy, adopts_copy) = match &original.namesake {
+    let (copy, adopts_copy) = match &original.destination {
         _ if !needs_copy => (false, false),
         // Someone has removed the copy since, and it must not come back.
-        Namesake::Absent if is_imported => (false, false),
-        Namesake::Absent => (true, true),
-        Namesake::File {
+        Destination::Absent if is_imported => (false, false),
+        Destination::Absent => (true, true),
+        Destination::File {
             is_same,
             is_adopted,
             ..
         } if *is_same || is_imported => (false, !is_adopted),
-        Namesake::File { path, .. } => {
+        Destination::File { path, .. } => {
             return Fate::Blocked(format!(
                 "{} exists, with other content; rename that file",
                 path.display()
             ));
         }
     };
-    let adopt = bundle
-        .filter(|bundle| !is_adopted(bundle))
-        .map(|bundle| bundle.name.clone());
+    let mut adopt = Vec::new();
+    if let Some(bundle) = bundle
+        && !is_adopted(bundle)
+    {
+        adopt.push(bundle.name.clone());
+    }
+    if adopts_copy {
+        adopt.push(original.name.clone());
+    }
     Fate::Taken {
         copy,
         skip: distribution.has_markers() && !is_imported,
-        adopt: adopt
-            .into_iter()
-            .chain(adopts_copy.then(|| original.name.clone()))
-            .collect(),
+        adopt,
     }
 }
 
@@ -162,7 +172,7 @@ fn declares(bundle: &AddonStatus, id: &ObjectId) -> bool {
     bundle
         .objects
         .iter()
-        .any(|it| it.object.kind == id.kind() && it.object.name == id.name())
+        .any(|status| status.object.kind == id.kind() && status.object.name == id.name())
 }
 
 pub(super) fn is_adopted(addon: &AddonStatus) -> bool {
@@ -173,7 +183,9 @@ pub(super) fn is_adopted(addon: &AddonStatus) -> bool {
             .all(|object| object.state != ObjectState::Foreign)
 }
 
-/// Ordered so that it is safe to stop anywhere. Until the adoption the objects are foreign, so a copy
+/// Returns the steps in an order in which it is safe to stop anywhere.
+///
+/// Until the adoption the objects are foreign, so a copy
 /// changes nothing; a marker proves that its copy was made; and the old deployer has let go of every
 /// file before the first object loses its marks.
 pub(super) fn steps(
@@ -182,15 +194,17 @@ pub(super) fn steps(
     unclaimed: Vec<ObjectId>,
     adoptions: Vec<Adoption>,
 ) -> Vec<Step> {
-    let (mut copies, mut markers) = (Vec::new(), Vec::new());
+    let mut copies = Vec::new();
+    let mut markers = Vec::new();
     for (original, fate) in originals.iter().zip(fates) {
         if let Fate::Taken { copy, skip, .. } = fate {
-            copies.extend(copy.then(|| Step::Copy {
-                file: original.name.clone(),
-            }));
-            markers.extend(skip.then(|| Step::Skip {
-                file: original.name.clone(),
-            }));
+            let file = &original.name;
+            if *copy {
+                copies.push(Step::Copy { file: file.clone() });
+            }
+            if *skip {
+                markers.push(Step::Skip { file: file.clone() });
+            }
         }
     }
     let labels = unclaimed.into_iter().map(|id| Step::Label {
@@ -204,17 +218,19 @@ pub(super) fn steps(
         .collect()
 }
 
-/// Advice for each bundled addon that had drop-ins or settings while it was foreign, which is why it failed.
-pub(super) fn overshadowed(originals: &[Original], steps: &[Step]) -> BTreeSet<String> {
+/// A bundled addon fails if it has drop-ins or settings while it is foreign. After the adoption, live
+/// edits mask those, so each such addon gets a hint.
+pub(super) fn hints_on_masked_drop_ins(originals: &[Original], steps: &[Step]) -> BTreeSet<String> {
     let is_adopted_now = |name: &str| {
         steps
             .iter()
-            .any(|step| matches!(step, Step::Adopt(it) if it.addon == name))
+            .any(|step| matches!(step, Step::Adopt(adoption) if adoption.addon == name))
     };
     let bundles = originals
         .iter()
         .filter_map(|original| original.bundle.as_ref());
-    let advice = |AddonStatus { name, .. }: &AddonStatus| {
+    let hint = |bundle: &AddonStatus| {
+        let name = &bundle.name;
         format!(
             "Your drop-ins or settings for {name} wait wherever they differ from what runs now: \
              `manifestd diff {name}` shows where, and `manifestd reset {name}` puts them into effect."
@@ -222,6 +238,6 @@ pub(super) fn overshadowed(originals: &[Original], steps: &[Step]) -> BTreeSet<S
     };
     bundles
         .filter(|bundle| bundle.state == State::Failed && is_adopted_now(&bundle.name))
-        .map(advice)
+        .map(hint)
         .collect()
 }

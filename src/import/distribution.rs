@@ -16,13 +16,13 @@ pub(crate) enum Distribution {
     K0s,
 }
 
-/// Whose file it is.
+/// Whom a file in the distribution's directory belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
     Operator,
-    /// The distribution's, which the bundled addon of this name can stand in for.
+    /// The distribution ships the file, and the bundled addon of this name can replace it.
     Packaged(&'static str),
-    /// The distribution's, and tied to its release.
+    /// The distribution ships the file, and it is tied to the distribution's release.
     Internal,
 }
 
@@ -136,7 +136,7 @@ impl Distribution {
         }
     }
 
-    /// Whether neither file can be taken from it without the other.
+    /// Whether the distribution can let go of these two files only together.
     pub(super) fn binds(self, one: &str, other: &str) -> bool {
         match self {
             // It lets go of a whole stack at a time.
@@ -154,9 +154,8 @@ impl Distribution {
     pub(super) fn next_steps(self, from: &Path, taken: &[&str]) -> Vec<String> {
         let mut steps = Vec::new();
         if self == Self::K0s && !taken.is_empty() {
-            let stacks =
-                Vec::from_iter(taken.iter().map(|name| top(name)).collect::<BTreeSet<_>>())
-                    .join(", ");
+            let stacks: BTreeSet<_> = taken.iter().map(|name| top(name)).collect();
+            let stacks = Vec::from_iter(stacks).join(", ");
             steps.push(format!(
                 "k0s has no markers, so move these directories out of {}, each in one piece: {stacks}. Do it at once: \
                  when an object changes in their files, k0s takes it back and resets its edits, \

@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use super::{Report, Step, cannot, change};
+use super::error::cannot;
+use super::report::{Report, Step};
+use super::requests::change;
 use crate::durable;
 use crate::protocol::{Error, Operation, Progress};
 use crate::report::Note;
@@ -12,7 +14,7 @@ use crate::settings::Settings;
 /// Tells an import's marker from one that the operator made. k3s does not read markers.
 pub(super) const MARKER_START: &str = "Imported by manifestd";
 
-/// Answers with the addons that failed.
+/// Returns the addons that failed.
 pub(super) fn execute(
     settings: &Settings,
     report: &Report,
@@ -23,15 +25,11 @@ pub(super) fn execute(
         match step {
             Step::Label { id, .. } => {
                 let key = report.distribution.label().into();
-                change(
-                    settings,
-                    Operation::Label {
-                        id: id.clone(),
-                        key,
-                    },
-                    true,
-                    progress,
-                )?;
+                let label = Operation::Label {
+                    id: id.clone(),
+                    key,
+                };
+                change(settings, label, true, progress)?;
             }
             Step::Copy { file } => {
                 let original = report.from.join(file);

@@ -5,27 +5,26 @@
 
 mod decide;
 mod distribution;
+mod error;
 mod execute;
 mod rehearsal;
 mod report;
+mod requests;
 mod survey;
 #[cfg(test)]
 mod tests;
 
-use std::io::{self, ErrorKind};
 use std::path::Path;
 
 pub(crate) use distribution::Distribution;
 pub(crate) use report::{Adoption, Left, Report, Step};
 
-use crate::control;
-use crate::protocol::{Error, Operation, Progress, Reply, Request};
-use crate::report::Plan;
+use crate::protocol::{Error, Progress};
 use crate::settings::Settings;
 use decide::Fate;
 use rehearsal::Rehearsal;
 
-/// Without `write` it changes nothing.
+/// Imports the files of `from`. Without `write` it changes nothing, and reports what it would do.
 pub(crate) fn import(
     settings: &Settings,
     distribution: Distribution,
@@ -34,7 +33,7 @@ pub(crate) fn import(
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Report, Error> {
     let mut originals = survey::survey(settings, distribution, from)?;
-    // A file that stays behind changes the outlook of the others, so they are rehearsed again.
+    // A file that stays behind can hold others back, so the rest are rehearsed again.
     let (fates, rehearsal) = loop {
         let fates = decide::fates(distribution, &originals);
         let mut rehearsal = Rehearsal::of(settings, distribution, from, &originals, &fates)?;
@@ -42,10 +41,9 @@ pub(crate) fn import(
             break (fates, rehearsal);
         }
         for original in &mut originals {
-            original.obstacle = original
-                .obstacle
-                .take()
-                .or(rehearsal.obstacles.remove(&original.name));
+            if original.obstacle.is_none() {
+                original.obstacle = rehearsal.obstacles.remove(&original.name);
+            }
         }
     };
 
@@ -72,34 +70,12 @@ pub(crate) fn import(
     if write {
         report.failures = execute::execute(settings, &report, progress)?;
     }
-    // What comes next deletes whatever still has the old marks.
+    // The next steps would delete any object that still has the old deployer's marks.
     if report.failures.is_empty() {
         report.next = distribution.next_steps(from, &taken);
         report
             .next
-            .extend(decide::overshadowed(&originals, &report.steps));
+            .extend(decide::hints_on_masked_drop_ins(&originals, &report.steps));
     }
     Ok(report)
-}
-
-fn change(
-    settings: &Settings,
-    operation: Operation,
-    write: bool,
-    progress: &mut dyn FnMut(Progress),
-) -> Result<Plan, Error> {
-    match control::call(settings, Request::Change { operation, write }, progress)? {
-        Reply::Plan(plan) => Ok(plan),
-        _ => Err(Error::wrong_reply()),
-    }
-}
-
-fn cannot(verb: &str, path: &Path, error: &io::Error) -> Error {
-    let path = path.display().to_string();
-    match error.kind() {
-        ErrorKind::PermissionDenied => Error::Permission { path },
-        _ => Error::Refused(format!(
-            "cannot {verb} {path}: {error}; mend that, and run the import again"
-        )),
-    }
 }

@@ -9,9 +9,10 @@ use std::path::Path;
 use tempfile::TempDir;
 
 use super::decide::{Fate, Original};
-use super::distribution::Role;
-use super::report::KeptEdit;
-use super::{Adoption, Distribution, cannot, change};
+use super::distribution::{Distribution, Role};
+use super::error::cannot;
+use super::report::{Adoption, KeptEdit};
+use super::requests::change;
 use crate::durable::create_directory;
 use crate::object::ObjectId;
 use crate::protocol::{Error, Operation};
@@ -38,13 +39,17 @@ impl Rehearsal {
         originals: &[Original],
         fates: &[Fate],
     ) -> Result<Self, Error> {
-        let (mut copied, mut addons) = (Vec::new(), BTreeMap::<&str, Vec<&Original>>::new());
+        let mut copied = Vec::new();
+        // The addons to adopt, each with the files that it replaces.
+        let mut addons: BTreeMap<&str, Vec<&Original>> = BTreeMap::new();
         for (original, fate) in originals.iter().zip(fates) {
             if let Fate::Taken { copy, adopt, .. } = fate {
-                copied.extend(copy.then_some(original));
-                adopt
-                    .iter()
-                    .for_each(|addon| addons.entry(addon).or_default().push(original));
+                if *copy {
+                    copied.push(original);
+                }
+                for addon in adopt {
+                    addons.entry(addon).or_default().push(original);
+                }
             }
         }
         let stage = Stage::new(settings, from, "", &copied)?;
@@ -64,11 +69,9 @@ impl Rehearsal {
             let Some(originals) = addons.get(addon.as_str()) else {
                 return Err(Error::Refused(reason));
             };
-            obstacles.extend(
-                originals
-                    .iter()
-                    .map(|original| (original.name.clone(), reason.clone())),
-            );
+            for original in originals {
+                obstacles.insert(original.name.clone(), reason.clone());
+            }
         }
         if !obstacles.is_empty() {
             return Ok(Self {
@@ -86,8 +89,8 @@ impl Rehearsal {
         let unclaimed = unadopted
             .changes
             .iter()
-            .filter(|it| is_disruptive(it))
-            .filter_map(|it| id_of(it, &copied));
+            .filter(|change| is_disruptive(change))
+            .filter_map(|change| id_of(change, &copied));
 
         // Only the distribution's own file tells a person's edit from a default that the bundle does not share.
         let is_packaged = |original: &&Original| matches!(original.role, Role::Packaged(name) if addons.contains_key(name));
@@ -156,12 +159,10 @@ fn is_disruptive(change: &Change) -> bool {
 }
 
 fn id_of(change: &Change, originals: &[&Original]) -> Option<ObjectId> {
-    let (object, file) = (
-        &change.object,
-        originals
-            .iter()
-            .find(|original| original.name == change.addon)?,
-    );
+    let object = &change.object;
+    let file = originals
+        .iter()
+        .find(|original| original.name == change.addon)?;
     let declared = file
         .objects
         .iter()
@@ -194,11 +195,11 @@ fn adoption(
         let differences = against_original
             .changes
             .iter()
-            .filter(|it| it.object == *object)
-            .flat_map(|it| &it.kept);
+            .filter(|other| other.object == *object)
+            .flat_map(|other| &other.kept);
         let edits: Vec<_> = differences
-            .map(|it| &it.summary)
-            .filter(|it| !distribution.runs(&it.manager))
+            .map(|kept| &kept.summary)
+            .filter(|edit| !distribution.runs(&edit.manager))
             .collect();
         let edited: BTreeSet<_> = edits.iter().map(|edit| &edit.path).collect();
         adoption.defaults += change
@@ -236,7 +237,9 @@ impl Stage {
                 .tempdir()?;
             for original in originals {
                 let link = links.path().join(below).join(&original.name);
-                link.parent().map_or(Ok(()), create_directory)?;
+                if let Some(parent) = link.parent() {
+                    create_directory(parent)?;
+                }
                 std::os::unix::fs::symlink(std::path::absolute(from.join(&original.name))?, link)?;
             }
             Ok(links)

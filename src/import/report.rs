@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::Distribution;
+use super::distribution::Distribution;
 use crate::object::ObjectId;
 use crate::report::{EditSummary, Note, ObjectName};
 
@@ -14,14 +14,14 @@ pub(crate) struct Report {
     pub(crate) distribution: Distribution,
     pub(crate) from: PathBuf,
     pub(crate) dir: PathBuf,
-    /// In the order in which they are taken. Those of an earlier run are not among them.
+    /// The steps in order, without those that an earlier run has taken.
     pub(crate) steps: Vec<Step>,
     pub(crate) written: bool,
     /// Files that are meant to stay behind.
     pub(crate) left: Vec<Left>,
     /// Files that stay behind until someone mends something.
     pub(crate) blocked: Vec<Left>,
-    /// Of the adoption itself.
+    /// The addons whose adoption failed.
     pub(crate) failures: Vec<Note>,
     /// What the operator must do afterwards.
     pub(crate) next: Vec<String>,

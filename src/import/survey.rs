@@ -5,14 +5,14 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use super::decide::{self, Marker, Namesake, Original};
-use super::distribution::{Role, file_name};
+use super::decide::{self, Destination, Marker, Original};
+use super::distribution::{Distribution, Role, file_name};
+use super::error::cannot;
 use super::execute::MARKER_START;
-use super::{Distribution, cannot};
-use crate::control;
+use super::requests::status;
 use crate::model::{Input, Inputs};
 use crate::object::ObjectId;
-use crate::protocol::{Error, Reply, Request};
+use crate::protocol::Error;
 use crate::report::Status;
 use crate::settings::Settings;
 use crate::source::Source;
@@ -45,13 +45,18 @@ pub(super) fn survey(
             .marker(name)
             .map(|marker| format!("{marker} would hold its copy; remove that marker"));
         let marker = marker(from, name, &markers);
+        let obstacle = match &objects {
+            Err(fault) => Some(fault.clone()),
+            Ok(_) if marker == Marker::Absent => held,
+            Ok(_) => None,
+        };
         Original {
             name: name.clone(),
             role,
-            namesake: if objects.is_ok() {
-                namesake(settings, &status, from, name)
+            destination: if objects.is_ok() {
+                destination(settings, &status, from, name)
             } else {
-                Namesake::Absent
+                Destination::Absent
             },
             bundle: match role {
                 Role::Packaged(bundle) => status
@@ -61,10 +66,7 @@ pub(super) fn survey(
                     .cloned(),
                 Role::Operator | Role::Internal => None,
             },
-            obstacle: objects
-                .clone()
-                .err()
-                .or(held.filter(|_| marker == Marker::Absent)),
+            obstacle,
             objects: objects.unwrap_or_default(),
             marker,
         }
@@ -118,7 +120,7 @@ fn check_directory(
     Ok(())
 }
 
-/// The relative names of all that is no directory, sorted.
+/// The sorted relative names of all entries that are not directories.
 fn list(from: &Path) -> Result<Vec<String>, Error> {
     let mut names = Vec::new();
     for entry in WalkDir::new(from).follow_links(true).sort_by_file_name() {
@@ -134,28 +136,11 @@ fn list(from: &Path) -> Result<Vec<String>, Error> {
                 }
             }
         };
-        names.extend(
-            path.strip_prefix(from)
-                .ok()
-                .map(|name| name.to_string_lossy().into_owned()),
-        );
+        if let Ok(name) = path.strip_prefix(from) {
+            names.push(name.to_string_lossy().into_owned());
+        }
     }
     Ok(names)
-}
-
-fn status(settings: &Settings) -> Result<Status, Error> {
-    match control::call(
-        settings,
-        Request::Status { addons: Vec::new() },
-        &mut |_| {},
-    )? {
-        Reply::Status(Status {
-            unreachable: Some(cause),
-            ..
-        }) => Err(Error::Unreachable(cause)),
-        Reply::Status(status) => Ok(status),
-        _ => Err(Error::wrong_reply()),
-    }
 }
 
 /// What the file declares, or why manifestd would not apply it.
@@ -176,13 +161,13 @@ fn objects(inputs: &Inputs, name: &str) -> Result<Vec<ObjectId>, String> {
                 .unlisted
                 .iter()
                 .find(|(path, _)| is_above(path))
-                .map(|(_, it)| it.to_string());
+                .map(|(_, problem)| problem.to_string());
             let ignored = || {
                 inputs
                     .ignored
                     .iter()
-                    .find(|it| is_above(&it.path))
-                    .map(|it| it.reason.clone())
+                    .find(|ignored| is_above(&ignored.path))
+                    .map(|ignored| ignored.reason.clone())
             };
             let reason = unlisted
                 .or_else(ignored)
@@ -200,24 +185,26 @@ fn marker(from: &Path, name: &str, markers: &[&String]) -> Marker {
         fs::read(from.join(marker)).is_ok_and(|text| text.starts_with(MARKER_START.as_bytes()))
     };
     let beside = format!("{name}.skip");
-    match markers
+    if markers.contains(&&beside) && is_ours(&beside) {
+        return Marker::Imported;
+    }
+    let operators = markers
         .iter()
-        .find(|marker| file_name(marker) == file_name(&beside) && !is_ours(marker))
-    {
-        _ if markers.contains(&&beside) && is_ours(&beside) => Marker::Imported,
+        .find(|marker| file_name(marker) == file_name(&beside) && !is_ours(marker));
+    match operators {
         Some(marker) => Marker::Operators(marker.to_string()),
         None => Marker::Absent,
     }
 }
 
 /// A file in one of `baseDirs` counts too: the copy would replace it.
-fn namesake(settings: &Settings, status: &Status, from: &Path, name: &str) -> Namesake {
+fn destination(settings: &Settings, status: &Status, from: &Path, name: &str) -> Destination {
     let mut paths = settings.roots().map(|root| root.join(name));
     let Some(path) = paths.rfind(|path| path.symlink_metadata().is_ok()) else {
-        return Namesake::Absent;
+        return Destination::Absent;
     };
     let original = fs::read(from.join(name)).ok();
-    Namesake::File {
+    Destination::File {
         is_same: path.is_file() && fs::read(&path).is_ok_and(|copy| Some(copy) == original),
         is_adopted: status
             .addons

@@ -1,7 +1,7 @@
 //! The rules of [`super::decide`] and [`super::distribution`].
 
 use super::Distribution::{K0s, K3s, Rke2};
-use super::decide::{Fate, Marker, Namesake, Original, fates};
+use super::decide::{Destination, Fate, Marker, Original, fates};
 use super::distribution::Role;
 use super::*;
 use crate::object::ObjectId;
@@ -17,7 +17,7 @@ fn original(name: &str) -> Original {
         role: Role::Operator,
         objects: vec![config_map("a")],
         marker: Marker::Absent,
-        namesake: Namesake::Absent,
+        destination: Destination::Absent,
         bundle: None,
         obstacle: None,
     }
@@ -66,15 +66,15 @@ fn which_are_taken(distribution: Distribution, originals: &[Original]) -> Vec<bo
 
 #[test]
 fn a_run_takes_up_where_the_last_one_stopped() {
-    let copy = |is_same, is_adopted| Namesake::File {
+    let copy = |is_same, is_adopted| Destination::File {
         path: "/m/web.yaml".into(),
         is_same,
         is_adopted,
     };
-    for (marker, namesake, expected) in [
+    for (marker, destination, expected) in [
         (
             Marker::Absent,
-            Namesake::Absent,
+            Destination::Absent,
             taken(true, true, &["web.yaml"]),
         ),
         (
@@ -93,14 +93,18 @@ fn a_run_takes_up_where_the_last_one_stopped() {
             copy(false, true),
             taken(false, false, &[]),
         ),
-        (Marker::Imported, Namesake::Absent, taken(false, false, &[])),
+        (
+            Marker::Imported,
+            Destination::Absent,
+            taken(false, false, &[]),
+        ),
     ] {
         assert_eq!(
             fates(
                 K3s,
                 &[Original {
                     marker,
-                    namesake,
+                    destination,
                     ..original("web.yaml")
                 }]
             ),
@@ -229,7 +233,7 @@ fn only_what_the_old_deployer_applies_is_imported() {
         "README",
     ];
     let applied = |distribution: Distribution| {
-        Vec::from_iter(names.into_iter().filter(|it| distribution.applies(it)))
+        Vec::from_iter(names.into_iter().filter(|name| distribution.applies(name)))
     };
     assert_eq!(
         applied(K3s),
