@@ -135,10 +135,8 @@ fn registry_moves_every_image_and_images_lists_them() {
         let node = with_everything(Node::offline());
         node.set("dns.provider", provider)
             .set("registry", "mirror.example");
-        let (rendered, listed) = (
-            node.run("render").ok().stdout,
-            node.run("images").ok().stdout,
-        );
+        let rendered = node.run("render").ok().stdout;
+        let listed = node.run("images").ok().stdout;
         let images: Vec<_> = rendered
             .split("image: ")
             .skip(1)

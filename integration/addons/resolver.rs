@@ -20,7 +20,8 @@ pub(super) struct Resolver {
 impl Resolver {
     /// An upstream that gives `address` for every name.
     pub(super) fn answering(address: &str) -> Self {
-        let (files, port) = (scratch(), free_port());
+        let files = scratch();
+        let port = free_port();
         let template = format!(
             "template IN A {{\n answer \"{{{{ .Name }}}} 5 IN A {address}\"\n}}\ntemplate ANY ANY"
         );
@@ -36,7 +37,8 @@ impl Resolver {
     /// An upstream that is not on loopback
     /// becomes one that answers nothing. The error is the log of a CoreDNS that refused to start.
     pub(super) fn of_cluster(node: &Node) -> Result<Self, String> {
-        let (files, port) = (scratch(), free_port());
+        let files = scratch();
+        let port = free_port();
         let pod = Pod {
             files: &files,
             port,
@@ -64,7 +66,8 @@ impl Resolver {
 
     /// Runs the Corefile of `node-local-dns`, filled in as node-cache would, in front of `cluster_dns`.
     pub(super) fn node_cache(node: &Node, cluster_dns: &Self) -> Self {
-        let (files, port) = (scratch(), free_port());
+        let files = scratch();
+        let port = free_port();
         let pod = Pod {
             files: &files,
             port,

@@ -104,7 +104,9 @@ impl Guest {
 
 impl Drop for Guest {
     fn drop(&mut self) {
-        if let Some(qemu) = self.qemu.as_ref().filter(|_| std::thread::panicking()) {
+        if std::thread::panicking()
+            && let Some(qemu) = &self.qemu
+        {
             eprintln!("the guest's console:\n{}", qemu.log());
         }
     }

@@ -233,7 +233,7 @@ fn the_ready_unit_waits_for_healthy_addons(machine: &Machine) {
         .cluster
         .list("apiservice")
         .iter()
-        .filter(|it| it["spec"]["service"].is_object())
+        .filter(|service| service["spec"]["service"].is_object())
     {
         // No pod runs here, so the server will never find an aggregated API available.
         let addon = service["metadata"]["annotations"]["manifestd.io/owner"]

@@ -7,9 +7,11 @@ use std::net::{IpAddr, SocketAddr};
 use semver::Version;
 
 use super::identity::{addresses, is_server, is_snippet};
+use super::probe::Probe;
 use super::retired::Retired;
 use super::tree::Node;
-use super::{Error, Probe, parse, plugins};
+use super::{parse, plugins};
+use crate::object::TextError as Error;
 
 /// The text of the files that a Corefile may import, by their path from the Corefile's directory.
 pub(crate) type Mounted = BTreeMap<String, String>;
@@ -40,7 +42,7 @@ pub(crate) fn check(text: &str, mounted: &Mounted, version: &Version) -> Vec<Fin
     } = Expanded::new(text, mounted);
     let mut served = BTreeSet::new();
     for (server, directives) in &servers {
-        // These two let several blocks share a zone.
+        // The plugins `bind` and `view` let several blocks share a zone.
         let is_selective = directives
             .iter()
             .any(|directive| ["bind", "view"].contains(&directive.node.name()));
@@ -75,22 +77,24 @@ pub(crate) fn check(text: &str, mounted: &Mounted, version: &Version) -> Vec<Fin
 
 /// The directives that only a build with plugins of its own would take.
 pub(crate) fn outside_plugins(text: &str, mounted: &Mounted, version: &Version) -> Vec<Finding> {
-    let finding = |directive: Located| {
-        let name = directive.node.name();
-        let is_outside =
-            !plugins::is_known(name) && plugins::misspelt(name).is_none() && !name.contains("{$");
-        let message = format!(
-            "CoreDNS {version} has no plugin `{name}`; remove it, or use an image built with it"
-        );
-        (is_outside && *version <= plugins::NEWEST_KNOWN)
-            .then(|| directive.finding(Error::new(directive.node.line, message)))
-    };
-    Expanded::new(text, mounted)
-        .servers
-        .into_iter()
-        .flat_map(|(_, directives)| directives)
-        .filter_map(finding)
-        .collect()
+    if *version > plugins::NEWEST_KNOWN {
+        return Vec::new();
+    }
+    let mut findings = Vec::new();
+    for (_, directives) in Expanded::new(text, mounted).servers {
+        for directive in directives {
+            let name = directive.node.name();
+            let is_variable = name.contains("{$");
+            if plugins::is_known(name) || plugins::misspelt(name).is_some() || is_variable {
+                continue;
+            }
+            let message = format!(
+                "CoreDNS {version} has no plugin `{name}`; remove it, or use an image built with it"
+            );
+            findings.push(directive.finding(Error::new(directive.node.line, message)));
+        }
+    }
+    findings
 }
 
 /// Whether the plugin that `probe` calls is there, on the right port.
@@ -103,7 +107,7 @@ pub(crate) fn listens_on(text: &str, mounted: &Mounted, probe: Probe) -> bool {
     servers
         .iter()
         .flat_map(|(_, directives)| directives)
-        .any(|at| at.node.name() == probe.plugin && answers(&at.node))
+        .any(|directive| directive.node.name() == probe.plugin && answers(&directive.node))
 }
 
 fn refusals(directive: &Node, version: &Version) -> Vec<Error> {
@@ -206,7 +210,7 @@ struct Expanded<'a> {
 
 impl<'a> Expanded<'a> {
     fn new(text: &str, mounted: &'a Mounted) -> Self {
-        let mut this = Self {
+        let mut expanded = Self {
             mounted,
             snippets: BTreeMap::new(),
             imports: 0,
@@ -214,34 +218,35 @@ impl<'a> Expanded<'a> {
             findings: Vec::new(),
         };
         let file = parse::corefile(text).unwrap_or_else(|error| {
-            this.findings.push(Finding {
+            expanded.findings.push(Finding {
                 file: "Corefile".into(),
                 error,
             });
             Default::default()
         });
-        for top in this.expand(Located::all("Corefile", &file.nodes)) {
+        for top in expanded.expand(Located::all("Corefile", &file.nodes)) {
             if !is_server(&top.node) && !is_snippet(&top.node) {
                 let message = format!(
                     "`{}` stands outside any server block; move it into one",
                     top.node.name()
                 );
-                this.findings
+                expanded
+                    .findings
                     .push(top.finding(Error::new(top.node.line, message)));
             } else if is_server(&top.node) {
                 if let Some(last) = top.node.children().last().filter(|last| {
                     !last.end.contains('\n') && top.node.to_string().trim_end().ends_with('}')
                 }) {
-                    this.findings.push(top.finding(Error::new(
+                    expanded.findings.push(top.finding(Error::new(
                         last.line,
                         "the } of a server block needs a line of its own",
                     )));
                 }
-                let directives = this.expand(Located::all(&top.file, top.node.children()));
-                this.servers.push((top, directives));
+                let directives = expanded.expand(Located::all(&top.file, top.node.children()));
+                expanded.servers.push((top, directives));
             }
         }
-        this
+        expanded
     }
 
     fn expand(&mut self, mut pending: Vec<Located>) -> Vec<Located> {

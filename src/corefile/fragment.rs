@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::identity::{directive_key, forwarded_zone, is_snippet, main_block, server_key};
 use super::tree::{Block, Node};
-use super::{Error, parse, plugins};
+use super::{parse, plugins};
+use crate::object::TextError as Error;
 
 /// Merges `fragment` into `text`. A directive replaces those of its name, others are added, and
 /// `-name` removes one. Lines outside any server block go to the main block.
@@ -28,7 +29,9 @@ pub(crate) fn apply_fragment(text: &str, fragment: &str) -> Result<String, Error
             .and_then(|index| file.nodes.get_mut(index))
             .ok_or(missing)?;
         let indent = main.child_indent();
-        bare.iter_mut().for_each(|node| node.reindent(&indent));
+        for node in &mut bare {
+            node.reindent(&indent);
+        }
         apply_directives(main, bare)?;
     }
     for node in outer {
@@ -50,7 +53,7 @@ fn belongs_at_the_top(node: &Node) -> bool {
     name.contains(['.', ':', '(']) || (holds_directives && !plugins::is_known(name))
 }
 
-/// For `-name args`, the node `name args`.
+/// The node that `-name args` removes, which is `name args`.
 fn removal(node: &Node) -> Option<Node> {
     let mut target = node.clone();
     target.rename(node.name().strip_prefix('-')?);
@@ -88,14 +91,12 @@ fn apply_server(file: &mut Block, mut node: Node) -> Result<(), Error> {
         body.remove(|directive| directive.name().starts_with('-'));
     }
     // A snippet must be defined before it is imported.
-    file.insert(
-        if is_snippet(&node) {
-            0
-        } else {
-            file.nodes.len()
-        },
-        node,
-    );
+    let index = if is_snippet(&node) {
+        0
+    } else {
+        file.nodes.len()
+    };
+    file.insert(index, node);
     Ok(())
 }
 
@@ -171,7 +172,8 @@ fn remove_directive(block: &mut Block, target: &Node) -> Result<(), Error> {
 
 /// The fragment that turns `from` into `to`, byte for byte, if there is one.
 pub(crate) fn fragment_between(from: &str, to: &str) -> Option<String> {
-    let (old, new) = (parse::corefile(from).ok()?, parse::corefile(to).ok()?);
+    let old = parse::corefile(from).ok()?;
+    let new = parse::corefile(to).ok()?;
     [false, true]
         .into_iter()
         .map(|anchored| changed_servers(&old, &new, anchored).to_string())

@@ -1,4 +1,4 @@
-//! When two nodes are versions of the same thing.
+//! The keys by which two versions of a server block, directive or option are matched.
 
 use std::collections::BTreeSet;
 

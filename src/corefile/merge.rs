@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::identity::{directive_key, option_key, server_key, serves_root};
+use super::parse;
 use super::tree::{Block, Node};
-use super::{Error, parse};
+use crate::object::TextError as Error;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Merged {
@@ -56,12 +57,12 @@ fn pick<'a, T: PartialEq + ?Sized>(base: &T, ours: &'a T, theirs: &'a T) -> Opti
     }
 }
 
-/// Comments are never worth a conflict: theirs stay.
+/// Merges a comment. If both sides changed it, theirs stays, and that counts as no overlap.
 fn comment(base: &str, ours: &str, theirs: &str) -> String {
     pick(base, ours, theirs).unwrap_or(theirs).into()
 }
 
-/// What a node is, and how many of the same came before it.
+/// A node's identity, and how many earlier nodes of its block have the same one.
 type Key = (String, usize);
 
 struct Merger {
@@ -110,7 +111,7 @@ impl Merger {
             slots.push((key, node));
         }
 
-        // What only we have follows the node that it follows on our side.
+        // A node that only we have goes after the node that precedes it on our side.
         let mut next = 0;
         for (key, our) in our_nodes {
             if let Some(index) = slots.iter().position(|(other, _)| *other == key) {
@@ -147,12 +148,13 @@ impl Merger {
         theirs: Option<&Node>,
         depth: usize,
     ) -> Option<Node> {
-        let same = |a: Option<&Node>, b: Option<&Node>| {
-            a.zip(b)
-                .map_or(a.is_none() && b.is_none(), |(a, b)| a.means(b))
+        let same = |a: Option<&Node>, b: Option<&Node>| match (a, b) {
+            (Some(a), Some(b)) => a.means_the_same_as(b),
+            (None, None) => true,
+            _ => false,
         };
         if let (Some(base), Some(ours), Some(theirs)) = (base, ours, theirs)
-            && let Some(node) = self.changed_in_parts(base, ours, theirs, depth)
+            && let Some(node) = self.merge_in_parts(base, ours, theirs, depth)
         {
             return Some(node);
         }
@@ -172,8 +174,9 @@ impl Merger {
         Some(node)
     }
 
-    /// `None` where both changed a directive's arguments: its options were written for one of them.
-    fn changed_in_parts(
+    /// Merges a node's arguments and its body separately. Returns `None` if both sides changed the
+    /// arguments, because each side's options were written for its own.
+    fn merge_in_parts(
         &mut self,
         base: &Node,
         ours: &Node,
@@ -198,15 +201,14 @@ impl Merger {
         let [base_body, our_body, their_body] =
             [base, ours, theirs].map(|node| node.body.as_ref().unwrap_or(&empty));
         let body = self.block(base_body, our_body, their_body, depth + 1);
-        let braces = pick(
-            &base.body.is_some(),
-            &ours.body.is_some(),
-            &theirs.body.is_some(),
-        ) == Some(&true);
+        let [base_braces, our_braces, their_braces] =
+            [base, ours, theirs].map(|node| node.body.is_some());
+        let has_braces = pick(&base_braces, &our_braces, &their_braces) == Some(&true);
+        let has_body = has_braces || !body.nodes.is_empty() || !body.tail.is_empty();
         Some(Node {
             above: comment(&base.above, &ours.above, &theirs.above),
             words: words.clone(),
-            body: (braces || !body.nodes.is_empty() || !body.tail.is_empty()).then_some(body),
+            body: has_body.then_some(body),
             end: if theirs.end.contains('\n') {
                 comment(&base.end, &ours.end, &theirs.end)
             } else {

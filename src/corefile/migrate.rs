@@ -3,24 +3,11 @@
 use semver::Version;
 
 use super::identity::{addresses, forwarded_zone, is_server, main_block};
+use super::parse;
+use super::probe::Probe;
 use super::retired::Retired;
 use super::tree::{Block, INDENT, Node};
-use super::{Error, parse};
-
-/// A plugin that a pod's probe calls, and the port on which it does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Probe {
-    /// `health` or `ready`.
-    pub(crate) plugin: &'static str,
-    pub(crate) port: u16,
-}
-
-impl Probe {
-    /// Where the plugin listens when it is given no address.
-    pub(super) fn default_port(self) -> u16 {
-        if self.plugin == "ready" { 8181 } else { 8080 }
-    }
-}
+use crate::object::TextError as Error;
 
 /// Makes `text` suit CoreDNS `version`, and adds the plugin of each of `probes` if it is missing.
 pub(crate) fn migrate(text: &str, version: &Version, probes: &[Probe]) -> Result<String, Error> {
@@ -58,19 +45,18 @@ pub(crate) fn migrate(text: &str, version: &Version, probes: &[Probe]) -> Result
     {
         migrate_directives(block, version)?;
     }
-    probes
-        .iter()
-        .for_each(|probe| add_plugin(&mut file, *probe));
+    for probe in probes {
+        add_plugin(&mut file, *probe);
+    }
     Ok(file.to_string())
 }
 
 /// Older releases take one `forward` a block, so a `proxy` for a second zone gets its own block.
 fn split_off_proxies(server: &mut Node, version: &Version) -> Vec<Node> {
-    let Some(address) = addresses(server)
-        .into_iter()
-        .next()
-        .filter(|_| is_server(server))
-    else {
+    if !is_server(server) {
+        return Vec::new();
+    }
+    let Some(address) = addresses(server).pop_first() else {
         return Vec::new();
     };
     let widest = server
@@ -97,7 +83,7 @@ fn split_off_proxies(server: &mut Node, version: &Version) -> Vec<Node> {
         if let Some(zone) = proxy.words.get_mut(1) {
             zone.raw = ".".into();
         }
-        // It goes on logging and caching as it did in the block that it leaves.
+        // The zone goes on logging and caching as it did in the block that it leaves.
         let shared = server
             .children()
             .iter()
@@ -120,14 +106,17 @@ fn migrate_directives(block: &mut Block, version: &Version) -> Result<(), Error>
         match Retired::directive(directive, version) {
             Some(Retired::Proxy) => proxy_to_forward(directive),
             Some(retired) => return Err(Error::new(directive.line, retired.explain(directive))),
-            None => transfers
-                .extend(migrate_options(directive, version).map(|transfer| (index + 1, transfer))),
+            None => {
+                if let Some(transfer) = migrate_options(directive, version) {
+                    transfers.push((index + 1, transfer));
+                }
+            }
         }
     }
-    transfers
-        .into_iter()
-        .rev()
-        .for_each(|(index, transfer)| block.insert(index, transfer));
+    // The last goes in first, so that the other indexes stay right.
+    for (index, transfer) in transfers.into_iter().rev() {
+        block.insert(index, transfer);
+    }
     Ok(())
 }
 
@@ -164,14 +153,17 @@ fn migrate_options(directive: &mut Node, version: &Version) -> Option<Node> {
     let plugin = directive.name().to_owned();
     let options = directive.body.as_mut()?;
     if plugin == "kubernetes" && *version >= Version::new(1, 4, 0) {
-        options
-            .nodes
-            .iter_mut()
-            .filter(|option| option.name() == "endpoint")
-            .for_each(|option| option.words.truncate(2));
+        for option in &mut options.nodes {
+            if option.name() == "endpoint" {
+                option.words.truncate(2);
+            }
+        }
     }
     let mut targets = options.remove(|option| Retired::option(&plugin, option, version).is_some());
     targets.retain(|option| option.name() == "transfer");
+    if targets.is_empty() {
+        return None;
+    }
     for target in &mut targets {
         target.words.retain(|word| word.text() != "to");
         target.rename("to");
@@ -182,9 +174,8 @@ fn migrate_options(directive: &mut Node, version: &Version) -> Option<Node> {
         .iter()
         .skip(if plugin == "file" { 2 } else { 1 })
         .map(|word| word.raw.as_str());
-    (!targets.is_empty()).then(|| {
-        Node::new(&directive.indent, ["transfer"].into_iter().chain(zones)).with_children(targets)
-    })
+    let words = ["transfer"].into_iter().chain(zones);
+    Some(Node::new(&directive.indent, words).with_children(targets))
 }
 
 fn add_plugin(file: &mut Block, probe: Probe) {

@@ -7,6 +7,7 @@ mod merge;
 mod migrate;
 mod parse;
 mod plugins;
+mod probe;
 mod retired;
 mod tree;
 
@@ -16,6 +17,7 @@ mod properties;
 pub(crate) use check::{Finding, Mounted, check, listens_on, outside_plugins};
 pub(crate) use fragment::{apply_fragment, fragment_between};
 pub(crate) use merge::merge;
-pub(crate) use migrate::{Probe, migrate};
+pub(crate) use migrate::migrate;
+pub(crate) use probe::Probe;
 
 pub(crate) use crate::object::TextError as Error;

@@ -1,8 +1,8 @@
-//! Text into a tree, by the rules of CoreDNS's own reader: words part at white space, a brace
+//! Reads text into a tree by the rules of CoreDNS's own reader: white space separates words, a brace
 //! counts only as a word of its own, and `#` starts a comment.
 
-use super::Error;
 use super::tree::{Block, Node, Word};
+use crate::object::TextError as Error;
 
 /// Real files nest three deep. The limit keeps recursion off the end of the stack.
 const MAX_DEPTH: usize = 32;
@@ -18,10 +18,8 @@ pub(super) fn corefile(text: &str) -> Result<Block, Error> {
     {
         let nodes = file.nodes.split_off(at + 1);
         if let Some(server) = file.nodes.last_mut() {
-            let (open, tail) = (
-                std::mem::take(&mut server.end),
-                std::mem::take(&mut file.tail),
-            );
+            let open = std::mem::take(&mut server.end);
+            let tail = std::mem::take(&mut file.tail);
             server.body = Some(Block {
                 open,
                 nodes,
@@ -199,9 +197,8 @@ impl<'a> Reader<'a> {
     fn take(&mut self, length: usize) -> &'a str {
         let (taken, rest) = self.rest.split_at(length);
         self.rest = rest;
-        self.line = taken
-            .matches('\n')
-            .fold(self.line, |line, _| line.saturating_add(1));
+        let line_breaks = u32::try_from(taken.matches('\n').count()).unwrap_or(u32::MAX);
+        self.line = self.line.saturating_add(line_breaks);
         taken
     }
 }

@@ -43,16 +43,16 @@ impl Retired {
         }
     }
 
-    /// The cause and the mend.
+    /// Says what was retired, and what to write in its place.
     pub(super) fn explain(self, node: &Node) -> String {
-        let mend = match self {
+        let remedy = match self {
             Self::Proxy => "write `forward` in its place",
             Self::Federation => "nothing replaces it, so remove it",
             Self::IdleOption => "remove this line",
             Self::TransferOption => "move it to a directive of its own, `transfer { to ADDRESS }`",
         };
         format!(
-            "`{}` was retired in CoreDNS {}; {mend}",
+            "`{}` was retired in CoreDNS {}; {remedy}",
             node.name(),
             self.since()
         )

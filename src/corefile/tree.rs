@@ -24,7 +24,7 @@ pub(super) struct Node {
     pub(super) body: Option<Block>,
     /// The rest of its last line.
     pub(super) end: String,
-    /// From 1; 0 for a node that was not read from text.
+    /// Its line, counted from 1. It is 0 for a node that was not read from text.
     pub(super) line: u32,
 }
 
@@ -48,11 +48,16 @@ impl Word {
 
 impl Node {
     pub(super) fn new<'a>(indent: &str, words: impl IntoIterator<Item = &'a str>) -> Self {
-        let word = |(index, raw): (usize, &str)| Word {
-            gap: if index == 0 { "" } else { " " }.into(),
-            raw: raw.into(),
-        };
-        let words = words.into_iter().enumerate().map(word).collect();
+        let mut words: Vec<_> = words
+            .into_iter()
+            .map(|raw| Word {
+                gap: " ".into(),
+                raw: raw.into(),
+            })
+            .collect();
+        if let Some(first) = words.first_mut() {
+            first.gap.clear();
+        }
         Self {
             indent: indent.into(),
             words,
@@ -108,14 +113,14 @@ impl Node {
     }
 
     /// Whether CoreDNS reads both alike, whatever their comments and spacing.
-    pub(super) fn means(&self, other: &Self) -> bool {
+    pub(super) fn means_the_same_as(&self, other: &Self) -> bool {
         self.texts().eq(other.texts())
             && self.children().len() == other.children().len()
             && self
                 .children()
                 .iter()
                 .zip(other.children())
-                .all(|(a, b)| a.means(b))
+                .all(|(a, b)| a.means_the_same_as(b))
     }
 
     /// Moves the node sideways, with its comments and everything inside it.
@@ -140,9 +145,9 @@ impl Node {
         self.above = lines(&self.above);
         self.indent = shifted(&self.indent);
         if let Some(body) = &mut self.body {
-            body.nodes
-                .iter_mut()
-                .for_each(|child| child.shift(old, new));
+            for child in &mut body.nodes {
+                child.shift(old, new);
+            }
             body.tail = lines(&body.tail);
             body.close = lines(&body.close);
         }
@@ -154,10 +159,9 @@ impl Block {
     pub(super) fn separate(&mut self) {
         let ends_the_file = self.close.is_empty() && self.tail.is_empty();
         let count = self.nodes.len().saturating_sub(usize::from(ends_the_file));
-        self.nodes
-            .iter_mut()
-            .take(count)
-            .for_each(|node| end_line(&mut node.end));
+        for node in self.nodes.iter_mut().take(count) {
+            end_line(&mut node.end);
+        }
         if self.open.contains('{') {
             end_line(&mut self.open);
         }
@@ -201,10 +205,12 @@ fn end_line(text: &mut String) {
 impl fmt::Display for Node {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", self.above, self.indent)?;
-        self.words
-            .iter()
-            .try_for_each(|word| write!(f, "{}{}", word.gap, word.raw))?;
-        self.body.iter().try_for_each(|body| body.fmt(f))?;
+        for word in &self.words {
+            write!(f, "{}{}", word.gap, word.raw)?;
+        }
+        if let Some(body) = &self.body {
+            body.fmt(f)?;
+        }
         f.write_str(&self.end)
     }
 }
@@ -212,7 +218,9 @@ impl fmt::Display for Node {
 impl fmt::Display for Block {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.open)?;
-        self.nodes.iter().try_for_each(|node| node.fmt(f))?;
+        for node in &self.nodes {
+            node.fmt(f)?;
+        }
         write!(f, "{}{}", self.tail, self.close)
     }
 }

@@ -14,7 +14,7 @@ pub(super) struct LiveSettings {
     loader: Loader,
     files: Vec<PathBuf>,
     current: Arc<Settings>,
-    /// Why the files are not in use. Kept so that it is logged once.
+    /// Why the settings files are not in use. It is kept so that it is logged only once.
     fault: Option<String>,
     /// The `stateDir` of the files, which can differ from the one in use.
     next_state_dir: PathBuf,
@@ -46,7 +46,7 @@ impl LiveSettings {
         self.fault.is_none()
     }
 
-    /// The new settings, if they are good and have changed.
+    /// Reads the files again, and returns the settings if they are good and have changed.
     pub(super) fn reload(&mut self, reader: Reader) -> Option<Arc<Settings>> {
         let files = self.loader.files();
         // Half of a settings file is often valid, and could disable an addon. Another wake-up

@@ -3,7 +3,8 @@
 use sd_notify::NotifyState;
 
 use super::metrics::{Reading, STATES};
-use crate::report::Health;
+use crate::reconcile::Summary;
+use crate::report::{Health, State};
 
 /// Keeps `systemctl status` to one line, and the datagram within systemd's limit.
 const MAX_STATUS_CHARS: usize = 240;
@@ -47,43 +48,16 @@ fn notify(states: &[NotifyState]) {
     }
 }
 
-fn status_line(
-    Reading {
-        summary,
-        settings_valid,
-    }: &Reading,
-) -> String {
+fn status_line(reading: &Reading) -> String {
+    let summary = &reading.summary;
     let line = if let Some(reason) = &summary.unreachable {
         format!("Waiting for the cluster: {reason}")
     } else if summary.passes == 0 {
         "Starting the first pass".to_owned()
     } else {
-        let addons = || summary.addons.iter();
-        let states = STATES
-            .map(|(state, word)| (addons().filter(|addon| addon.state == state).count(), word));
-        let others = [
-            (
-                addons()
-                    .filter(|addon| addon.health == Health::Unhealthy)
-                    .count(),
-                "unhealthy",
-            ),
-            (addons().filter(|addon| addon.edits > 0).count(), "edited"),
-        ];
-        let counts = states
-            .iter()
-            .chain(&others)
-            .filter(|(count, word)| *count > 0 && *word != "disabled");
-        let counts: Vec<_> = counts
-            .map(|(count, word)| format!("{count} {word}"))
-            .collect();
-        if counts.is_empty() {
-            "No addons".to_owned()
-        } else {
-            format!("Addons: {}", counts.join(", "))
-        }
+        addon_counts(summary)
     };
-    let prefix = if *settings_valid {
+    let prefix = if reading.settings_valid {
         ""
     } else {
         "Bad settings, keeping the last good ones. "
@@ -97,10 +71,32 @@ fn status_line(
         .collect()
 }
 
+fn addon_counts(summary: &Summary) -> String {
+    let addons = || summary.addons.iter();
+    let mut counts = Vec::new();
+    let mut add = |count: usize, word: &str| {
+        if count > 0 {
+            counts.push(format!("{count} {word}"));
+        }
+    };
+    for (state, word) in STATES {
+        if state != State::Disabled {
+            add(addons().filter(|addon| addon.state == state).count(), word);
+        }
+    }
+    let unhealthy = addons().filter(|addon| addon.health == Health::Unhealthy);
+    add(unhealthy.count(), "unhealthy");
+    add(addons().filter(|addon| addon.edits > 0).count(), "edited");
+    if counts.is_empty() {
+        "No addons".to_owned()
+    } else {
+        format!("Addons: {}", counts.join(", "))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::reconcile::Summary;
 
     #[test]
     fn a_servers_words_stay_one_short_line() {

@@ -15,7 +15,7 @@ use super::systemd::Systemd;
 const STALL: Duration = Duration::from_secs(300);
 
 pub(super) struct Watchdog {
-    /// `None` without a watchdog: an idle daemon then has no timer of this kind.
+    /// How often to feed the watchdog. Without one this is `None`, and no timer wakes an idle daemon.
     interval: Option<Duration>,
     stall: Duration,
     fed: Instant,
@@ -30,7 +30,7 @@ impl Watchdog {
         }
     }
 
-    /// Cancel-safe.
+    /// Resolves when the watchdog must be fed. Cancel-safe.
     pub(super) async fn hungry(&self) {
         match self.interval {
             Some(interval) => sleep_until(self.fed + interval).await,

@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
-use crate::model::is_always_ignored;
 use super::stamp::Stamp;
+use crate::model::is_always_ignored;
 
 /// Linux follows this many links.
 const MAX_LINKS: usize = 40;
