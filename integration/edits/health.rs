@@ -21,8 +21,8 @@ fn ailing(node: &Node) -> Vec<String> {
     let addon = node.addon("app.yaml");
     let objects = addon["objects"].as_array().unwrap().iter();
     let mut names: Vec<_> = objects
-        .filter(|it| it["health"] != "healthy")
-        .map(|it| text(&it["name"]))
+        .filter(|object| object["health"] != "healthy")
+        .map(|object| text(&object["name"]))
         .collect();
     names.sort();
     names

@@ -2,13 +2,13 @@
 
 mod adoption;
 mod aliases;
-mod calm;
 mod custom_versions;
 mod deletions;
 mod empty_values;
 mod false_edits;
 mod health;
 mod immutable;
+mod incremental;
 pub(crate) mod matrix;
 mod modes;
 mod moves;
@@ -94,7 +94,7 @@ fn object_status(node: &Node, addon: &str, name: &str) -> Value {
         .as_array()
         .into_iter()
         .flatten()
-        .find(|it| it["name"] == name)
+        .find(|object| object["name"] == name)
         .cloned()
         .unwrap_or_default()
 }
@@ -106,7 +106,7 @@ fn orphans(node: &Node) -> Vec<String> {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| text(&it["name"]))
+        .map(|orphan| text(&orphan["name"]))
         .collect();
     names.sort();
     names

@@ -31,7 +31,8 @@ fn enforce_backs_off_from_a_fight_and_has_the_last_word() {
     let _daemon = node.start();
     node.apply();
 
-    let (start, mut rounds) = (Instant::now(), 0);
+    let start = Instant::now();
+    let mut rounds = 0;
     while start.elapsed() < Duration::from_secs(3) {
         if colour(&node) == "red" {
             edit_colour(&node, "theirs");

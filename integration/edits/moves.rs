@@ -15,7 +15,8 @@ fn moves_and_renames_change_only_the_owner() {
     let other = [config_map("other", json!({}))];
     let node = node_with(&[app("red"), other[0].clone()]);
     edit_colour(&node, "mine");
-    let (uid, audit) = (node.uid("cm/app"), node.audit());
+    let uid = node.uid("cm/app");
+    let audit = node.audit();
 
     let applied = node
         .declare("app.yaml", &other)

@@ -179,7 +179,7 @@ fn an_object_that_is_stuck_terminating_is_created_once_it_has_gone() {
     node.patch("cm/app", json!({"metadata": {"finalizers": null}}));
     eventually("it is created anew", || {
         node.try_get("cm/app")
-            .is_some_and(|it| it["metadata"]["uid"] != uid)
+            .is_some_and(|live| live["metadata"]["uid"] != uid)
     });
 }
 

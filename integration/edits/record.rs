@@ -12,7 +12,7 @@ fn condition(node: &Node, addon: &str, kind: &str) -> Value {
         .as_array()
         .unwrap()
         .iter()
-        .find(|it| it["type"] == kind)
+        .find(|condition| condition["type"] == kind)
         .unwrap()
         .clone()
 }

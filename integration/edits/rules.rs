@@ -104,6 +104,22 @@ fn distant_lines_of_one_value_merge() {
 }
 
 #[test]
+fn a_long_value_whose_every_line_changes_merges_with_an_edit() {
+    let long = |first: &str, prefix: &str| {
+        let lines: String = (0..60_000)
+            .map(|line| format!("{prefix}{line}\n"))
+            .collect();
+        format!("{first}\n\n{lines}")
+    };
+    let node = node_with(&[app(&long("title", "a"))]);
+    edit_colour(&node, &long("mine", "a"));
+    node.declare("app.yaml", &[app(&long("title", "b"))]);
+    node.run("plan").exits(1).says("+b59999");
+    node.apply();
+    assert!(colour(&node) == long("mine", "b"));
+}
+
+#[test]
 fn a_merged_value_is_still_an_edit_after_the_store_is_lost() {
     let node = Node::new();
     ship(&node, 1, &[app(&page("a", "1"))]).apply();

@@ -209,7 +209,7 @@ fn daemons_that_start_at_the_same_instant_agree() {
         nodes
             .each_ref()
             .map(|node| scope.spawn(|| node.start()))
-            .map(|it| it.join())
+            .map(|thread| thread.join())
     });
 
     let states = |addon: &str| {

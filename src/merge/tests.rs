@@ -58,11 +58,9 @@ fn an_edit_stays_while_other_fields_roll_out() {
 
 #[test]
 fn the_operator_beats_an_edit_and_a_default_does_not() {
-    let (base, live, desired) = (
-        json!({"a": "1", "b": "1"}),
-        json!({"a": "x", "b": "1"}),
-        json!({"a": "2", "b": "1"}),
-    );
+    let base = json!({"a": "1", "b": "1"});
+    let live = json!({"a": "x", "b": "1"});
+    let desired = json!({"a": "2", "b": "1"});
     let operator = merged(&base, &live, &desired, true);
     assert_eq!(
         (&operator.send["data"], paths(&operator.displaced)),

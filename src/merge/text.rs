@@ -89,7 +89,8 @@ mod tests {
 
     #[test]
     fn an_overlap_goes_to_the_operator_but_not_to_a_bundle() {
-        let (ours, live) = ("ours\nb\nc\nd\ne\nf", "edit\nb\nc\nd\ne\nF");
+        let ours = "ours\nb\nc\nd\ne\nf";
+        let live = "edit\nb\nc\nd\ne\nF";
         let bundle = merge("k", BASE, BASE, ours, live).unwrap();
         assert_eq!(
             (bundle.text.as_str(), bundle.overrode_default),
@@ -105,10 +106,8 @@ mod tests {
     #[test]
     fn a_merge_that_breaks_yaml_is_none() {
         let base = "top:\n  a: 1\n  b: 2\n  c: 3\n  d: 4\n";
-        let (ours, live) = (
-            "top:\n- x\nnext:\n  b: 2\n  c: 3\n  d: 4\n",
-            "top:\n  a: &a 1\n  b: 2\n  c: 3\n  d: *a\n",
-        );
+        let ours = "top:\n- x\nnext:\n  b: 2\n  c: 3\n  d: 4\n";
+        let live = "top:\n  a: &a 1\n  b: 2\n  c: 3\n  d: *a\n";
         assert!(merge("k", base, ours, ours, live).is_none());
     }
 }

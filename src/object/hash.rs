@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// Written as 64 hex digits.
+/// A hash, which is written as 64 hex digits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Hash([u8; 32]);
 
@@ -61,7 +61,8 @@ impl Digest {
         bytes
     }
 
-    pub(crate) fn from_bytes([a, b, c, d, e, f]: [u8; 6]) -> Self {
+    pub(crate) fn from_bytes(bytes: [u8; 6]) -> Self {
+        let [a, b, c, d, e, f] = bytes;
         Self(u64::from_be_bytes([0, 0, a, b, c, d, e, f]))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// Held as `group/kind/namespace/name`, which is cheap to clone and is also its stored form.
+/// The identity is held as `group/kind/namespace/name`, which is cheap to clone and is also its stored form.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct ObjectId(Arc<str>);
 
@@ -73,12 +73,12 @@ impl ObjectId {
         self.group_kind() == "/Secret"
     }
 
-    /// A CustomResourceDefinition.
+    /// Whether this is a CustomResourceDefinition.
     pub(crate) fn is_definition(&self) -> bool {
         self.group() == "apiextensions.k8s.io"
     }
 
-    /// A Job or a Pod, which may be deleted once it has run.
+    /// Whether this is a Job or a Pod, which may be deleted once it has run.
     pub(crate) fn runs_once(&self) -> bool {
         matches!(self.group_kind(), "batch/Job" | "/Pod")
     }
@@ -98,7 +98,7 @@ impl AsRef<str> for ObjectId {
     }
 }
 
-/// From the stored form.
+/// Reads the stored form.
 impl From<String> for ObjectId {
     fn from(stored: String) -> Self {
         Self(stored.into())

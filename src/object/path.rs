@@ -56,7 +56,7 @@ impl Step {
         }
     }
 
-    /// As people say it: `coredns`, `53/UDP`.
+    /// The step as people say it: `coredns`, `53/UDP`.
     pub(crate) fn label(&self) -> String {
         let plain = |value: &Value| {
             value
@@ -110,7 +110,7 @@ impl Path {
         self.0.starts_with(&prefix.0)
     }
 
-    /// Stored in the annotation `manifestd.io/fields`, so it must never change.
+    /// The digest is stored in the annotation `manifestd.io/fields`, so it must never change.
     pub(crate) fn digest(&self) -> Digest {
         Hash::of(
             self.0

@@ -4,14 +4,14 @@ use std::fmt;
 
 use super::Origin;
 
-/// Where, what, and how to mend it. Never quotes a Secret.
+/// A fault with its place, its cause and its remedy. It never quotes a Secret.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub(crate) struct Problem {
     pub(crate) file: String,
     pub(crate) line: Option<u32>,
-    /// Such as `Deployment default/web`.
+    /// The object at fault, such as `Deployment default/web`.
     pub(crate) object: Option<String>,
-    /// The cause, then the mend.
+    /// The cause, and then what to do about it.
     pub(crate) message: String,
     /// The same input may well work in a moment.
     #[serde(skip)]
@@ -55,7 +55,7 @@ impl fmt::Display for Problem {
 #[error("line {line}: {message}")]
 pub(crate) struct TextError {
     pub(crate) line: u32,
-    /// The cause, then the mend.
+    /// The cause, and then what to do about it.
     pub(crate) message: String,
 }
 

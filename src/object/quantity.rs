@@ -11,30 +11,50 @@ pub(super) fn nanos(value: &Value) -> Option<i128> {
     let (number, suffix) = text.split_at(end);
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
-    let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]
-        .into_iter()
-        .zip(1..)
-        .find(|(name, _)| *name == suffix);
-    let decimal = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]
-        .into_iter()
-        .zip(-3..)
-        .find(|(name, _)| *name == suffix);
-    let (factor, exponent): (i128, i32) = match (binary, decimal) {
-        (Some((_, power)), _) => (1024_i128.pow(power), 0),
-        (_, Some((_, power))) => (1, 3 * power),
-        _ => (1, suffix.strip_prefix(['e', 'E'])?.parse().ok()?),
-    };
-    let shift = exponent
+    let scale = Scale::of(suffix)?;
+    let shift = scale
+        .exponent
         .checked_add(9)?
         .checked_sub(fraction.len().try_into().ok()?)?;
-    let (amount, scale) = (
-        digits.checked_mul(factor)?,
-        10_i128.checked_pow(shift.unsigned_abs())?,
-    );
+    let amount = digits.checked_mul(scale.factor)?;
+    let power = 10_i128.checked_pow(shift.unsigned_abs())?;
     if shift >= 0 {
-        amount.checked_mul(scale)
+        amount.checked_mul(power)
     } else {
-        Some(amount / scale)
+        Some(amount / power)
+    }
+}
+
+/// A suffix multiplies its number by `factor` and by ten to the power of `exponent`.
+struct Scale {
+    factor: i128,
+    exponent: i32,
+}
+
+impl Scale {
+    fn of(suffix: &str) -> Option<Self> {
+        for (name, power) in ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].into_iter().zip(1..) {
+            if name == suffix {
+                let factor = 1024_i128.pow(power);
+                return Some(Self {
+                    factor,
+                    exponent: 0,
+                });
+            }
+        }
+        let decimal = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+        let exponent = match decimal
+            .into_iter()
+            .zip(-3..)
+            .find(|(name, _)| *name == suffix)
+        {
+            Some((_, power)) => 3 * power,
+            None => suffix.strip_prefix(['e', 'E'])?.parse().ok()?,
+        };
+        Some(Self {
+            factor: 1,
+            exponent,
+        })
     }
 }
 

@@ -12,9 +12,9 @@ use crate::object::{ObjectId, Origin, Provenance, is_transient_annotation};
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Capture {
-    /// For one YAML file.
+    /// The documents of the YAML drop-in.
     pub(crate) documents: Vec<Value>,
-    /// For a `.corefile`.
+    /// The content of the `.corefile` drop-in.
     pub(crate) fragment: Option<String>,
 }
 
@@ -76,7 +76,8 @@ fn lasting_annotations(declared: &Value, edited: &Map<String, Value>) -> Value {
 
 /// Moves `declared` on to the edited Corefile, if a fragment can do that.
 fn take_corefile_edit(declared: &mut Value, edited: &Value) -> Option<String> {
-    let (from, to) = (declared.pointer_mut(COREFILE)?, edited.pointer(COREFILE)?);
+    let from = declared.pointer_mut(COREFILE)?;
+    let to = edited.pointer(COREFILE)?;
     if from == to {
         return None;
     }
@@ -85,6 +86,7 @@ fn take_corefile_edit(declared: &mut Value, edited: &Value) -> Option<String> {
     Some(fragment)
 }
 
+/// Whether `document`, as a drop-in, turns `declared` into `edited`.
 fn gives(declared: &Value, document: &Value, edited: &Value) -> bool {
     let mut objects = vec![Target {
         value: declared.clone(),
@@ -108,7 +110,8 @@ fn without_empty_maps(mut object: Value) -> Value {
 
 fn partial_object(declared: &Value, edited: &Value) -> Option<Value> {
     let id = ObjectId::of(declared)?;
-    // Where the last label went, the drop-in names that label: one that the addon gains later should still arrive.
+    // If the last label was removed, the drop-in removes that label and not the whole map, so that
+    // a label that the addon gains later still arrives.
     let mut edited = edited.clone();
     for section in ["labels", "annotations"]
         .into_iter()
@@ -175,7 +178,7 @@ fn list_between(from: &[Value], to: &[Value], group: &str, parent: &str, list: &
     })
 }
 
-/// `None` if items changed places, which a merge by key cannot say.
+/// The patch of a keyed list. `None` if items changed places, which a merge by key cannot express.
 fn items_between(
     from: &[Value],
     to: &[Value],
@@ -190,42 +193,43 @@ fn items_between(
         keys.filter_map(|key| Some((key.to_owned(), item.get(key)?.clone())))
             .collect()
     };
+    // For each item of `to`, its index in `from`, or `None` if it is new.
     let sources: Vec<_> = to
         .iter()
         .map(|item| position(from, item, key, second))
         .collect();
-    if !sources.is_sorted_by(|a, b| b.is_none() || (a.is_some() && a < b)) {
+    // A merge keeps the old items in their order, and puts the new ones last.
+    let keeps_order = sources.is_sorted_by(|earlier, later| match (earlier, later) {
+        (Some(earlier), Some(later)) => earlier < later,
+        (None, Some(_)) => false,
+        (_, None) => true,
+    });
+    if !keeps_order {
         return None;
     }
     let mut changes = Vec::new();
-    for (_, gone) in from
-        .iter()
-        .enumerate()
-        .filter(|(index, _)| !sources.contains(&Some(*index)))
-    {
-        changes.push(
-            keys_of(gone)
-                .into_iter()
-                .chain([(DIRECTIVE.to_owned(), "delete".into())])
-                .collect(),
-        );
+    for (index, old) in from.iter().enumerate() {
+        if !sources.contains(&Some(index)) {
+            let mut deletion = keys_of(old);
+            deletion.insert(DIRECTIVE.to_owned(), "delete".into());
+            changes.push(deletion.into());
+        }
     }
     for (new, source) in to.iter().zip(sources) {
         match source.and_then(|index| from.get(index)) {
             Some(old) if old == new => {}
-            Some(old) => changes.push(
-                keys_of(old)
-                    .into_iter()
-                    .chain(between(old.as_object()?, new.as_object()?))
-                    .collect(),
-            ),
+            Some(old) => {
+                let mut change = keys_of(old);
+                change.extend(between(old.as_object()?, new.as_object()?));
+                changes.push(change.into());
+            }
             None => changes.push(new.clone()),
         }
     }
     Some(changes)
 }
 
-/// RFC 6902 says anything, such as a key that is itself named `$patch`.
+/// A JSON patch can express any edit, even that of a key that is itself named `$patch`.
 fn operations(declared: &Value, edited: &Value) -> Value {
     let mut target: Map<_, _> = name_of(declared).collect();
     target.extend(["apiVersion", "kind"].map(|key| (key.to_owned(), declared[key].clone())));

@@ -160,7 +160,8 @@ fn edited(node: Node, deliver: fn(&Node, u32) -> &Node) -> Node {
 fn record_rollout(cluster: &Cluster, name: &str, revision: u32) {
     let number = json!({"metadata": {"annotations": {"deployment.kubernetes.io/revision": revision.to_string()}}});
     let live = cluster.patch_as("kube-controller-manager", &format!("deploy/{name}"), number);
-    let (metadata, spec) = (&live["metadata"], &live["spec"]);
+    let metadata = &live["metadata"];
+    let spec = &live["spec"];
     let owner = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": name, "uid": metadata["uid"], "controller": true});
     cluster.create(&json!({
         "apiVersion": "apps/v1", "kind": "ReplicaSet",
@@ -183,7 +184,7 @@ fn survive(node: Node, before_each_step: impl Fn(&Node)) -> Node {
                 .as_array()
                 .unwrap()
                 .iter()
-                .find(|it| it["name"] == case.name)
+                .find(|object| object["name"] == case.name)
                 .unwrap();
             if listed["edits"] == json!([]) {
                 found.push(format!("{}: status lists no edit", case.name));
@@ -267,8 +268,8 @@ fn a_changed_file_displaces_and_saves_only_the_edits_in_its_way() {
     };
     let wrong: Vec<_> = cases()
         .iter()
-        .filter(|it| outcome(it) != expected(it))
-        .map(|it| (it.name, outcome(it)))
+        .filter(|case| outcome(case) != expected(case))
+        .map(|case| (case.name, outcome(case)))
         .collect();
     assert_eq!(wrong, [], "(case, (is kept, is saved))");
     node.assert_settled();

@@ -20,38 +20,39 @@ pub(crate) fn diff(diff: &Diff) -> Text {
         text.message(2, (BAD, "error: "), &failure.message);
     }
     text.gap();
-    match diff.objects.iter().map(|object| object.edits.len()).sum() {
-        0 if diff.failures.is_empty() => text.line(0, &[(BOLD, "No edits.")]),
-        0 => text.line(
-            0,
-            &[(BOLD, "No edits in the addons that could be compared.")],
-        ),
-        edits => {
-            let addon = [only_or_placeholder(
-                diff.objects.iter().map(|object| &object.addon),
-            )];
-            let (capture, reset) = (
-                command_line("capture", &addon),
-                command_line("reset", &addon),
-            );
-            text.line(
-                0,
-                &[
-                    (BOLD, &count(edits, "edit")),
-                    (PLAIN, ", shown as declared → live."),
-                ],
-            );
-            let hint = match diff
-                .objects
-                .iter()
-                .flat_map(|object| &object.edits)
-                .all(Edit::is_hidden)
-            {
-                true => format!("Keep by putting the values in your file, or drop with `{reset}`."),
-                false => format!("Keep in a drop-in with `{capture}`, or drop with `{reset}`."),
-            };
-            text.line(0, &[(PLAIN, &hint)]);
-        }
-    }
+    summary(&mut text, diff);
     text
+}
+
+/// The number of edits, and how to keep or drop them.
+fn summary(text: &mut Text, diff: &Diff) {
+    let edits: Vec<&Edit> = diff
+        .objects
+        .iter()
+        .flat_map(|object| &object.edits)
+        .collect();
+    if edits.is_empty() {
+        let verdict = if diff.failures.is_empty() {
+            "No edits."
+        } else {
+            "No edits in the addons that could be compared."
+        };
+        text.line(0, &[(BOLD, verdict)]);
+        return;
+    }
+    let number = count(edits.len(), "edit");
+    text.line(
+        0,
+        &[(BOLD, &number), (PLAIN, ", shown as declared → live.")],
+    );
+
+    let addon = only_or_placeholder(diff.objects.iter().map(|object| &object.addon));
+    let capture = command_line("capture", &[&addon]);
+    let reset = command_line("reset", &[&addon]);
+    let hint = if edits.into_iter().all(Edit::is_hidden) {
+        format!("Keep by putting the values in your file, or drop with `{reset}`.")
+    } else {
+        format!("Keep in a drop-in with `{capture}`, or drop with `{reset}`.")
+    };
+    text.line(0, &[(PLAIN, &hint)]);
 }

@@ -62,14 +62,14 @@ pub(super) fn json(report: &impl Serialize) -> io::Result<()> {
 }
 
 pub(super) fn error(message: &str) {
-    complain((BAD, "error: "), message);
+    to_stderr((BAD, "error: "), message);
 }
 
 pub(super) fn warning(message: &str) {
-    complain((WARN, "warning: "), message);
+    to_stderr((WARN, "warning: "), message);
 }
 
-fn complain(label: text::Span, message: &str) {
+fn to_stderr(label: text::Span, message: &str) {
     let mut text = Text::default();
     text.message(0, label, message);
     // There is nowhere left to say that this failed.

@@ -14,14 +14,12 @@ fn plain(text: &Text) -> String {
 }
 
 fn change(from: Value, to: Value) -> String {
-    let (mut text, change) = (
-        Text::default(),
-        FieldChange {
-            path: "a".into(),
-            from: Some(from),
-            to: Some(to),
-        },
-    );
+    let mut text = Text::default();
+    let change = FieldChange {
+        path: "a".into(),
+        from: Some(from),
+        to: Some(to),
+    };
     pairs(&mut text, 0, [Pair::of_change(&change)]);
     plain(&text)
 }
@@ -50,7 +48,8 @@ fn a_diff_shows_line_ends() {
 
 #[test]
 fn nothing_gets_to_the_terminal_unescaped() {
-    let (mut text, hostile) = (Text::default(), "\u{1b}[2J\r\u{9b}\u{202e}\nforged");
+    let mut text = Text::default();
+    let hostile = "\u{1b}[2J\r\u{9b}\u{202e}\nforged";
     text.line(0, &[(PLAIN, hostile)]);
     text.message(0, (PLAIN, "note: "), hostile);
     text.table(0, ["A"], [(PLAIN, [hostile.to_owned()])]);

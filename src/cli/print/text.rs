@@ -33,15 +33,19 @@ impl Text {
     pub(crate) fn message(&mut self, indent: usize, label: Span, message: &str) {
         let mut lines = message.lines();
         self.line(indent, &[label, (PLAIN, lines.next().unwrap_or_default())]);
-        lines.for_each(|line| self.line(indent + label.1.len().max(2), &[(PLAIN, line)]));
+        let label_width = label.1.len().max(2);
+        for line in lines {
+            self.line(indent + label_width, &[(PLAIN, line)]);
+        }
     }
 
     pub(crate) fn block(&mut self, indent: usize, style: Style, text: &str) {
-        text.split_terminator('\n')
-            .for_each(|line| self.line(indent, &[(style, line)]));
+        for line in text.split_terminator('\n') {
+            self.line(indent, &[(style, line)]);
+        }
     }
 
-    /// One empty line, except at the top.
+    /// Adds one empty line, except at the top.
     pub(crate) fn gap(&mut self) {
         if !self.0.is_empty() && !self.0.ends_with("\n\n") {
             self.0.push('\n');
@@ -60,7 +64,8 @@ impl Text {
         header: [&str; COLUMNS],
         rows: impl IntoIterator<Item = (Style, [String; COLUMNS])>,
     ) {
-        let (mut table, mut styles) = (Table::new(), Vec::new());
+        let mut table = Table::new();
+        let mut styles = Vec::new();
         for (style, cells) in [(BOLD, header.map(str::to_owned))].into_iter().chain(rows) {
             table.add_row(cells.map(|cell| visible(&cell)));
             styles.push(style);
@@ -69,10 +74,9 @@ impl Text {
         for column in table.column_iter_mut() {
             column.set_padding((0, 3));
         }
-        table
-            .lines()
-            .zip(styles)
-            .for_each(|(line, style)| self.line(indent, &[(style, line.trim_end())]));
+        for (line, style) in table.lines().zip(styles) {
+            self.line(indent, &[(style, line.trim_end())]);
+        }
     }
 
     pub(super) fn as_str(&self) -> &str {

@@ -39,7 +39,7 @@ pub(super) fn word(variant: impl Serialize) -> String {
         .unwrap_or_default()
 }
 
-/// A field's path without the way down to the pod, which nobody says.
+/// A field's path without the prefix that leads to the pod's spec, which people leave out.
 pub(super) fn short_path(path: &str) -> &str {
     let to_the_pod = [
         "spec.template.spec.",

@@ -1,4 +1,5 @@
-//! The daemon takes an addon by itself when only its content changes. Nothing else may suffer for that.
+//! When an addon changes, the daemon makes an incremental pass whose scope is that addon.
+//! The addons outside the scope must still get all that a full pass would give them.
 
 use std::fs::{self, File};
 use std::time::{Duration, Instant};
