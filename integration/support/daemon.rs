@@ -8,7 +8,8 @@ use std::process::Command;
 
 use nix::sys::signal::Signal;
 
-use super::{Process, eventually};
+use super::process::Process;
+use super::wait::eventually;
 
 /// The daemon is killed when this is dropped. If the test is failing, its log is printed.
 pub(crate) struct Daemon(Process);

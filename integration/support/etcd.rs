@@ -8,7 +8,8 @@ use base64::prelude::*;
 use serde_json::{Value, json};
 
 use super::api::Api;
-use super::{Process, eventually, free_port, tool, words};
+use super::process::{Process, free_port, tool, words};
+use super::wait::eventually;
 
 /// Keys and values, both in base64 as etcd's JSON gateway has them.
 pub(super) type Keys = BTreeMap<String, String>;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use base64::prelude::*;
 
-use super::{run, scratch, tool, words};
+use super::process::{run, scratch, tool, words};
 
 /// Paths of PEM files.
 pub(crate) struct Pki {
