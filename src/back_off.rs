@@ -1,6 +1,5 @@
 //! How long to wait before trying something again.
 
-use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 /// Delays that double from `first` until they reach `longest`.
@@ -18,8 +17,7 @@ impl BackOff {
     pub(crate) fn delay(self, attempt: u32) -> Duration {
         let doubled = self.first.saturating_mul(2_u32.saturating_pow(attempt));
         let full = doubled.min(self.longest);
-        let thousandths = RandomState::new().hash_one(attempt) % 250;
-        full - full / 1000 * thousandths as u32
+        full - full / 1000 * fastrand::u32(..250)
     }
 }
 

@@ -1,11 +1,17 @@
 //! Serves `GET /metrics`, also while the engine is busy.
 
-use std::io;
+use std::fmt;
+use std::future::ready;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Method, Request, Response, StatusCode};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -15,7 +21,8 @@ use tracing::{info, warn};
 use super::metrics::{self, Reading};
 
 const MAX_CONNECTIONS: usize = 16;
-const MAX_REQUEST_BYTES: u64 = 16 << 10;
+const MAX_REQUEST_BYTES: usize = 16 << 10;
+const TEXT_FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
 const SCRAPE_DEADLINE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(2);
 
@@ -23,18 +30,20 @@ const RETRY: Duration = Duration::from_secs(2);
 pub(super) struct MetricsServer {
     reading: watch::Sender<Arc<Reading>>,
     address: Option<SocketAddr>,
-    /// Ends its task when it is dropped.
+    /// Holds at most one task, which ends when the set is dropped.
     listener: JoinSet<()>,
 }
 
 impl MetricsServer {
     pub(super) fn listen(&mut self, address: Option<SocketAddr>) {
-        if address != self.address {
-            self.address = address;
-            self.listener = address
-                .map(|address| serve(address, self.reading.subscribe()))
-                .into_iter()
-                .collect();
+        if address == self.address {
+            return;
+        }
+        self.address = address;
+        self.listener = JoinSet::new();
+        if let Some(address) = address {
+            self.listener
+                .spawn(serve(address, self.reading.subscribe()));
         }
     }
 
@@ -50,7 +59,9 @@ async fn serve(address: SocketAddr, reading: watch::Receiver<Arc<Reading>>) {
         tokio::select! {
             Some(_) = scrapes.join_next() => {}
             accepted = listener.accept(), if scrapes.len() < MAX_CONNECTIONS => match accepted {
-                Ok((stream, _)) => drop(scrapes.spawn(timeout(SCRAPE_DEADLINE, scrape(stream, reading.clone())))),
+                Ok((stream, _)) => {
+                    scrapes.spawn(timeout(SCRAPE_DEADLINE, scrape(stream, reading.clone())));
+                }
                 Err(_) => sleep(RETRY).await,
             }
         }
@@ -79,28 +90,29 @@ async fn bind(address: SocketAddr) -> TcpListener {
     }
 }
 
-async fn scrape(mut stream: TcpStream, reading: watch::Receiver<Arc<Reading>>) -> io::Result<()> {
-    let mut lines = BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).lines();
-    let request = lines.next_line().await?.unwrap_or_default();
-    // Closing with headers unread would reset the connection under the answer.
-    while lines
-        .next_line()
-        .await?
-        .is_some_and(|header| !header.is_empty())
-    {}
+/// Answers one request and closes the connection, so that idle clients cannot use up [`MAX_CONNECTIONS`].
+async fn scrape(stream: TcpStream, reading: watch::Receiver<Arc<Reading>>) -> hyper::Result<()> {
+    let service = service_fn(move |request| ready(respond(&request, reading.borrow().clone())));
+    http1::Builder::new()
+        .keep_alive(false)
+        .half_close(true)
+        .max_buf_size(MAX_REQUEST_BYTES)
+        .serve_connection(TokioIo::new(stream), service)
+        .await
+}
 
-    let (status, body) = if request.split([' ', '?']).take(2).eq(["GET", "/metrics"]) {
-        (
-            "200 OK",
-            metrics::text(reading.borrow().clone()).map_err(io::Error::other)?,
-        )
+fn respond(
+    request: &Request<Incoming>,
+    reading: Arc<Reading>,
+) -> Result<Response<String>, fmt::Error> {
+    let mut response = Response::default();
+    if request.method() == Method::GET && request.uri().path() == "/metrics" {
+        *response.body_mut() = metrics::text(reading)?;
     } else {
-        ("404 Not Found", "The metrics are at /metrics.\n".to_owned())
-    };
-    let head = format!(
-        "HTTP/1.1 {status}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n\
-         Content-Length: {}\r\nConnection: close\r\n\r\n",
-        body.len()
-    );
-    stream.write_all((head + &body).as_bytes()).await
+        *response.status_mut() = StatusCode::NOT_FOUND;
+        *response.body_mut() = "The metrics are at /metrics.\n".to_owned();
+    }
+    let format = HeaderValue::from_static(TEXT_FORMAT);
+    response.headers_mut().insert(CONTENT_TYPE, format);
+    Ok(response)
 }
