@@ -21,6 +21,7 @@ mod plan;
 mod protocol;
 mod reconcile;
 mod record;
+mod render;
 mod report;
 mod settings;
 mod source;

@@ -1,5 +1,8 @@
 //! What a command asks, and what it is told.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::model::Facts;
@@ -26,6 +29,10 @@ pub(crate) enum Request {
     },
     /// Answered with the stored or default facts when the cluster is away.
     Facts,
+    /// Answered with the addon that has each of these objects in its inventory.
+    Owners {
+        objects: Vec<ObjectId>,
+    },
     /// Answered with a [`Plan`]. Without `write` it changes nothing.
     Change {
         operation: Operation,
@@ -83,6 +90,7 @@ pub(crate) enum Reply {
     Captured(Captured),
     History(History),
     Facts(Facts),
+    Owners(BTreeMap<ObjectId, Arc<str>>),
     Plan(Plan),
 }
 

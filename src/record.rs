@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::object::{Hash, ObjectId};
 use crate::peers::Claims;
-use crate::report::{AddonStatus, Health, SourceKind, State};
+use crate::report::{AddonStatus, Health, ObjectStatus, SourceKind, State};
+
+/// How many characters of a message a condition holds.
+pub(crate) const LONGEST_MESSAGE: usize = 1024;
 
 /// By addon name.
 pub(crate) type Records = BTreeMap<Arc<str>, Arc<Record>>;
@@ -60,6 +63,40 @@ pub(crate) struct Entry {
     /// It comes from an encrypted file.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) sealed: bool,
+    /// Its last write failed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) failed: bool,
+    /// For a Job, how each of its contents has run, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) runs: Vec<JobRun>,
+}
+
+/// The last run of a Job with one content. It outlives the Job, which its TTL may remove.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct JobRun {
+    pub(crate) hash: Hash,
+    /// Counts the runs of this content, so that nodes can tell which of two entries is newer.
+    pub(crate) attempt: u32,
+    pub(crate) uid: Box<str>,
+    pub(crate) outcome: JobOutcome,
+    /// Why the Job failed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) message: String,
+    /// When a failed Job's TTL removes it, in RFC 3339.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) expires: Option<String>,
+}
+
+/// In the order in which one run goes through them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum JobOutcome {
+    Started,
+    Succeeded,
+    Failed,
+    /// It failed, and a person has deleted it to have it run again.
+    RunAgain,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -73,6 +110,10 @@ pub(crate) struct Condition {
 }
 
 impl Record {
+    pub(crate) fn id(&self) -> ObjectId {
+        ObjectId::new("manifestd.io", "Addon", "", &self.metadata.name)
+    }
+
     /// Whether a node other than `node` has the addon.
     pub(crate) fn is_shared(&self, node: &str) -> bool {
         self.spec.claims.others(node).next().is_some()
@@ -123,27 +164,16 @@ impl RecordStatus {
                 r#type: kind.into(),
                 status: value.into(),
                 reason: reason.into(),
-                message: message.chars().take(1024).collect(),
+                message: message.chars().take(LONGEST_MESSAGE).collect(),
                 last_transition_time: before.map_or(now, |it| &it.last_transition_time).into(),
             }
         };
-        // Names only: the reasons change from moment to moment, and each change would be a write.
-        let unready = status
-            .objects
-            .iter()
-            .filter(|it| it.health == Health::Unhealthy);
-        let unready = match unready
-            .map(|it| it.object.to_string())
-            .collect::<Vec<_>>()
-            .join(", ")
-        {
-            _ if status.health != Health::Unhealthy => String::new(),
-            names if names.is_empty() => status.message.clone(),
-            names => format!(
-                "not ready: {names}; `manifestd status {}` says why",
-                status.name
-            ),
-        };
+        let mut unready = status.lasting_trouble();
+        let lacks_cause =
+            |object: &ObjectStatus| object.health == Health::Unhealthy && object.cause.is_none();
+        if !unready.is_empty() && status.objects.iter().any(lacks_cause) {
+            unready += &format!("; `manifestd status {}` says why", status.name);
+        }
         let unapplied = if status.state == State::Applied {
             ""
         } else {

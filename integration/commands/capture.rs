@@ -131,9 +131,10 @@ fn content(mut object: Value) -> Value {
 
 #[test]
 fn every_edit_of_the_matrix_is_captured_and_moves_to_a_second_cluster() {
-    let (secrets, cases): (Vec<_>, Vec<_>) = matrix::cases()
+    // A Secret's values are never written out, and a restart is no lasting wish.
+    let (uncaptured, cases): (Vec<_>, Vec<_>) = matrix::cases()
         .into_iter()
-        .partition(|case| case.object().starts_with("Secret/"));
+        .partition(|case| case.object().starts_with("Secret/") || case.name == "rollout-restart");
     let contents = |node: &Node| {
         cases
             .iter()
@@ -147,31 +148,36 @@ fn every_edit_of_the_matrix_is_captured_and_moves_to_a_second_cluster() {
             .collect();
         assert!(faults.is_empty(), "{}", faults.join("\n"));
     };
-    let edited_objects = |node: &Node| -> Vec<Value> {
-        items(&node.json("diff")["objects"])
+    let edited_objects = |node: &Node| -> Vec<String> {
+        let diff = node.json("diff");
+        let objects = items(&diff["objects"]);
+        let mut names: Vec<String> = objects
             .iter()
-            .map(|object| object["name"].clone())
-            .collect()
+            .map(|object| object["name"].as_str().unwrap().into())
+            .collect();
+        names.sort();
+        names
     };
 
     let first = matrix::edited_node();
     let edited = contents(&first);
-    assert_eq!(edited_objects(&first).len(), cases.len() + secrets.len());
+    assert_eq!(edited_objects(&first).len(), cases.len() + uncaptured.len());
     first
         .run(&format!("capture {}", matrix::ADDON))
         .ok()
         .says("not captured");
-    let secrets: Vec<_> = secrets.iter().map(|case| case.name).collect();
+    let mut uncaptured: Vec<_> = uncaptured.iter().map(|case| case.name).collect();
+    uncaptured.sort();
     assert_eq!(
         edited_objects(&first),
-        secrets,
+        uncaptured,
         "{}",
         first.run("diff").stdout
     );
     first.apply();
     assert_eq!(
         edited_objects(&first),
-        secrets,
+        uncaptured,
         "{}",
         first.run("diff").stdout
     );

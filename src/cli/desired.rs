@@ -1,20 +1,23 @@
-//! The objects that the files and bundles declare, worked out here, with or without a cluster.
+//! The objects that the files and bundles declare, with or without a cluster. The planner says who
+//! owns an object that two addons declare.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Context, Error, Exit, print};
-use crate::model::{Facts, Input, Inputs, Rendered};
-use crate::object::{Manifest, ObjectId, Problem};
+use super::context::{Context, Error, Exit};
+use super::print;
+use crate::model::{Addon, Addons, Discovery, Facts, Input, Inputs, Memory, Standing};
+use crate::object::{ObjectId, Problem};
 use crate::protocol::{self, Reply, Request};
-use crate::source::{self, Source};
+use crate::source::Source;
+use crate::{plan, render};
 
-/// Which addons to take, of those that the command line does not name.
+/// Which addons to take, when the command line names none.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Unnamed {
-    /// Not the skipped or disabled ones.
+    /// Those that are neither skipped nor disabled.
     InUse,
     All,
 }
@@ -23,97 +26,59 @@ pub(super) enum Unnamed {
 pub(super) struct Desired {
     /// Each addon's objects, with the namespaces that they get in a cluster.
     pub(super) addons: BTreeMap<String, Vec<Value>>,
+    pub(super) warnings: Vec<String>,
     pub(super) problems: Vec<Problem>,
 }
 
 impl Desired {
-    /// Of the addons `names`, or without any, of those that `unnamed` says.
+    /// Reads the addons that are named, or without any names those that `unnamed` says.
     pub(super) fn read(
         context: &Context,
-        names: &[String],
+        typed: &[String],
         unnamed: Unnamed,
     ) -> Result<Self, Error> {
-        let settings = &context.settings;
-        let inputs = Source::scan(settings);
-        let mut desired = Self::default();
-        // A bundled addon may be called by its file name, as its drop-ins and its marker do.
-        let resolve = |name: &String| match name.strip_suffix(".yaml") {
-            Some(stem) if !inputs.addons.contains_key(name) && inputs.addons.contains_key(stem) => {
-                stem.to_owned()
-            }
-            _ => name.clone(),
+        let inputs = Source::scan(&context.settings);
+        let names: Vec<&str> = typed.iter().map(|name| addon_name(name, &inputs)).collect();
+        let mut desired = Self {
+            problems: hiding_problems(&names, &inputs)?,
+            ..Self::default()
         };
-        let names: Vec<_> = names.iter().map(resolve).collect();
-        let unknown = names.iter().find(|name| !inputs.addons.contains_key(*name));
-        if names.is_empty() || unknown.is_some() {
-            let unlisted = inputs.unlisted.iter().map(|(_, problem)| problem);
-            desired
-                .problems
-                .extend(unlisted.chain(&inputs.catalogue_problem).cloned());
-        }
-        if let Some(name) = unknown.filter(|_| desired.problems.is_empty()) {
-            let known = inputs.addons.keys().cloned().collect();
-            return Err(protocol::Error::UnknownAddon {
-                name: name.clone(),
-                known,
-            }
-            .into());
-        }
-        let scopes = Scopes::declared_in(&inputs);
-        let mut owners = BTreeMap::new();
-        for (name, object) in file_objects(&inputs) {
-            owners.entry(scopes.identify(object)).or_insert(name);
-        }
-        let facts = std::cell::LazyCell::new(|| cluster_facts(context));
-        for (name, input) in inputs
-            .addons
-            .iter()
-            .filter(|(name, _)| names.is_empty() || names.contains(name))
-        {
-            let only_in_use = names.is_empty() && unnamed == Unnamed::InUse;
-            let rendered = match input {
-                _ if only_in_use && inputs.skips.marker(name).is_some() => continue,
-                Input::Bundle { bundle, .. }
-                    if only_in_use && bundle.enabled(settings, &facts).is_err() =>
-                {
-                    continue;
-                }
-                Input::Bundle { bundle, .. } if names.is_empty() && !bundle.suits(&facts) => {
-                    continue;
-                }
-                Input::Bundle { bundle, drop_ins } => {
-                    source::render_bundle(bundle, drop_ins, settings, &facts).map(Arc::new)
-                }
-                Input::File(rendered) => Ok(Arc::clone(rendered)),
-                Input::Unknown(unknown) => Err(unknown.problems.clone()),
-            };
-            match rendered {
-                Ok(rendered) => desired.add(name, &rendered, &scopes, &owners),
-                Err(problems) => desired.problems.extend(problems),
-            }
+
+        let is_taken = |addon: &Addon| match unnamed {
+            _ if !names.is_empty() => names.contains(&&*addon.name),
+            Unnamed::All => !matches!(addon.standing, Standing::Retired(_)),
+            Unnamed::InUse => !addon.is_dropped() && inputs.skips.marker(&addon.name).is_none(),
+        };
+        // Only a bundle needs the facts of the cluster.
+        let is_bundle =
+            |name: &&str| matches!(inputs.addons.get(*name), Some(Input::Bundle { .. }));
+        let facts =
+            (names.is_empty() || names.iter().any(is_bundle)).then(|| cluster_facts(context));
+        let mut addons = render::declared(&inputs, &context.settings, facts.as_ref(), is_taken);
+        assign_owners(&mut addons, context);
+        for addon in addons.values().filter(|addon| is_taken(addon)) {
+            desired.add(addon, &addons);
         }
         Ok(desired)
     }
 
-    /// A file takes an object from a bundle, and the first file from a later one.
-    fn add(
-        &mut self,
-        name: &str,
-        rendered: &Rendered,
-        scopes: &Scopes,
-        owners: &BTreeMap<ObjectId, &str>,
-    ) {
-        let own = |object: &Manifest| {
-            let id = scopes.identify(object);
-            owners
-                .get(&id)
-                .is_none_or(|owner| *owner == name)
-                .then(|| with_namespace(object.value(), id.namespace()))
+    fn add(&mut self, addon: &Addon, all: &Addons) {
+        if let Standing::Unknown(unknown) = &addon.standing {
+            return self.problems.extend(unknown.problems.iter().cloned());
+        }
+        // A bundled addon that is off is shown as it would be if it were on in place of its rival.
+        let has_lost = |owner: &Arc<str>| {
+            !addon.is_dropped() || all.get(owner).is_some_and(|owner| owner.origin.is_file())
         };
-        self.addons.insert(
-            name.into(),
-            rendered.objects.iter().filter_map(own).collect(),
-        );
+        let own = addon
+            .objects()
+            .filter(|(slot, _)| !slot.lost_to.as_ref().is_some_and(has_lost));
+        let objects =
+            own.map(|(slot, manifest)| with_namespace(manifest.value(), slot.id.namespace()));
+        self.addons
+            .insert(addon.name.to_string(), objects.collect());
+        self.warnings
+            .extend(addon.rendered.warnings.iter().cloned());
     }
 
     pub(super) fn objects(&self) -> impl Iterator<Item = &Value> {
@@ -122,10 +87,62 @@ impl Desired {
 
     /// Tells of the addons that are missing from the output.
     pub(super) fn report_problems(&self) -> Exit {
-        self.problems
-            .iter()
-            .for_each(|problem| print::error(&problem.to_string()));
+        for problem in &self.problems {
+            print::error(&problem.to_string());
+        }
         Exit::attention_if(!self.problems.is_empty())
+    }
+}
+
+/// A bundled addon may be called by its file name, as its drop-ins and its marker do.
+fn addon_name<'a>(typed: &'a str, inputs: &Inputs) -> &'a str {
+    match typed.strip_suffix(".yaml") {
+        Some(stem) if !inputs.addons.contains_key(typed) && inputs.addons.contains_key(stem) => {
+            stem
+        }
+        _ => typed,
+    }
+}
+
+/// The faults that may hide an addon that was asked for. A name that no fault explains is an error.
+fn hiding_problems(names: &[&str], inputs: &Inputs) -> Result<Vec<Problem>, protocol::Error> {
+    let unlisted = inputs.unlisted.iter().map(|(_, problem)| problem);
+    let problems: Vec<Problem> = unlisted.chain(&inputs.catalogue_problem).cloned().collect();
+    match names
+        .iter()
+        .find(|name| !inputs.addons.contains_key(**name))
+    {
+        Some(name) if problems.is_empty() => {
+            let known = inputs.addons.keys().cloned().collect();
+            Err(protocol::Error::UnknownAddon {
+                name: name.to_string(),
+                known,
+            })
+        }
+        None if !names.is_empty() => Ok(Vec::new()),
+        _ => Ok(problems),
+    }
+}
+
+fn assign_owners(addons: &mut Addons, context: &Context) {
+    let no_discovery = Discovery::default();
+    let defined_kinds = plan::defined_kinds(addons, &no_discovery);
+    plan::place(addons, &no_discovery, &defined_kinds, &Memory::default());
+    plan::assign(addons, |_| None, |_, _| false);
+
+    // An object that two addons declare stays with the one that has it.
+    let slots = addons
+        .values()
+        .filter(|addon| !addon.is_dropped())
+        .flat_map(|addon| &addon.slots);
+    let objects: Vec<ObjectId> = slots
+        .filter(|slot| slot.lost_to.is_some())
+        .map(|slot| slot.id.clone())
+        .collect();
+    if !objects.is_empty()
+        && let Ok(Reply::Owners(owners)) = context.call(Request::Owners { objects })
+    {
+        plan::assign(addons, |id| owners.get(id).cloned(), |_, _| false);
     }
 }
 
@@ -136,17 +153,6 @@ fn cluster_facts(context: &Context) -> Facts {
     }
 }
 
-fn file_objects(inputs: &Inputs) -> impl Iterator<Item = (&str, &Manifest)> {
-    inputs.addons.iter().flat_map(|(name, input)| {
-        let objects = if let Input::File(rendered) = input {
-            rendered.objects.as_slice()
-        } else {
-            &[]
-        };
-        objects.iter().map(move |object| (name.as_str(), object))
-    })
-}
-
 fn with_namespace(mut object: Value, namespace: &str) -> Value {
     if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
         match namespace {
@@ -155,35 +161,4 @@ fn with_namespace(mut object: Value, namespace: &str) -> Value {
         };
     }
     object
-}
-
-/// Whether each custom kind that the files define is namespaced, by `group/kind`.
-struct Scopes(BTreeMap<String, bool>);
-
-impl Scopes {
-    fn declared_in(inputs: &Inputs) -> Self {
-        let definitions = file_objects(inputs).filter(|(_, object)| object.id.is_definition());
-        let scope = |(_, definition): (_, &Manifest)| {
-            let spec = &definition.value()["spec"];
-            Some((
-                format!(
-                    "{}/{}",
-                    spec["group"].as_str()?,
-                    spec["names"]["kind"].as_str()?
-                ),
-                spec["scope"] != "Cluster",
-            ))
-        };
-        Self(definitions.filter_map(scope).collect())
-    }
-
-    /// An object of a kind that only the cluster knows stays as it is written.
-    fn identify(&self, object: &Manifest) -> ObjectId {
-        let (id, group) = (&object.id, object.id.group());
-        match self.0.get(id.group_kind()) {
-            Some(namespaced) => id.scoped(*namespaced),
-            None if group.ends_with(".k8s.io") || !group.contains('.') => id.scoped_offline(),
-            None => id.clone(),
-        }
-    }
 }

@@ -5,8 +5,6 @@ use serde_json::json;
 use super::context::{Context, Outcome};
 use super::desired::{Desired, Unnamed};
 use super::print::{self, Format};
-use crate::model::Input;
-use crate::source::Source;
 use crate::yaml;
 
 const EXAMPLES: &str = "\
@@ -40,20 +38,10 @@ impl Args {
             });
             print::data(&documents.collect::<String>())?;
         }
-        print_warnings(context, &desired);
-        Ok(desired.report_problems())
-    }
-}
-
-/// Says, among other things, which Helm hooks are missing from the output.
-fn print_warnings(context: &Context, desired: &Desired) {
-    for (name, input) in &Source::scan(&context.settings).addons {
-        if let Input::File(rendered) = input
-            && desired.addons.contains_key(name)
-        {
-            for warning in &rendered.warnings {
-                print::warning(warning);
-            }
+        // These say, among other things, which Helm hooks are missing from the output.
+        for warning in &desired.warnings {
+            print::warning(warning);
         }
+        Ok(desired.report_problems())
     }
 }

@@ -108,6 +108,7 @@ impl Args {
 /// Whoever names an addon wants that very content running. Otherwise what is left alone on purpose holds nothing up.
 fn is_ready(addon: &AddonStatus, named: bool) -> bool {
     match addon.state {
+        State::Skipped if addon.held_back => false,
         State::Applied => addon.health == Health::Healthy,
         State::Pending | State::Failed => false,
         State::Held => !named && addon.health == Health::Healthy,

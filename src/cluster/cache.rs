@@ -9,8 +9,6 @@ pub(super) struct Cache<T> {
     entries: HashMap<ObjectId, Entry<T>>,
     /// The resource version that the list and the watch have reached.
     pub(super) version: String,
-    /// How many changes have been noted in all.
-    pub(super) changes: u64,
     /// The objects whose changes the feed's owner has not taken yet.
     pub(super) changed: HashSet<ObjectId>,
 }
@@ -25,7 +23,6 @@ impl<T: PartialEq> Cache<T> {
         Self {
             entries: HashMap::new(),
             version: String::new(),
-            changes: 0,
             changed: HashSet::new(),
         }
     }
@@ -54,7 +51,6 @@ impl<T: PartialEq> Cache<T> {
     }
 
     pub(super) fn note_change(&mut self, id: ObjectId) {
-        self.changes += 1;
         self.changed.insert(id);
     }
 

@@ -1,13 +1,13 @@
-//! Which kinds a cluster serves, and where.
+//! Asks a cluster which kinds it serves, and knows their URLs.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
 use futures::future::{join_all, try_join};
 use serde::Deserialize;
 
 use super::client::{Cluster, Request, escape};
 use super::error::Error;
+use crate::model::{Discovery, Resource, group_of};
 use crate::object::ObjectId;
 
 /// One request for all groups, which an unavailable APIService cannot hold up.
@@ -17,69 +17,7 @@ const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGrou
 /// An aggregated API that takes longer than this to list its kinds counts as unavailable.
 const ANSWER_DEADLINE: std::time::Duration = std::time::Duration::from_secs(2);
 
-/// A kind in one API version.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Resource {
-    pub(crate) api_version: String,
-    pub(crate) kind: String,
-    pub(crate) plural: String,
-    pub(crate) namespaced: bool,
-    short_names: Vec<String>,
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Discovery {
-    /// The versions of each `group/kind`, with the preferred one first.
-    kinds: BTreeMap<String, Vec<Arc<Resource>>>,
-    /// Groups that did not answer. Their kinds are unknown, not gone.
-    stale: BTreeSet<String>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum Serving {
-    Served(Arc<Resource>),
-    Unavailable,
-    /// Holds the other API versions in which the kind is served.
-    NotServed(Vec<String>),
-}
-
 impl Resource {
-    pub(crate) fn new(api_version: &str, kind: &str, plural: &str, namespaced: bool) -> Self {
-        Self {
-            api_version: api_version.into(),
-            kind: kind.into(),
-            plural: plural.into(),
-            namespaced,
-            short_names: Vec::new(),
-        }
-    }
-
-    pub(crate) fn definitions() -> Self {
-        Self::new(
-            "apiextensions.k8s.io/v1",
-            "CustomResourceDefinition",
-            "customresourcedefinitions",
-            false,
-        )
-    }
-
-    pub(crate) fn storage_classes() -> Self {
-        Self::new("storage.k8s.io/v1", "StorageClass", "storageclasses", false)
-    }
-
-    /// Whether kubectl would take `typed` for this kind.
-    pub(crate) fn is_called(&self, typed: &str) -> bool {
-        let typed = typed.split('.').next().unwrap_or_default();
-        [&self.kind, &self.plural]
-            .into_iter()
-            .chain(&self.short_names)
-            .any(|name| name.eq_ignore_ascii_case(typed))
-    }
-
-    pub(crate) fn group(&self) -> &str {
-        group_of(&self.api_version)
-    }
-
     /// The collection in `namespace`, or in all of them if that is empty.
     pub(super) fn collection_url(&self, namespace: &str) -> String {
         match namespace {
@@ -110,65 +48,13 @@ pub(super) fn api_url(api_version: &str) -> String {
     }
 }
 
-/// The core group's name is empty.
-fn group_of(api_version: &str) -> &str {
-    api_version.split_once('/').unwrap_or_default().0
-}
-
 impl Discovery {
-    /// Whether the object's kind is served in `api_version`. `None` stands for the preferred version.
-    pub(crate) fn serving(&self, id: &ObjectId, api_version: Option<&str>) -> Serving {
-        let versions = self
-            .kinds
-            .get(id.group_kind())
-            .map(Vec::as_slice)
-            .unwrap_or_default();
-        match versions
-            .iter()
-            .find(|resource| api_version.is_none_or(|wanted| resource.api_version == wanted))
-        {
-            Some(resource) => Serving::Served(Arc::clone(resource)),
-            None if self.stale.contains(id.group()) => Serving::Unavailable,
-            None => Serving::NotServed(
-                versions
-                    .iter()
-                    .map(|resource| resource.api_version.clone())
-                    .collect(),
-            ),
-        }
-    }
-
-    pub(crate) fn preferred(&self, group_kind: &str) -> Option<&Arc<Resource>> {
-        self.kinds.get(group_kind)?.first()
-    }
-
-    /// Whether the CRD named `plural.group` is established.
-    pub(crate) fn serves_definition(&self, name: &str) -> bool {
-        let (plural, group) = name.split_once('.').unwrap_or_default();
-        self.kinds
-            .values()
-            .flatten()
-            .any(|resource| resource.plural == plural && resource.group() == group)
-    }
-
-    /// Whether `id` is a CRD that is not established.
-    pub(crate) fn awaits(&self, id: &ObjectId) -> bool {
-        id.is_definition() && !self.serves_definition(id.name())
-    }
-
     fn add_all(&mut self, api_version: &str, entries: &[Entry]) {
         for entry in entries {
             if let Some(resource) = entry.resource(api_version) {
                 self.add(resource);
             }
         }
-    }
-
-    fn add(&mut self, resource: Resource) {
-        self.kinds
-            .entry(format!("{}/{}", resource.group(), resource.kind))
-            .or_default()
-            .push(resource.into());
     }
 }
 
@@ -206,6 +92,7 @@ struct Entry {
     kind: String,
     namespaced: bool,
     short_names: Vec<String>,
+    verbs: Vec<String>,
 }
 
 impl Entry {
@@ -222,6 +109,9 @@ impl Entry {
         let namespaced = self.namespaced || self.scope == "Namespaced";
         Some(Resource {
             short_names: self.short_names.clone(),
+            is_deletable: ["list", "delete"]
+                .iter()
+                .all(|verb| self.verbs.iter().any(|served| served == verb)),
             ..Resource::new(api_version, kind, &self.resource, namespaced)
         })
     }

@@ -122,6 +122,16 @@ impl Error {
         matches!(self, Self::Refused { code: 404, details, .. } if details["kind"] == "namespaces")
     }
 
+    /// The server does not know the URL, and so does not serve the kind.
+    pub(crate) fn is_unknown_resource(&self) -> bool {
+        matches!(self, Self::Refused { code: 404, details, .. } if details["name"].is_null())
+    }
+
+    /// The server could not reach a webhook.
+    pub(crate) fn is_from_webhook(&self) -> bool {
+        matches!(self, Self::Refused { message, .. } if message.contains("failed calling webhook"))
+    }
+
     pub(crate) fn is_namespace_terminating(&self) -> bool {
         self.code() == Some(403)
             && self

@@ -10,8 +10,8 @@ use super::cache::Cache;
 use super::client::Cluster;
 use super::error::Error;
 use super::list::Query;
-use super::watch::{Signal, Watcher, lock, parse_version, version_of};
-use crate::object::ObjectId;
+use super::watch::{Signal, Watcher, lock, parse_version};
+use crate::object::{self, ObjectId};
 
 pub(crate) struct Feed<T> {
     cache: Arc<Mutex<Cache<T>>>,
@@ -29,7 +29,11 @@ impl<T: PartialEq + Send + Sync + 'static> Feed<T> {
         let mut cache = Cache::new();
         let found = |object: Value| {
             let id = query.id(&object);
-            cache.put(&id, version_of(&object), Arc::new(project(&id, &object)));
+            cache.put(
+                &id,
+                object::resource_version(&object),
+                Arc::new(project(&id, &object)),
+            );
         };
         cache.version = cluster.list(&query, found).await?;
         let cache = Arc::new(Mutex::new(cache));
@@ -69,11 +73,6 @@ impl<T: PartialEq + Send + Sync + 'static> Feed<T> {
     /// Returns the objects that the watch has changed or removed since the last call.
     pub(crate) fn take_changed(&self) -> HashSet<ObjectId> {
         std::mem::take(&mut lock(&self.cache).changed)
-    }
-
-    /// Counts all the changes that the watch has made.
-    pub(crate) fn changes(&self) -> u64 {
-        lock(&self.cache).changes
     }
 
     /// Stores the response to one of our own requests, unless the watch has already passed it.

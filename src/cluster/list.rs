@@ -7,8 +7,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::client::{Cluster, JSON, Request, escape};
-use super::discovery::Resource;
 use super::error::Error;
+use crate::model::Resource;
 use crate::object::ObjectId;
 
 const METADATA_LIST: &str =
@@ -65,7 +65,7 @@ impl Query {
         url
     }
 
-    pub(super) fn id(&self, object: &Value) -> ObjectId {
+    pub(crate) fn id(&self, object: &Value) -> ObjectId {
         let namespace = object["metadata"]["namespace"].as_str().unwrap_or_default();
         let name = object["metadata"]["name"].as_str().unwrap_or_default();
         ObjectId::new(self.resource.group(), &self.resource.kind, namespace, name)

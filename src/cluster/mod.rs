@@ -17,11 +17,10 @@ mod transport;
 mod watch;
 
 pub(crate) use client::Cluster;
-pub(crate) use discovery::{Discovery, Resource, Serving};
 pub(crate) use error::Error;
 pub(crate) use feed::Feed;
 pub(crate) use list::Query;
 pub(crate) use objects::Run;
 pub(crate) use records::Event;
 pub(crate) use schemas::Schemas;
-pub(crate) use watch::{Signal, version_of};
+pub(crate) use watch::Signal;

@@ -5,8 +5,8 @@ use http::Method;
 use serde_json::{Value, json};
 
 use super::client::{Cluster, JSON, Request, escape};
-use super::discovery::Resource;
 use super::error::Error;
+use crate::model::Resource;
 use crate::object::ObjectId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,18 @@ impl Cluster {
         match self.send(Request::get(resource.url(id))).await {
             Err(error) if error.code() == Some(404) => Ok(None),
             answer => answer.map(Some),
+        }
+    }
+
+    /// `Null` if the object does not exist.
+    pub(crate) async fn get_value(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+    ) -> Result<Value, Error> {
+        match self.get(resource, id).await? {
+            Some(json) => Ok(serde_json::from_slice(&json)?),
+            None => Ok(Value::Null),
         }
     }
 

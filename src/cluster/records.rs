@@ -6,10 +6,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::client::{Cluster, Request};
-use super::discovery::Resource;
 use super::error::Error;
 use super::objects::Run;
 use crate::back_off::BackOff;
+use crate::model::Resource;
 use crate::object::{MANAGER, ObjectId};
 use crate::record::Record;
 
@@ -40,12 +40,6 @@ pub(crate) struct Event {
 impl Resource {
     pub(crate) fn records() -> Self {
         Self::new("manifestd.io/v1", "Addon", "addons", false)
-    }
-}
-
-impl Record {
-    pub(crate) fn id(&self) -> ObjectId {
-        ObjectId::new("manifestd.io", "Addon", "", &self.metadata.name)
     }
 }
 

@@ -4,9 +4,9 @@ use bytes::Bytes;
 use http::Method;
 
 use super::client::{Cluster, JSON, Request};
-use super::discovery::Resource;
 use super::error::Error;
 use super::objects::Run;
+use crate::model::Resource;
 use crate::object::{MANAGER, ObjectId};
 
 impl Cluster {

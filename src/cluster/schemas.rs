@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::OnceCell;
 
 use super::client::{Cluster, Request};
-use super::discovery::{Resource, api_url};
+use super::discovery::api_url;
 use super::error::Error;
+use crate::model::Resource;
 use crate::object::{ObjectId, OpenApi, Schema, is_built_in};
 
 #[derive(Default)]

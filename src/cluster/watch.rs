@@ -16,7 +16,7 @@ use super::client::{Cluster, DEADLINE, JSON, Request, escape};
 use super::error::Error;
 use super::list::Query;
 use crate::back_off::BackOff;
-use crate::object::ObjectId;
+use crate::object::{ObjectId, resource_version};
 
 const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -135,7 +135,7 @@ impl<T: PartialEq, P: Fn(&ObjectId, &Value) -> T> Watcher<T, P> {
         let object = &event.object;
         match event.r#type {
             EventType::Added | EventType::Modified => self.put(object),
-            EventType::Deleted => self.remove(self.query.id(object), version_of(object)),
+            EventType::Deleted => self.remove(self.query.id(object), resource_version(object)),
             EventType::Bookmark => {}
             EventType::Error => return Err(Error::from_status(object)),
         }
@@ -170,7 +170,7 @@ impl<T: PartialEq, P: Fn(&ObjectId, &Value) -> T> Watcher<T, P> {
         let id = self.query.id(object);
         let item = Arc::new((self.project)(&id, object));
         let mut cache = lock(&self.cache);
-        if cache.put(&id, version_of(object), item) {
+        if cache.put(&id, resource_version(object), item) {
             cache.note_change(id);
             self.signal.changed.notify_one();
         }
@@ -183,12 +183,6 @@ impl<T: PartialEq, P: Fn(&ObjectId, &Value) -> T> Watcher<T, P> {
             self.signal.changed.notify_one();
         }
     }
-}
-
-/// Resource versions of one kind are integers that only grow.
-pub(crate) fn version_of(object: &Value) -> u64 {
-    let version = object["metadata"]["resourceVersion"].as_str();
-    parse_version(version.unwrap_or_default())
 }
 
 pub(super) fn parse_version(version: &str) -> u64 {

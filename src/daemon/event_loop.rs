@@ -109,7 +109,12 @@ impl Daemon {
                         continue;
                     }
                     self.mind_open_files(Reader::Daemon);
-                    self.attendant.attend(self.engine.pass(&mut |_| {})).await;
+                    self.attendant.attend(self.engine.scan()).await;
+                    // A burst that began during the scan may have been read halfway.
+                    if self.settings.watcher.is_settling() {
+                        continue;
+                    }
+                    self.attendant.attend(self.engine.pass()).await;
                 }
                 Some(job) = self.attendant.server.next() => {
                     job.accept();

@@ -5,7 +5,7 @@ use semver::Version;
 
 use crate::corefile::{self, Finding, Mounted};
 
-use super::Container;
+use super::image::Container;
 
 const NO_MIGRATION: &str = "Corefile migration will not occur:";
 
@@ -88,6 +88,18 @@ impl Situation {
                 .map(|fault| format!("CoreDNS would not come up at its next start: {fault}")),
             ..verdict
         }
+    }
+
+    /// Why CoreDNS would not come up with `mounted` in place of the present files. A fault that it
+    /// has already is no reason, so that a change can mend one fault and leave another.
+    pub(crate) fn fault_with(&self, mounted: &Mounted) -> Option<String> {
+        let known = self.faults(&self.next_corefile, &self.next);
+        let changed = Self {
+            mounted: mounted.clone(),
+            ..self.clone()
+        };
+        let faults = changed.faults(&self.next_corefile, &self.next);
+        faults.into_iter().find(|fault| !known.contains(fault))
     }
 
     fn unknown_build(&self, reason: &str) -> Verdict {

@@ -1,23 +1,39 @@
-//! The plain data that `source` makes and that `plan` and `store` read. No I/O.
+//! The plain data that `source`, `plan` and `store` share. No I/O.
 
+mod addon;
+mod addon_memory;
 mod bundle;
+mod discovery;
 mod drop_ins;
 mod helm_hook;
 mod inputs;
+mod memory;
 pub(crate) mod names;
+mod origin;
 mod rendered;
+mod saved;
+mod scope;
 mod sealed;
 mod skips;
 mod text;
+mod tracked;
 mod unknown;
 
+pub(crate) use addon::{Addon, Addons, Slot, Standing};
+pub(crate) use addon_memory::{AddonMemory, HeldChange, LoggedEdit, Pin, RevisionHead};
 pub(crate) use bundle::{Bundle, Facts};
+pub(crate) use discovery::{Discovery, Resource, Serving, group_of};
 pub(crate) use drop_ins::{DropInDocument, DropIns};
 pub(crate) use helm_hook::left_out_hook;
 pub(crate) use inputs::{Input, Inputs, Root};
+pub(crate) use memory::{Memory, Restart, RootMemory};
 pub(crate) use names::{drop_in_directory, is_always_ignored, is_input};
+pub(crate) use origin::{BundleInUse, Origin, StoredBundle, Upgrade};
 pub(crate) use rendered::Rendered;
+pub(crate) use saved::{OVERWRITTEN, PRUNED, SavedObject};
+pub(crate) use scope::Scope;
 pub(crate) use sealed::{Encoding, Sealed, SealedFile, SealedKustomization};
 pub(crate) use skips::Skips;
 pub(crate) use text::Text;
+pub(crate) use tracked::{Replacement, Tracked};
 pub(crate) use unknown::{ObjectNames, Unknown};

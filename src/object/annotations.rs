@@ -4,7 +4,7 @@ use serde_json::Value;
 
 /// Labels and annotations that tools write about an object, ours among them. They are never an
 /// edit. They are left out of an object's hash, so a new entry would change stored hashes.
-pub(crate) const BOOKKEEPING: [&str; 7] = [
+pub(crate) const BOOKKEEPING: [&str; 8] = [
     "deployment.kubernetes.io/revision",
     "kubectl.kubernetes.io/last-applied-configuration",
     "manifestd.io/fields",
@@ -12,6 +12,7 @@ pub(crate) const BOOKKEEPING: [&str; 7] = [
     "manifestd.io/managed",
     "manifestd.io/owner",
     "manifestd.io/preexisting",
+    "manifestd.io/unmerged",
 ];
 
 /// Annotations that trigger an action once, or record one. An entry that ends in `/` is a prefix.

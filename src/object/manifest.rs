@@ -136,6 +136,14 @@ fn hash_without_nulls(mut object: Value, id: &ObjectId) -> Hash {
     Hash::of_json(&object)
 }
 
+/// The resource versions of one kind are integers that only grow.
+pub(crate) fn resource_version(object: &Value) -> u64 {
+    let version = object["metadata"]["resourceVersion"].as_str();
+    version
+        .and_then(|version| version.parse().ok())
+        .unwrap_or(0)
+}
+
 /// Leaves only what a person could have declared.
 pub(crate) fn clean(object: &mut Value, secret: bool) {
     let id = ObjectId::of(object);

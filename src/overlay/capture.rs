@@ -3,10 +3,12 @@
 use json_patch::jsonptr::PointerBuf;
 use serde_json::{Map, Value, json};
 
+use super::apply::apply;
+use super::drop_in::DropIn;
 use super::kinds::{ListMerge, list_merge};
 use super::select::{COREFILE, has_corefile};
 use super::strategic::{DIRECTIVE, position};
-use super::{DropIn, Target, apply};
+use super::target::Target;
 use crate::corefile;
 use crate::object::{ObjectId, Origin, Provenance, is_transient_annotation};
 

@@ -11,8 +11,11 @@ pub(super) const OWNER: &str = "manifestd.io/owner";
 pub(super) const HASH: &str = "manifestd.io/hash";
 pub(crate) const FIELDS: &str = "manifestd.io/fields";
 pub(super) const PREEXISTING: &str = "manifestd.io/preexisting";
+pub(super) const UNMERGED: &str = "manifestd.io/unmerged";
+/// On a pod template: when we last restarted its pods for a change of their configuration.
+pub(crate) const RESTARTED_AT: &str = "manifestd.io/restartedAt";
 
-/// It stays after `adopt`, and is no edit: k0s passes over an object only for as long as this is right.
+/// This annotation stays after `adopt` and is no edit. k0s passes over an object only while it is right.
 pub(super) const K0S_CHECKSUM: &str = "k0s.k0sproject.io/stack-checksum";
 /// Argo CD before version 3 marks its objects with this label alone.
 const INSTANCE: &str = "app.kubernetes.io/instance";
@@ -25,6 +28,7 @@ pub(super) struct Marks<'a> {
     pub(super) hash: Hash,
     pub(super) ledger: &'a Ledger,
     pub(super) preexisting: bool,
+    pub(super) unmerged: Option<String>,
 }
 
 impl Marks<'_> {
@@ -35,6 +39,7 @@ impl Marks<'_> {
             (HASH, Some(self.hash.to_string())),
             (FIELDS, ledger),
             (PREEXISTING, self.preexisting.then(|| "true".into())),
+            (UNMERGED, self.unmerged.clone()),
         ];
         for (key, value) in annotations
             .into_iter()
@@ -163,8 +168,8 @@ pub(super) fn deployer(metadata: &Value, owners: &Owners) -> Option<&'static Dep
                 .and_then(Ledger::parse)
         };
         owners.we_own(path)
-            && ledger().map_or(metadata["annotations"][HASH].is_string(), |it| {
-                it.declares(path)
+            && ledger().map_or(metadata["annotations"][HASH].is_string(), |ledger| {
+                ledger.declares(path)
             })
     };
     let claims = |deployer: &&Deployer| {
@@ -180,7 +185,7 @@ pub(super) fn foreign_marks(metadata: &Value, owners: &Owners) -> Vec<Path> {
     let is_foreign = |key: &str| {
         DEPLOYERS
             .iter()
-            .flat_map(|it| it.prefixes)
+            .flat_map(|deployer| deployer.prefixes)
             .any(|prefix| key.starts_with(prefix))
     };
     keys(metadata, owners)

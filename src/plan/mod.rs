@@ -1,58 +1,82 @@
-//! Every decision of a pass, as pure functions: where each addon stands, who owns each object,
-//! what to write and why, and what to prune. `reconcile` fetches what they ask for.
+//! Every decision of a pass, as pure functions. `reconcile` fetches what they ask for, and carries
+//! out what they answer. In the order of a pass:
+//!
+//! 1. [`node`] and [`resolve`]: where each addon stands, and who owns each object.
+//! 2. [`overrides()`]: what the rules of particular bundled addons change about that.
+//! 3. [`draft()`]: which objects each unit must look at.
+//! 4. [`decide`], [`hold`], [`deletion`] and [`unit`]: the [`Plan`].
+//! 5. [`status()`], [`report`] and [`Publisher`]: what is shown, and what the records say.
 
-mod addon;
-mod advice;
-mod bundle;
-mod calm;
 mod causes;
-mod depends;
-mod describe;
-mod gate;
+mod change_set;
+mod dependencies;
+mod draft;
+mod input;
+mod jobs;
 mod marks;
-mod memory;
-mod mounts;
-mod namesakes;
 mod object;
-mod ownership;
+mod observed;
+mod outcome;
+pub(crate) mod overrides;
+mod prepare;
 mod prune;
-mod publication;
+mod record;
 mod rehash;
-mod rest;
+mod request;
+mod resolve;
+mod restarts;
+mod retries;
 mod revision;
-mod roster;
+mod rollout;
 mod scope;
-mod seen;
 mod stage;
+mod state;
 mod status;
-mod update;
+#[cfg(test)]
+mod testing;
+mod timers;
+mod view;
 
-pub(crate) use addon::{Addon, Addons, Slot, Standing};
-pub(crate) use advice::Advice;
-pub(crate) use bundle::{BundleInUse, Rendering};
-pub(crate) use calm::{CalmAddons, calm_addons, changed_in_content};
-pub(crate) use causes::{causes, reason, removal_cause};
-pub(crate) use depends::{blocked_by_dependencies, can_be_depended_on};
-pub(crate) use describe::{change, conceal_object, conceal_saved, secret_level};
-pub(crate) use gate::{Gate, Hindrances, gate, stranded_drop_ins};
-pub(crate) use marks::{FIELDS, MANAGED_SELECTOR, in_namespace};
-pub(crate) use memory::{
-    AddonMemory, Memory, Pin, Replacement, RevisionHead, StoredBundle, Tracked,
+pub(crate) use change_set::{Answer, ChangeSet, ObjectResult, RestartProgress, RestartResult};
+pub(crate) use draft::{
+    Busy, Outcomes, SharedRecord, Surroundings, UnitDraft, draft, foresight, is_in_sync,
+    update_outcomes,
 };
-pub(crate) use mounts::{RootMemory, check_mounts, recall_root};
-pub(crate) use namesakes::Identity;
+pub(crate) use input::{
+    BundleChoice, RevisionChoice, choose_bundle, choose_revision, heed_marker, vanished,
+};
+pub(crate) use jobs::{is_job, update_runs};
+pub(crate) use marks::{MANAGED_SELECTOR, RESTARTED_AT, in_namespace};
 pub(crate) use object::{
-    Author, Decision, Fetched, Inspection, Live, Need, Settled, Subject, Write, decide,
+    BlockReason, Decision, Fetched, Inspection, Live, Need, Prelude, Secrecy, Subject, Write,
+    conceal_object, conceal_saved, decide, diff, held_outcome, secrecy,
 };
-pub(crate) use ownership::{Ownership, assign};
-pub(crate) use prune::{Fate, Leftover, fate};
-pub(crate) use publication::{
-    Farewell, Publication, claim, inventories, inventory_update, record_status, record_update,
+pub(crate) use observed::{Observed, Pod, Pods, Seen, Sight};
+pub(crate) use outcome::{Failure, FailureKind, Outcome, Retry};
+pub(crate) use overrides::{Overrides, overrides};
+pub(crate) use prepare::{
+    Hold, Plan, PlannedWrite, Prepared, Step, Unit, hold, needs_dry_run, unit,
 };
-pub(crate) use rest::{catch_up, is_at_rest};
-pub(crate) use revision::{Trial, ciphertext, is_rolled_back_blindly, next_revision, trial};
-pub(crate) use roster::{Roster, heed_markers, place};
-pub(crate) use scope::Scope;
-pub(crate) use seen::Seen;
+pub(crate) use prune::{
+    Census, CensusRequest, Deletion, Dropped, Listed, deletion, is_in_the_way, may_be_in_the_way,
+    may_be_used_by_pods, may_release_claim, saved_along,
+};
+pub(crate) use record::{Publication, Publisher, RecordAction};
+pub(crate) use rehash::update_hashes;
+pub(crate) use request::{ApplyMode, Operation, Request, Trigger};
+pub(crate) use resolve::{
+    DNS_SERVICE, Desired, Identity, NodeFacts, assign, default_classes, defined_kinds,
+    foreign_reason, node, place, resolve, telling_objects,
+};
+pub(crate) use restarts::{forget_finished as forget_finished_restarts, is_configuration};
+pub(crate) use retries::RetryKey;
+pub(crate) use revision::{intended, previous_revision};
+pub(crate) use rollout::judge_rollouts;
+pub(crate) use scope::{Ties, changed_inputs};
 pub(crate) use stage::Stage;
-pub(crate) use status::{Outcome, addon_status};
+pub(crate) use state::{LastPublished, State};
+pub(crate) use status::{
+    Assessment, FollowUp, follow_up, is_left_to_peers, left_to_peers_note, offline_status,
+    remember, report, status,
+};
+pub(crate) use view::View;

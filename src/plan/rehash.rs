@@ -1,12 +1,26 @@
 //! Version 0.1 dropped every null before it hashed an object. A hash that differs for that reason
 //! alone is no change of the input.
 
-use super::Tracked;
+use super::resolve::Desired;
+use crate::model::{Addon, Memory, Tracked};
 use crate::object::Manifest;
+
+/// Gives the objects that version 0.1 applied under another hash their present one.
+pub(crate) fn update_hashes(memory: &mut Memory, desired: &Desired) {
+    for (id, manifest) in desired.addons.values().flat_map(Addon::owned) {
+        if manifest.former_hash.is_some()
+            && let Some(tracked) = memory
+                .tracked(id)
+                .and_then(|tracked| with_current_hash(tracked, manifest))
+        {
+            memory.track(id, tracked);
+        }
+    }
+}
 
 /// What to remember in place of `tracked`, if version 0.1 applied this very input under another
 /// hash. The object then counts as in sync, and keeps the old hash as its mark.
-pub(super) fn with_current_hash(tracked: &Tracked, manifest: &Manifest) -> Option<Tracked> {
+fn with_current_hash(tracked: &Tracked, manifest: &Manifest) -> Option<Tracked> {
     let former = manifest.former_hash?;
     // A file that has just gained its null has the former hash too, but another provenance.
     if tracked.hash != Some(former) || tracked.provenance != manifest.provenance {

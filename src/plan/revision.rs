@@ -1,40 +1,181 @@
-//! An addon's revisions: what a new one says, which old ones stay, and when one is rolled back to.
+//! An addon's revisions: what a new one says, which old ones stay, and which one a rollback goes to.
 
-use super::{Addon, AddonMemory, Memory, Pin, RevisionHead, Standing, causes};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::causes::{reason, revision_causes};
+use super::dependencies::dependencies;
+use super::request::Operation;
+use super::state::{State, UnstoredRevision};
+use super::view::View;
+use crate::health::Readiness;
+use crate::model::{Addon, AddonMemory, Memory, RevisionHead, Tracked};
 use crate::object::{Digest, Hash, ObjectId};
-use crate::record::Record;
-use crate::report::{AddonStatus, Cause, Health, ObjectState, State};
+use crate::report;
 
 const REVISIONS_KEPT: u32 = 20;
 
-/// The head of the revision that `addon` is now. `dropped` are the objects that it no longer declares.
-pub(crate) fn next_revision(
-    addon: &Addon,
-    memory: &Memory,
-    dropped: &[&ObjectId],
-    is_embedded: bool,
-) -> RevisionHead {
-    let mut causes = if addon.rollback.is_some() {
-        vec![Cause::Rollback]
-    } else {
-        causes::addon_causes(addon, memory, dropped)
+/// What must be durable before anything is written: new revisions, and the objects to be created.
+pub(crate) struct Intended {
+    memory: Memory,
+    revisions: Vec<UnstoredRevision>,
+}
+
+impl Intended {
+    pub(crate) fn record_in(self, state: &mut State) {
+        state.memory = self.memory;
+        state.unstored.extend(self.revisions);
+    }
+}
+
+pub(crate) fn intended(view: View<'_>, timestamp: &str) -> Intended {
+    let desired = view.desired;
+    let mut intended = Intended {
+        memory: view.memory().clone(),
+        revisions: Vec::new(),
     };
-    causes.extend(causes.is_empty().then_some(if addon.bundle.is_some() {
-        Cause::Bundle
+    let mut inventories: HashMap<&str, Vec<&ObjectId>> = HashMap::new();
+    for (id, tracked) in view
+        .memory()
+        .objects
+        .iter()
+        .filter(|(_, tracked)| desired.scope.covers(&tracked.owner))
+    {
+        inventories.entry(&tracked.owner).or_default().push(id);
+    }
+    let mut dependencies = dependencies(&desired.addons, view.inputs);
+
+    // After a failed mount only a file that is new is applied.
+    let is_applied = |addon: &&Addon| {
+        addon.is_active() && (!desired.node.is_frozen || (addon.is_new && addon.origin.is_file()))
+    };
+    for addon in desired.targets(view.request).filter(is_applied) {
+        let inventory = inventories.remove(&*addon.name).unwrap_or_default();
+        intended.add_revision(addon, &inventory, view, timestamp);
+        let depends_on = dependencies
+            .remove(&addon.name)
+            .and_then(Result::ok)
+            .unwrap_or_default();
+        let known = intended.memory.addon(&addon.name);
+        if known.is_some_and(|known| known.pin != addon.pin || known.depends_on != depends_on) {
+            intended.memory.update_addon(&addon.name, |memory| {
+                memory.pin.clone_from(&addon.pin);
+                memory.depends_on = depends_on;
+            });
+        }
+        intended.add_bundle(addon, &view.request.operation);
+        intended.add_objects(addon);
+    }
+    intended
+}
+
+impl Intended {
+    fn add_revision(
+        &mut self,
+        addon: &Addon,
+        inventory: &[&ObjectId],
+        view: View<'_>,
+        timestamp: &str,
+    ) {
+        let newest = view.memory().newest_revision(&addon.name);
+        let revision = match newest.filter(|head| head.hash == addon.rendered.hash) {
+            Some(head) if head.ciphertext == ciphertext(addon) => return,
+            // The same objects have been encrypted, or with another key. The old key may not last.
+            Some(head) => {
+                let head = RevisionHead {
+                    ciphertext: ciphertext(addon),
+                    ..head.clone()
+                };
+                let revision = head.revision;
+                self.memory.update_addon(&addon.name, |memory| {
+                    memory.revisions.pop();
+                    memory.revisions.push(head);
+                });
+                revision
+            }
+            None => {
+                let (kept, dropped): (Vec<&ObjectId>, Vec<&ObjectId>) = inventory
+                    .iter()
+                    .partition(|id| view.desired.owners.contains_key(**id));
+                let head = next_revision(addon, &dropped, view, timestamp);
+                let was_healthy = !addon.is_new && kept.iter().all(|id| was_ready(id, view));
+                let revision = head.revision;
+                self.memory.update_addon(&addon.name, |memory| {
+                    add_head(memory, addon, head, was_healthy)
+                });
+                revision
+            }
+        };
+        self.revisions.push(UnstoredRevision {
+            addon: Arc::clone(&addon.name),
+            revision,
+            rendered: Arc::clone(&addon.rendered),
+        });
+    }
+
+    fn add_bundle(&mut self, addon: &Addon, operation: &Operation) {
+        let Some(bundle) = addon.origin.bundle() else {
+            return;
+        };
+        let is_upgraded_by_hand = bundle.upgrade.is_some() && *operation == Operation::Upgrade;
+        if is_upgraded_by_hand || addon.is_new || !self.memory.bundles.contains_key(&addon.name) {
+            self.memory
+                .bundles
+                .insert(Arc::clone(&addon.name), Arc::new(bundle.stored.clone()));
+        }
+    }
+
+    fn add_objects(&mut self, addon: &Addon) {
+        let was_skipped = self
+            .memory
+            .addon(&addon.name)
+            .is_some_and(|memory| memory.was_skipped);
+        for (id, manifest) in addon.owned() {
+            if !self.memory.objects.contains_key(id) {
+                self.memory
+                    .track(id, Tracked::intended(&addon.name, manifest));
+            }
+            if was_skipped {
+                self.memory.update_object(id, |tracked| {
+                    tracked.was_skipped |= tracked.hash != Some(manifest.hash)
+                });
+            }
+        }
+        if was_skipped {
+            self.memory
+                .update_addon(&addon.name, |memory| memory.was_skipped = false);
+        }
+    }
+}
+
+/// Whether the object was ready with the content that was last applied.
+fn was_ready(id: &ObjectId, view: View<'_>) -> bool {
+    let applied = view
+        .memory()
+        .tracked(id)
+        .and_then(|tracked| tracked.hash)
+        .unwrap_or_default();
+    view.readiness(id, applied) == Some(Readiness::Ready)
+}
+
+fn next_revision(
+    addon: &Addon,
+    dropped: &[&ObjectId],
+    view: View<'_>,
+    timestamp: &str,
+) -> RevisionHead {
+    let causes = revision_causes(addon, view.memory(), dropped);
+    let previous = view.memory().revision_number(&addon.name);
+    let description = if previous == 0 && !addon.is_new {
+        "first seen by this store".into()
     } else {
-        Cause::File
-    }));
-    let previous = memory
-        .newest_revision(&addon.name)
-        .map(|head| head.revision);
+        reason(addon, &causes, view.settings)
+    };
     RevisionHead {
-        revision: previous.map_or(1, |previous| previous.saturating_add(1)),
-        time: String::new(),
+        revision: previous.saturating_add(1),
+        time: timestamp.into(),
         version: addon.version(),
-        description: match previous {
-            None if !addon.is_new => "first seen by this store".into(),
-            _ => causes::reason(addon, &causes, is_embedded),
-        },
+        description,
         causes,
         hash: addon.rendered.hash,
         unapplied: true,
@@ -43,7 +184,7 @@ pub(crate) fn next_revision(
 }
 
 /// See [`RevisionHead::ciphertext`].
-pub(crate) fn ciphertext(addon: &Addon) -> Option<Digest> {
+fn ciphertext(addon: &Addon) -> Option<Digest> {
     addon
         .rendered
         .sealed
@@ -51,176 +192,68 @@ pub(crate) fn ciphertext(addon: &Addon) -> Option<Digest> {
         .map(|sealed| Hash::of_json(sealed).short())
 }
 
-impl AddonMemory {
-    /// `was_healthy` makes the revision before it the one to fall back on.
-    pub(crate) fn add_revision(&mut self, addon: &Addon, head: RevisionHead, was_healthy: bool) {
-        self.fallback = match addon.pin {
-            Some(_) => None,
-            None if was_healthy && self.state != State::Failed => {
-                self.revisions.last().map(|it| it.revision)
-            }
-            None => self.fallback,
-        };
-        let needed = [self.fallback, addon.pin.as_ref().map(|pin| pin.revision)];
-        let is_recent =
-            |old: &RevisionHead| head.revision.saturating_sub(old.revision) < REVISIONS_KEPT;
-        self.revisions
-            .retain(|old| is_recent(old) || needed.contains(&Some(old.revision)));
-        self.revisions.push(head);
-        (self.source, self.removed) = (addon.source, None);
+/// `was_healthy` makes the revision before the new one the one to fall back on.
+fn add_head(memory: &mut AddonMemory, addon: &Addon, head: RevisionHead, was_healthy: bool) {
+    if addon.pin.is_some() {
+        memory.fallback = None;
+    } else if was_healthy && memory.state != report::State::Failed && memory.held_change.is_none() {
+        memory.fallback = memory.revisions.last().map(|last| last.revision);
     }
+    let in_force = memory
+        .revisions
+        .iter()
+        .rfind(|old| !old.unapplied)
+        .map(|old| old.revision);
+    let needed = [
+        memory.fallback,
+        addon.pin.as_ref().map(|pin| pin.revision),
+        in_force,
+    ];
+    let is_recent =
+        |old: &RevisionHead| head.revision.saturating_sub(old.revision) < REVISIONS_KEPT;
+    memory
+        .revisions
+        .retain(|old| is_recent(old) || needed.contains(&Some(old.revision)));
+    memory.revisions.push(head);
+    memory.source = addon.origin.source();
+    memory.removed = None;
+}
 
-    /// Where a rollback goes if it is not told: to the last revision that differs, of those applied if there are any.
-    pub(crate) fn previous_revision(&self) -> Option<u32> {
-        let newest = self.revisions.last()?;
-        let earlier = || {
-            self.revisions
-                .iter()
-                .rev()
-                .filter(|head| head.hash != newest.hash)
-        };
-        earlier()
-            .find(|head| !head.unapplied)
-            .or_else(|| earlier().next())
-            .map(|head| head.revision)
-    }
-
-    /// A rollback to `revision`, unless that is not kept or is what the input gives anyway.
-    pub(crate) fn pin_at(&self, revision: u32, addon: &Addon) -> Option<Pin> {
-        let input = addon.rendered.hash;
-        let head = self
+/// Where a rollback goes if it is not told: to the last revision that differs, of those that were
+/// applied whole if there are any.
+pub(crate) fn previous_revision(memory: &AddonMemory) -> Option<u32> {
+    let newest = memory.revisions.last()?;
+    let earlier = || {
+        memory
             .revisions
             .iter()
-            .find(|head| head.revision == revision && head.hash != input)?;
-        Some(Pin {
-            revision,
-            version: head.version.clone(),
-            input,
-        })
-    }
-
-    /// Notes how a pass has left the addon.
-    pub(crate) fn take_in(&mut self, addon: &Addon, status: &AddonStatus) {
-        let message = if status.state == State::Applied {
-            String::new()
-        } else {
-            status.message.clone()
-        };
-        if (self.state, &self.message, &self.warnings) != (status.state, &message, &status.warnings)
-        {
-            (self.source, self.state, self.removed) = (addon.source, status.state, None);
-            (self.message, self.warnings) = (message, status.warnings.clone());
-        }
-        let is_unapplied = |state| {
-            matches!(
-                state,
-                ObjectState::Failed | ObjectState::Pending | ObjectState::Terminating
-            )
-        };
-        if let Some(newest) = self
-            .revisions
-            .last_mut()
-            .filter(|head| addon.is_active() && head.hash == addon.rendered.hash)
-        {
-            newest.unapplied = newest.unapplied
-                && status
-                    .objects
-                    .iter()
-                    .any(|object| is_unapplied(object.state));
-        }
-        self.was_skipped |= matches!(addon.standing, Standing::Skipped(_));
-        self.superseded =
-            matches!(addon.standing, Standing::Superseded(_)).then(|| addon.copy().hash);
-    }
-}
-
-/// Whether a rollback still holds whose revision was lost with the store.
-pub(crate) fn is_rolled_back_blindly(
-    addon: &Addon,
-    memory: &Memory,
-    record: &Record,
-    node: &str,
-) -> bool {
-    let claim = record.spec.claims.nodes.get(node);
-    claim.is_some_and(|it| it.rolled_back == Some(addon.rendered.hash))
-        && memory.newest_revision(&addon.name).is_none()
-}
-
-/// How a revision is doing that followed a healthy one.
-#[derive(Debug, PartialEq)]
-pub(crate) enum Trial {
-    Passed,
-    /// If this lasts, it is rolled back.
-    Failing(Pin),
-}
-
-/// `None` if the addon is not on trial, or it is too early to say.
-pub(crate) fn trial(addon: &Addon, memory: &AddonMemory, status: &AddonStatus) -> Option<Trial> {
-    let fallback = memory.fallback.filter(|_| addon.is_active())?;
-    match (status.state, status.health) {
-        (State::Applied | State::Held, Health::Healthy) => Some(Trial::Passed),
-        (State::Pending, _) | (_, Health::Healthy | Health::Unknown) => None,
-        (_, Health::Unhealthy) => memory.pin_at(fallback, addon).map(Trial::Failing),
-    }
+            .rev()
+            .filter(|head| head.hash != newest.hash)
+    };
+    let head = earlier()
+        .find(|head| !head.unapplied)
+        .or_else(|| earlier().next())?;
+    Some(head.revision)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::SourceKind;
+    use crate::model::{Origin, Standing};
 
-    fn addon() -> Addon {
-        Addon::new("app.yaml".into(), SourceKind::File, Standing::Active)
-    }
-
-    /// Revision 1 was healthy, and none of the `count` after it.
-    fn after_unhealthy(count: u32) -> AddonMemory {
+    #[test]
+    fn the_last_healthy_revision_outlives_the_cap() {
+        let addon = Addon::new("app.yaml".into(), Origin::File, Standing::Active);
         let mut memory = AddonMemory::default();
-        for revision in 1..=count + 1 {
+        for revision in 1..=31 {
             let head = RevisionHead {
                 revision,
                 hash: Hash::of_json(&revision),
                 ..RevisionHead::default()
             };
-            memory.add_revision(&addon(), head, revision == 2);
+            add_head(&mut memory, &addon, head, revision == 2);
         }
-        memory
-    }
-
-    #[test]
-    fn the_last_healthy_revision_outlives_the_cap() {
-        let kept: Vec<_> = after_unhealthy(30)
-            .revisions
-            .iter()
-            .map(|head| head.revision)
-            .collect();
+        let kept: Vec<_> = memory.revisions.iter().map(|head| head.revision).collect();
         assert_eq!(kept, Vec::from_iter([1].into_iter().chain(12..=31)));
-    }
-
-    #[test]
-    fn a_revision_fails_its_trial_only_once_it_is_applied() {
-        let judge = |state, health| {
-            trial(
-                &addon(),
-                &after_unhealthy(2),
-                &AddonStatus {
-                    state,
-                    health,
-                    ..AddonStatus::default()
-                },
-            )
-        };
-        assert_eq!(judge(State::Applied, Health::Healthy), Some(Trial::Passed));
-        assert_eq!(
-            (
-                judge(State::Pending, Health::Unhealthy),
-                judge(State::Applied, Health::Unknown)
-            ),
-            (None, None)
-        );
-        assert!(matches!(
-            judge(State::Applied, Health::Unhealthy),
-            Some(Trial::Failing(Pin { revision: 1, .. }))
-        ));
     }
 }

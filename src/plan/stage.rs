@@ -1,21 +1,28 @@
-//! The order in which kinds are written. Pruning goes the other way.
+//! The order in which the steps of a plan are carried out.
 
-use crate::object::ObjectId;
+use crate::object::{ObjectId, is_built_in};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Stage {
-    /// What other objects live in.
+    /// Namespaces and CRDs, which other objects live in.
     Definitions,
     /// What pods need before they start.
     Configuration,
     Workloads,
-    /// Kinds whose CRD this very pass has created.
+    Restarts,
+    /// Custom resources whose CRD the same plan writes.
     NewKinds,
-    /// What stands in the way of other requests until its pods are up.
+    /// Webhooks and APIServices, which stand in the way of other requests until their pods are up.
     Interceptors,
+    PruneInterceptors,
+    PruneCustomResources,
+    PruneWorkloads,
+    PruneConfiguration,
+    PruneDefinitions,
 }
 
 impl Stage {
+    /// The stage in which an object is written.
     pub(crate) fn of(id: &ObjectId) -> Self {
         match (id.group(), id.kind()) {
             ("", "Namespace") | ("apiextensions.k8s.io", _) => Self::Definitions,
@@ -34,6 +41,17 @@ impl Stage {
             | ("networking.k8s.io", "IngressClass") => Self::Configuration,
             ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Self::Interceptors,
             _ => Self::Workloads,
+        }
+    }
+
+    /// The stage in which an object is deleted.
+    pub(crate) fn of_pruning(id: &ObjectId) -> Self {
+        match Self::of(id) {
+            Self::Interceptors => Self::PruneInterceptors,
+            Self::Configuration => Self::PruneConfiguration,
+            Self::Definitions => Self::PruneDefinitions,
+            _ if is_built_in(id.group()) => Self::PruneWorkloads,
+            _ => Self::PruneCustomResources,
         }
     }
 }

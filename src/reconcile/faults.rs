@@ -1,110 +1,45 @@
-//! Why a job failed, as a message for people and as a time to try again.
+//! What goes wrong in a pass and is no object's fault.
 
-use super::timers::Retry;
-use crate::cluster;
-use crate::object::{Problem, Rejection};
-use crate::plan::{Fetched, Outcome, Subject};
-use crate::report::ObjectState;
-use crate::source;
+use super::environment::Environment;
+use super::publish::Unpublished;
 use crate::store;
 
-use super::job::{Done, Job, Task};
-
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Fault {
-    #[error(transparent)]
-    Cluster(#[from] cluster::Error),
-    #[error("it is left as it is, because what would be lost cannot be saved first: {0}")]
-    Store(#[from] store::Error),
-    #[error("it is left as it is, because what was last applied cannot be read: {0}")]
-    Base(Problem),
-    #[error("another node has just changed the addon")]
-    Overtaken,
-    #[error("it was changed just before it would have been pruned")]
-    Changed,
-    #[error("it was rejected")]
-    Rejected(Rejection),
+#[derive(Default)]
+pub(super) struct Faults {
+    pub(super) warnings: Vec<String>,
+    pub(super) count: u64,
+    pub(super) is_retried: bool,
+    pub(super) has_lost_a_race: bool,
 }
 
-impl Job {
-    pub(super) async fn fail(
-        &self,
-        fault: Fault,
-        is_slow: bool,
-        fetched: &Fetched,
-        done: &mut Done,
-    ) {
-        let soon = Retry::Soon(None);
-        let namespace = self.id.namespace();
-        let (rejection, retry) = match &fault {
-            Fault::Overtaken | Fault::Changed => return done.wait(fault.to_string(), soon),
-            Fault::Rejected(rejection) => (Some(rejection.clone()), Retry::OnResync),
-            Fault::Store(_) | Fault::Base(_) => (None, soon),
-            Fault::Cluster(error) if error.is_conflict() => {
-                return done.wait("something else keeps changing it", soon);
-            }
-            Fault::Cluster(error) if error.is_namespace_terminating() => {
-                return done.wait(
-                    format!(
-                        "its namespace {namespace} is terminating; it is created once that ends"
-                    ),
-                    Retry::OnArrival,
+impl Faults {
+    pub(super) fn add(&mut self, warning: String, is_retried: bool) {
+        self.count += 1;
+        self.is_retried |= is_retried;
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    pub(super) fn of_records(&mut self, unpublished: Unpublished) {
+        for error in unpublished.errors {
+            self.has_lost_a_race |= error.is_conflict();
+            if !error.is_conflict() {
+                let warning = format!(
+                    "the Addon records cannot be written, so other nodes and a lost store know less: {error}"
                 );
-            }
-            Fault::Cluster(error) if error.lacks_namespace() => (
-                Some(Rejection::NoNamespace(namespace.into())),
-                Retry::OnArrival,
-            ),
-            Fault::Cluster(error) => {
-                if matches!(error.code(), None | Some(401 | 404)) {
-                    // Credentials may have been rotated, or the kind removed.
-                    self.context.signal.break_off();
-                }
-                let retry = match error.code() {
-                    _ if is_slow && error.is_passing() => Retry::Slow,
-                    // A permission, a quota or a missing account can be mended without us hearing of it.
-                    code if error.is_passing() || matches!(code, Some(403..=405)) => {
-                        Retry::Soon(error.retry_after())
-                    }
-                    _ => Retry::OnResync,
-                };
-                (
-                    error.code().map(|code| Rejection::Refused {
-                        code,
-                        message: error.to_string(),
-                    }),
-                    retry,
-                )
-            }
-        };
-        let message = match (&self.task, rejection) {
-            (Task::Apply { subject, .. }, Some(rejection)) => {
-                explain(subject, rejection, fetched).await
-            }
-            (Task::Apply { .. }, None) => format!("{}: {fault}", self.id),
-            (Task::Prune { .. }, _) => format!("{} cannot be pruned: {fault}", self.id),
-        };
-        match &self.task {
-            Task::Apply { subject, .. } => done.fail(subject, message, retry),
-            Task::Prune { .. } => {
-                (done.outcome, done.retry) = (Outcome::new(ObjectState::Failed, message), soon)
+                self.add(warning, error.is_passing());
             }
         }
     }
-}
 
-/// Finding the line reads the file again, so that is done off the runtime thread.
-pub(super) async fn explain(subject: &Subject, rejection: Rejection, fetched: &Fetched) -> String {
-    let explain = if subject.sealed {
-        source::explain_sealed
-    } else {
-        source::explain
-    };
-    let (manifest, schema) = (subject.manifest.clone(), fetched.schema.clone());
-    let problem =
-        tokio::task::spawn_blocking(move || explain(&manifest, &rejection, schema.as_ref())).await;
-    problem.map_or_else(
-        |_| format!("{} was rejected", subject.id),
-        |problem| problem.to_string(),
-    )
+    pub(super) fn of_store(&mut self, result: Result<(), store::Error>, environment: &Environment) {
+        if let Err(error) = result {
+            let directory = environment.settings.state_dir.display();
+            self.add(
+                format!("the store in {directory} cannot be written: {error}"),
+                true,
+            );
+        }
+    }
 }

@@ -1,181 +1,297 @@
-//! The steps of one pass, in order. Each step's body is in the file named for it.
+//! The two sequences of phases that every operation is made of.
+//!
+//! ```text
+//! preview   survey → draft → prepare →                               status
+//! apply     survey → claim → intend → draft → prepare → execute →    status → publish → persist
+//! ```
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use tokio::time::Instant;
-
-use super::orders::{Mode, Orders};
-use super::rendering::Renders;
-use super::runner::Runner;
+use super::clock;
+use super::conclude::{conclude, keep_node_hosts};
+use super::environment::Environment;
+use super::faults::Faults;
+use super::persist::persist;
+use super::prepare::{Reader, prepare};
+use super::publish::publish;
 use super::session::Session;
-use super::{EngineState, bundled};
-use crate::cluster::{self, Event, Schemas};
-use crate::model::Inputs;
-use crate::object::{Digest, ObjectId};
-use crate::plan::{Addons, Advice, CalmAddons, Inspection, Outcome, Ownership};
+use super::survey::{Caches, survey};
+use super::workspace::Workspace;
+use crate::cluster;
+use crate::model::Scope;
+use crate::object::ObjectId;
+use crate::plan::{self, Busy, FollowUp, Inspection, Operation, Request, State, Trigger};
 use crate::protocol::Progress;
-use crate::record::Records;
-use crate::report::{Note, Plan, Status};
-use crate::settings::Settings;
-use crate::store::Store;
+use crate::report::{self, Note, ObjectState, Status};
 
-#[derive(Clone, Copy)]
-pub(super) struct Tools<'a> {
-    pub(super) settings: &'a Arc<Settings>,
-    pub(super) store: &'a Store,
-    pub(super) schemas: &'a Arc<Schemas>,
-    pub(super) inputs: &'a Inputs,
-    /// See [`crate::peers::Claim::machine`].
-    pub(super) machine: Digest,
-}
+/// How long the daemon waits for its units. Those that take longer go on in the background.
+const DAEMONS_PATIENCE: Duration = Duration::from_millis(50);
+/// How soon a pass is repeated that could not write a record or the store.
+const AFTER_A_FAULT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-pub(super) struct Report {
+pub(super) struct Previewed {
     pub(super) status: Status,
-    pub(super) plan: Plan,
-    /// With [`Errand::Inspect`], each edited object with its addon.
+    pub(super) plan: report::Plan,
+    /// Each edited object with its addon.
     pub(super) inspections: Vec<(Arc<str>, ObjectId, Inspection)>,
-    /// Each unready workload, with the selector of its pods.
-    pub(super) unready: Vec<(ObjectId, Box<str>)>,
-    /// Addons with an edit that would stop their pods, and why.
-    pub(super) unfit: Vec<(String, String)>,
-    /// Of the addons that a pass of the daemon's has looked at.
-    pub(super) calm: CalmAddons,
-    /// A directory may be a failed mount.
+    /// See [`plan::Overrides::unfit`].
+    pub(super) unfit: Vec<(Arc<str>, String)>,
+}
+
+pub(super) struct Applied {
+    pub(super) scope: Scope,
+    pub(super) status: Status,
+    pub(super) plan: report::Plan,
     pub(super) is_frozen: bool,
+    /// A timer that runs out after this time has not been acted on.
+    pub(super) decided_at: Instant,
     pub(super) errors: u64,
-    /// When the earliest timer runs out.
-    pub(super) wake: Option<Instant>,
-    /// Another pass right away would get further.
-    pub(super) is_unfinished: bool,
+    pub(super) follow_up: FollowUp,
+    /// The addons that the next pass must take, whether or not anything changes.
+    pub(super) next: Scope,
+    /// When to repeat the pass, because something could not be read or written.
+    pub(super) retry_at: Option<Instant>,
+    /// A CRD is not served yet. Only its status will change, which no watch of ours sees.
+    pub(super) awaits_definition: bool,
 }
 
-pub(super) struct Pass<'a> {
-    pub(super) tools: Tools<'a>,
-    pub(super) orders: &'a Orders,
-    pub(super) session: &'a mut Session,
-    pub(super) state: &'a mut EngineState,
-    pub(super) runner: &'a mut Runner,
-    pub(super) progress: (Progress, &'a mut dyn FnMut(Progress)),
-    pub(super) records: Records,
-    /// The addons that only another machine of this name has.
-    pub(super) namesakes: BTreeSet<Arc<str>>,
-    /// Shared, so that a step can go through them while it changes the rest.
-    pub(super) addons: Arc<Addons>,
-    pub(super) owners: Ownership,
-    /// Whether each kind of a declared CRD is namespaced. Empty unless some declared kind is not served.
-    pub(super) defined_kinds: HashMap<String, bool>,
-    pub(super) advice: Advice,
-    /// Why nothing may be updated or pruned: a directory may be a failed mount.
-    pub(super) freeze: Option<String>,
-    /// Addons that must not be written in this pass, with the reason.
-    pub(super) blocked: HashMap<Arc<str>, Outcome>,
-    /// Of each object that is not simply applied.
-    pub(super) outcomes: HashMap<ObjectId, Outcome>,
-    /// For each addon, why objects that it has dropped are still there.
-    pub(super) leftovers: BTreeMap<Arc<str>, Vec<Outcome>>,
-    pub(super) events: Vec<(Arc<str>, Event)>,
-    pub(super) report: Report,
+/// Leaves no trace, neither in the cluster nor in `state`.
+pub(super) async fn preview(
+    environment: &Environment,
+    request: &Request,
+    session: &mut Session,
+    caches: &mut Caches,
+    state: &State,
+) -> Result<Previewed, cluster::Error> {
+    let mut state = state.clone();
+    let mut survey = survey(
+        environment,
+        request,
+        &Scope::All,
+        session,
+        caches,
+        &mut state,
+    )
+    .await?;
+    let draft = plan::draft(survey.view(environment, request, &state), &Busy::new(), &[]);
+    let plan = prepare(
+        &Reader::new(environment, session, &state, request.mode),
+        draft.units,
+    )
+    .await;
+
+    let mut changes = draft.settled;
+    let mut outcomes = draft.outcomes;
+    let previewed = plan.preview();
+    plan::update_outcomes(&mut outcomes, &previewed);
+    changes.extend(previewed);
+    state.take(&changes, clock::now(), &clock::timestamp());
+    for (id, answer) in changes.answers() {
+        survey.observed.objects.insert(id.clone(), answer.sight());
+    }
+
+    let view = survey.view(environment, request, &state);
+    let assessment = plan::status(view, &outcomes);
+    let mut inspections = Vec::new();
+    for result in changes
+        .objects
+        .iter_mut()
+        .filter(|result| !result.inspection.edits.is_empty())
+    {
+        inspections.push((
+            Arc::clone(&result.addon),
+            result.id.clone(),
+            std::mem::take(&mut result.inspection),
+        ));
+    }
+    Ok(Previewed {
+        plan: with_node_warnings(plan::report(changes, &assessment, view), &assessment.status),
+        status: assessment.status,
+        inspections,
+        unfit: survey.overrides.unfit.clone().into_iter().collect(),
+    })
 }
 
-impl<'a> Pass<'a> {
-    pub(super) fn new(
-        tools: Tools<'a>,
-        orders: &'a Orders,
-        session: &'a mut Session,
-        state: &'a mut EngineState,
-        runner: &'a mut Runner,
-        progress: &'a mut dyn FnMut(Progress),
-    ) -> Self {
-        let (
-            records,
-            addons,
-            owners,
-            defined_kinds,
-            advice,
-            freeze,
-            blocked,
-            outcomes,
-            leftovers,
-            events,
-            report,
-        ) = Default::default();
-        let progress = (Progress::default(), progress);
-        Self {
-            tools,
-            orders,
-            session,
-            state,
-            runner,
-            progress,
-            records,
-            namesakes: BTreeSet::new(),
-            addons,
-            owners,
-            defined_kinds,
-            advice,
-            freeze,
-            blocked,
-            outcomes,
-            leftovers,
-            events,
-            report,
-        }
+pub(super) async fn apply(
+    environment: &Environment,
+    request: &Request,
+    mut changed: Scope,
+    session: &mut Session,
+    workspace: &mut Workspace,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Applied, cluster::Error> {
+    let is_command = request.trigger == Trigger::Command;
+    let mut faults = Faults::default();
+    let earlier = workspace
+        .executor
+        .finish(
+            if is_command {
+                None
+            } else {
+                Some(Duration::ZERO)
+            },
+            &mut |_| {},
+        )
+        .await;
+    changed.add(earlier.finished.iter().cloned());
+    workspace.take(&earlier, session);
+
+    let Workspace {
+        state,
+        caches,
+        executor,
+        ..
+    } = workspace;
+    let mut survey = survey(environment, request, &changed, session, caches, state).await?;
+    let timestamp = clock::timestamp();
+    let claims = environment
+        .publisher(survey.view(environment, request, state), &timestamp)
+        .claims();
+    let unclaimed = publish(
+        session,
+        claims,
+        &mut survey.desired.node.records,
+        &mut state.published,
+    )
+    .await;
+    if request.operation != Operation::Prune {
+        plan::intended(survey.view(environment, request, state), &timestamp).record_in(state);
+    }
+    if !state.unstored.is_empty() {
+        faults.of_store(
+            persist(&environment.store, state, executor).await,
+            environment,
+        );
     }
 
-    pub(super) async fn run(mut self, renders: &mut Renders) -> Result<Report, cluster::Error> {
-        self.state.memory.move_to_cluster(&self.session.identity);
-        self.collect_late_results().await;
-        self.gather(renders).await?;
-        self.advice = bundled::advise(&mut self).await?;
-        if self.writes() {
-            self.claim().await;
-            self.record_intent().await;
-        }
-        self.apply().await?;
-        if !self.orders.is_narrow() {
-            self.prune().await;
-        }
-        self.assess();
-        if self.writes() {
-            bundled::follow_up(&mut self).await;
-            self.judge_trials();
-            self.publish().await;
-            self.announce_problems();
-            self.send_events().await;
-            self.remember().await;
-            self.log_warnings();
-        }
-        self.session.is_discovery_fresh = false;
-        Ok(Report {
-            is_frozen: self.freeze.is_some(),
-            ..self.report
-        })
+    let decided_at = clock::now();
+    let draft = plan::draft(
+        survey.view(environment, request, state),
+        executor.busy(),
+        &unclaimed.addons,
+    );
+    faults.of_records(unclaimed);
+    let in_scope = if request.targets.is_all() {
+        &survey.desired.scope
+    } else {
+        &request.targets
+    };
+    state
+        .retries
+        .retain(in_scope, |key| draft.needs(key, &state.memory));
+    let has_units = !draft.units.is_empty();
+    executor.start(
+        Reader::new(environment, session, state, request.mode),
+        draft.units,
+    );
+    workspace.take(&draft.settled, session);
+    let patience = if has_units {
+        DAEMONS_PATIENCE
+    } else {
+        Duration::ZERO
+    };
+    let changes = workspace
+        .executor
+        .finish(if is_command { None } else { Some(patience) }, progress)
+        .await;
+    workspace.take(&changes, session);
+
+    let mut outcomes = draft.outcomes;
+    plan::update_outcomes(&mut outcomes, &changes);
+    if !changes.finished.is_empty() {
+        survey
+            .refresh(request, session, &mut workspace.state)
+            .await?;
+    }
+    keep_node_hosts(
+        session,
+        &survey,
+        request,
+        &outcomes,
+        &changes,
+        workspace.executor.busy(),
+        &mut faults,
+    )
+    .await;
+    let mut assessment = plan::status(
+        survey.view(environment, request, &workspace.state),
+        &outcomes,
+    );
+    let rolled_back = conclude(
+        environment,
+        request,
+        session,
+        workspace,
+        &mut survey,
+        &assessment,
+        &mut faults,
+    )
+    .await;
+
+    assessment.status.warnings.extend(faults.warnings);
+    workspace
+        .announcer
+        .node_warnings(&assessment.status.warnings, survey.desired.scope.is_all());
+    let mut follow_up = plan::follow_up(&changes, &outcomes, &assessment);
+    follow_up.has_lost_a_race |= faults.has_lost_a_race;
+    let mut next = Scope::none();
+    next.add(rolled_back);
+    next.add(
+        changes
+            .finished
+            .iter()
+            .filter(|addon| !survey.desired.scope.covers(addon))
+            .cloned(),
+    );
+    if follow_up.has_cleared_the_way || faults.has_lost_a_race {
+        next.include(survey.desired.scope.clone());
     }
 
-    pub(super) fn writes(&self) -> bool {
-        self.orders.mode == Mode::Write
-    }
+    let results = earlier.objects.iter().chain(&changes.objects);
+    let errors = faults.count
+        + results
+            .filter(|result| result.outcome.state == ObjectState::Failed)
+            .count() as u64;
+    let mut all_changes = earlier;
+    all_changes.extend(changes);
+    let plan = plan::report(
+        all_changes,
+        &assessment,
+        survey.view(environment, request, &workspace.state),
+    );
+    let observed = &survey.observed;
+    let has_faults = faults.is_retried || !survey.overrides.blocked.is_empty();
+    Ok(Applied {
+        plan: with_node_warnings(plan, &assessment.status),
+        status: assessment.status,
+        is_frozen: survey.desired.node.is_frozen,
+        decided_at,
+        errors,
+        follow_up,
+        next,
+        retry_at: [
+            survey.retry_at,
+            has_faults.then(|| clock::now() + AFTER_A_FAULT),
+        ]
+        .into_iter()
+        .flatten()
+        .min(),
+        awaits_definition: survey
+            .desired
+            .owners
+            .keys()
+            .any(|id| observed.discovery.awaits(id) && observed.live(id).is_some()),
+        scope: survey.desired.scope,
+    })
+}
 
-    pub(super) fn wake_at(&mut self, at: Instant) {
-        self.report.wake = Some(self.report.wake.map_or(at, |wake| wake.min(at)));
-    }
-
-    /// A warning about the node as a whole.
-    pub(super) fn warn(&mut self, warning: String) {
-        if !self.report.status.warnings.contains(&warning) {
-            self.report.plan.warnings.push(Note {
-                addon: String::new(),
-                message: warning.clone(),
-            });
-            self.report.status.warnings.push(warning);
-        }
-    }
-
-    pub(super) fn has_peers(&self, addon: &str) -> bool {
-        self.records
-            .get(addon)
-            .is_some_and(|it| it.is_shared(&self.tools.settings.node_name))
-    }
+fn with_node_warnings(mut plan: report::Plan, status: &Status) -> report::Plan {
+    let warnings = status.warnings.iter().map(|warning| Note {
+        addon: String::new(),
+        message: warning.clone(),
+    });
+    plan.warnings.splice(..0, warnings);
+    plan
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Cause, Edit, ObjectName};
+use super::{Cause, Edit, EditSummary, ObjectName};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct History {
@@ -22,6 +22,9 @@ pub(crate) struct Revision {
     pub(crate) description: String,
     /// What was overwritten or deleted while this revision was the newest.
     pub(crate) saved: Vec<Saved>,
+    /// The live edits that appeared or ended while this revision was the newest.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) edits: Vec<EditEvent>,
     /// The objects that it declared, when one revision was asked for.
     pub(crate) objects: Vec<Value>,
 }
@@ -38,4 +41,21 @@ pub(crate) struct Saved {
     pub(crate) values: Vec<Edit>,
     /// The whole object, if it was deleted.
     pub(crate) body: Option<Value>,
+}
+
+/// A live edit has appeared or ended. The manager and the time are those of that write.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct EditEvent {
+    pub(crate) event: EditChange,
+    #[serde(flatten)]
+    pub(crate) object: ObjectName,
+    #[serde(flatten)]
+    pub(crate) edit: EditSummary,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum EditChange {
+    Appeared,
+    Ended,
 }

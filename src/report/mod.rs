@@ -1,10 +1,12 @@
 //! What commands answer: the one set of types that the socket, `-o json` and the text all use.
 //! Secret values are hidden before they get here.
 
+mod health;
 mod history;
 mod plan;
 mod status;
 
+pub(crate) use health::*;
 pub(crate) use history::*;
 pub(crate) use plan::*;
 pub(crate) use status::*;

@@ -17,9 +17,15 @@ pub(crate) struct Plan {
     pub(crate) reasons: Vec<Note>,
     /// Objects that only get another owner.
     pub(crate) moves: Vec<Move>,
+    /// Workloads whose pods are replaced because their configuration changes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) restarts: Vec<Restarted>,
     pub(crate) orphaned: Vec<Orphan>,
     /// Why an addon is left alone, and what else the command does.
     pub(crate) notes: Vec<Note>,
+    /// Those of `notes` that are about the changes, and that a later pass does not repeat.
+    #[serde(skip)]
+    pub(crate) remarks: Vec<Note>,
     pub(crate) warnings: Vec<Note>,
     pub(crate) failures: Vec<Note>,
 }
@@ -45,6 +51,12 @@ pub(crate) struct Change {
     pub(crate) kept: Vec<Edit>,
     /// Values of other people's that go, and are saved first.
     pub(crate) displaced: Vec<Edit>,
+    /// Why the change is not made at once. Only a preview lists changes that wait.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) waits: Option<String>,
+    /// What the cluster deletes together with the object.
+    #[serde(default, rename = "takesAlong", skip_serializing_if = "Vec::is_empty")]
+    pub(crate) takes_along: Vec<ObjectName>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,4 +98,13 @@ pub(crate) struct Move {
     pub(crate) object: ObjectName,
     pub(crate) from: String,
     pub(crate) to: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Restarted {
+    /// The addon that owns `configuration`.
+    pub(crate) addon: String,
+    #[serde(flatten)]
+    pub(crate) workload: ObjectName,
+    pub(crate) configuration: ObjectName,
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::ObjectName;
+use super::{ObjectName, Trouble};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,6 +36,9 @@ pub(crate) struct AddonStatus {
     pub(crate) message: String,
     pub(crate) warnings: Vec<String>,
     pub(crate) objects: Vec<ObjectStatus>,
+    /// The marker at the top of the directory keeps a change to this addon from being applied.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) held_back: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,6 +83,9 @@ pub(crate) struct ObjectStatus {
     pub(crate) state: ObjectState,
     pub(crate) health: Health,
     pub(crate) message: String,
+    /// What keeps the object from becoming healthy, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) cause: Option<Trouble>,
     pub(crate) edits: Vec<EditSummary>,
 }
 
@@ -277,6 +283,30 @@ pub(crate) struct Captured {
 }
 
 impl AddonStatus {
+    /// Why the addon is unhealthy, without the counts of pods that change from moment to moment.
+    /// Each change of this text costs a write to the `Addon` record.
+    pub(crate) fn lasting_trouble(&self) -> String {
+        if self.health != Health::Unhealthy {
+            return String::new();
+        }
+        let unready: Vec<String> = self
+            .objects
+            .iter()
+            .filter(|object| object.health == Health::Unhealthy)
+            .map(|object| match &object.cause {
+                Some(cause) if cause.message.is_empty() => {
+                    format!("{} ({:?})", object.object, cause.reason)
+                }
+                Some(cause) => format!("{} ({})", object.object, cause.message),
+                None => object.object.to_string(),
+            })
+            .collect();
+        if unready.is_empty() {
+            return self.message.clone();
+        }
+        format!("not ready: {}", unready.join(", "))
+    }
+
     pub(crate) fn edits(&self) -> usize {
         self.objects.iter().map(|object| object.edits.len()).sum()
     }

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
-use super::Error;
+use super::error::Error;
 use crate::durable;
 use crate::object::Hash;
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use nix::errno::Errno;
 use nix::fcntl::{Flock, FlockArg};
 
-use super::Error;
+use super::error::Error;
 use crate::durable;
 
 const FORMAT: u32 = 1;

@@ -1,16 +1,16 @@
 //! Revisions, which are also the merge bases, and the values saved before they were displaced.
 
-use std::sync::Arc;
+use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::database::{Batch, Database};
-use super::{Error, Store, memory};
-use crate::model::{Rendered, Sealed};
+use super::error::Error;
+use super::handle::Store;
+use super::memory::OBJECTS;
+use crate::model::{AddonMemory, Rendered, SavedObject, Sealed, Tracked};
 use crate::object::{Hash, ObjectId, Provenance};
-use crate::plan::{AddonMemory, Tracked};
-use crate::report::Saved;
 
 /// Something that fights an enforced object must not fill the disk.
 const SAVED_PER_OBJECT: usize = 50;
@@ -32,15 +32,6 @@ pub(crate) struct StoredObject {
     pub(crate) provenance: Provenance,
     /// Byte for byte, so that its hash is the one on the object.
     pub(crate) json: Box<RawValue>,
-}
-
-/// A saved value as it is stored, in the clear.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Keepsake {
-    pub(crate) id: ObjectId,
-    pub(crate) revision: u32,
-    pub(crate) sealed: bool,
-    pub(crate) saved: Saved,
 }
 
 impl Content {
@@ -89,57 +80,55 @@ impl Store {
     }
 
     /// Oldest first.
-    pub(crate) async fn saved(&self, addon: &str) -> Result<Vec<Keepsake>, Error> {
+    pub(crate) async fn saved(&self, addon: &str) -> Result<Vec<SavedObject>, Error> {
         let prefix = saved_of(addon);
         self.read(move |database| database.scan(&prefix).map(|entry| Ok(entry?.1)).collect())
             .await
     }
 
-    /// Durable once it returns. With it goes `intent`, what must be known of the object if we are
-    /// stopped right after displacing it. Saving the same again, as a retry does, adds nothing.
+    /// Durable once it returns. With them goes `intent`, which is what must be known of an object if
+    /// we are stopped right after displacing it. Saving the same again, as a retry does, adds nothing.
     pub(crate) async fn save(
         &self,
         addon: &str,
-        keepsake: Keepsake,
-        intent: Option<Tracked>,
+        objects: Vec<SavedObject>,
+        intent: Option<(ObjectId, Tracked)>,
     ) -> Result<(), Error> {
         let prefix = saved_of(addon);
-        self.write(move |database, stored| {
-            let Keepsake {
-                id,
-                revision,
-                saved,
-                ..
-            } = &keepsake;
+        self.write(move |database, _| {
             let keys = database.keys(&prefix)?;
-            let sequence = keys
-                .last()
-                .and_then(|key| part(key, 0).parse::<u64>().ok())
-                .map_or(0, |last| last + 1);
-            let content = Hash::of_json(&(revision, &saved.values, &saved.body)).to_string();
-            let earlier: Vec<_> = keys
-                .iter()
-                .filter(|key| part(key, 3) == id.as_str())
-                .collect();
+            let last = keys.last().and_then(|key| part(key, 0).parse::<u64>().ok());
+            let mut keys_by_object: HashMap<&str, Vec<&String>> = HashMap::new();
+            for key in &keys {
+                keys_by_object.entry(part(key, 3)).or_default().push(key);
+            }
 
             let mut batch = database.batch();
-            if earlier.last().is_none_or(|key| part(key, 2) != content) {
+            for (sequence, object) in (last.map_or(0, |last| last + 1)..).zip(&objects) {
+                let SavedObject {
+                    id,
+                    revision,
+                    saved,
+                    ..
+                } = object;
+                let content = Hash::of_json(&(revision, &saved.values, &saved.body)).to_string();
+                let earlier = keys_by_object.remove(id.as_str()).unwrap_or_default();
+                if earlier.last().is_some_and(|key| part(key, 2) == content) {
+                    continue;
+                }
                 batch.put(
                     &format!(
                         "{prefix}{sequence:012} {revision} {content} {}",
                         id.as_str()
                     ),
-                    &keepsake,
+                    object,
                 )?;
-                earlier
-                    .iter()
-                    .rev()
-                    .skip(SAVED_PER_OBJECT - 1)
-                    .try_for_each(|key| batch.remove(&format!("{prefix}{key}")))?;
+                for key in earlier.iter().rev().skip(SAVED_PER_OBJECT - 1) {
+                    batch.remove(&format!("{prefix}{key}"))?;
+                }
             }
-            if let Some(intent) = intent {
-                batch.put(&format!("{}{}", memory::OBJECTS, id.as_str()), &intent)?;
-                stored.objects.insert(id.clone(), Arc::new(intent));
+            if let Some((id, tracked)) = intent {
+                batch.put(&format!("{OBJECTS}{}", id.as_str()), &tracked)?;
             }
             batch.commit()
         })
@@ -176,7 +165,7 @@ pub(super) fn trim(
             || heads.first().is_some_and(|oldest| {
                 part(key, 1)
                     .parse()
-                    .is_ok_and(|it: u32| it < oldest.revision)
+                    .is_ok_and(|revision: u32| revision < oldest.revision)
             })
     };
     for key in saved.iter().filter(is_old).rev().skip(spared) {

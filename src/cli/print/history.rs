@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::text::{BOLD, DIM, PLAIN, Text};
 use super::values::{self, Pair, in_full};
-use super::words::{ago, command_line, who_and_when, word};
+use super::words::{ago, command_line, short_path, who_and_when, word};
 use crate::report::{History, Revision, Saved};
 use crate::yaml;
 
@@ -82,6 +82,21 @@ pub(crate) fn history(history: &History, whole: bool) -> Text {
                     &[(DIM, &format!("the whole object; `{command}` prints it"))],
                 );
             }
+        }
+        if !revision.edits.is_empty() {
+            text.heading(&format!(
+                "Live edits during revision {}:",
+                revision.revision
+            ));
+        }
+        for event in &revision.edits {
+            let what = format!(
+                "{}: {} {}",
+                event.object,
+                short_path(&event.edit.path),
+                word(event.event)
+            );
+            text.line(2, &[(PLAIN, &what), (DIM, &who_and_when(&event.edit))]);
         }
         if !revision.objects.is_empty() {
             text.heading("Declared:");

@@ -31,7 +31,8 @@ fn sections(plan: &Plan) -> Text {
         .changes
         .iter()
         .map(|change| &change.addon)
-        .chain(plan.moves.iter().map(|moved| &moved.to));
+        .chain(plan.moves.iter().map(|moved| &moved.to))
+        .chain(plan.restarts.iter().map(|restart| &restart.addon));
     let mut addons = Vec::from_iter(noted.chain(changed).collect::<BTreeSet<_>>());
     // Failures go last, beside the summary, where a long plan does not scroll them away.
     addons.sort_by_key(|addon| about(&plan.failures, addon).next().is_some());
@@ -72,6 +73,21 @@ fn section(text: &mut Text, plan: &Plan, addon: &str) {
             ],
         );
     }
+    for restart in plan
+        .restarts
+        .iter()
+        .filter(|restart| restart.addon == addon)
+    {
+        let remark = format!(" (restarts, because {} changes)", restart.configuration);
+        text.line(
+            2,
+            &[
+                (WARN, "* "),
+                (WARN, &restart.workload.to_string()),
+                (DIM, &remark),
+            ],
+        );
+    }
     let notes = about(&plan.notes, addon)
         .filter(|note| !about(&plan.warnings, addon).any(|it| it == *note));
     notes.for_each(|note| text.message(indent, (DIM, "note: "), note));
@@ -96,6 +112,14 @@ fn object(text: &mut Text, change: &Change) {
             (DIM, remark),
         ],
     );
+    if let Some(reason) = &change.waits {
+        text.line(6, &[(DIM, "later: "), (PLAIN, reason)]);
+    }
+    if change.object.kind != "Namespace" && change.object.kind != "CustomResourceDefinition" {
+        for object in &change.takes_along {
+            text.line(6, &[(BAD, "with it: "), (PLAIN, &object.to_string())]);
+        }
+    }
     values::pairs(text, 6, change.fields.iter().map(Pair::of_change));
     for (label, edits) in [
         ((GOOD, "kept: "), &change.kept),
@@ -144,6 +168,7 @@ fn summary(text: &mut Text, plan: &Plan, next_step: &str) {
         (of(Action::Recreate), "to re-create", "re-created"),
         (of(Action::Delete), "to delete", "deleted"),
         (plan.moves.len(), "to move", "moved"),
+        (plan.restarts.len(), "to restart", "restarted"),
     ];
     let mut parts: Vec<_> = match plan.changed {
         Some(made) if made < plan.changes.len() => {

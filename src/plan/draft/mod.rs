@@ -1,0 +1,12 @@
+//! From what is desired and observed to the work of a pass. [`draft`] is the way in.
+//!
+//! A draft says which objects each unit must look at. It needs no request. [`super::prepare`] then
+//! turns it into a plan, asking for what it has to know.
+
+mod subjects;
+mod unit_draft;
+mod units;
+
+pub(crate) use subjects::{foresight, is_in_sync};
+pub(crate) use unit_draft::{SharedRecord, Surroundings, UnitDraft};
+pub(crate) use units::{Busy, Outcomes, draft, update_outcomes};

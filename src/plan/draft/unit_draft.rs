@@ -1,0 +1,82 @@
+//! The work of one unit, before anything has been fetched for it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::model::Restart;
+use crate::object::{Hash, ObjectId};
+use crate::peers::Claims;
+use crate::plan::object::Subject;
+use crate::plan::prune::{CensusRequest, Dropped};
+use crate::plan::restarts::User;
+
+/// A unit is what changes together: one addon.
+#[derive(Debug, Default)]
+pub(crate) struct UnitDraft {
+    pub(crate) addon: Arc<str>,
+    /// Hash of all that the addon declares.
+    pub(crate) declared: Hash,
+    pub(crate) shared: Option<SharedRecord>,
+    /// The objects that may need a write.
+    pub(crate) subjects: Vec<Arc<Subject>>,
+    /// The addon has been applied before, so its change is written whole or not at all.
+    pub(crate) is_atomic: bool,
+    /// The object that held the change back last time. It is tried before any other.
+    pub(crate) refused_before: Option<ObjectId>,
+    /// Why the writes would have to wait. Only a preview prepares such a unit.
+    pub(crate) waits: Option<String>,
+    /// For each ConfigMap and Secret among `subjects`, the workloads that use it.
+    pub(crate) users: HashMap<ObjectId, Vec<User>>,
+    /// Restarts that an earlier pass did not get to make.
+    pub(crate) restarts: Vec<(ObjectId, Restart)>,
+    /// The leftovers to delete once the writes have gone through.
+    pub(crate) deletions: Vec<Dropped>,
+    /// The leftovers that may be deleted early, if they stand in the way of a write.
+    pub(crate) droppable: Vec<Dropped>,
+    /// The Services and the interceptors that the addon declares, which admission may depend on.
+    pub(crate) admission_parts: Vec<ObjectId>,
+    /// The addon has an operator that may install CRDs once it runs.
+    pub(crate) may_install_definitions: bool,
+    pub(crate) surroundings: Arc<Surroundings>,
+}
+
+/// The record that this node shares with others, and what it must still say when we write.
+#[derive(Clone, Debug)]
+pub(crate) struct SharedRecord {
+    pub(crate) id: ObjectId,
+    pub(crate) claims: Claims,
+}
+
+/// What the units of one draft know of each other.
+#[derive(Debug, Default)]
+pub(crate) struct Surroundings {
+    /// All that they are about to create, change or delete.
+    pub(crate) touched: Vec<ObjectId>,
+    pub(crate) census: CensusRequest,
+}
+
+impl UnitDraft {
+    /// The objects that no other unit may write while this one runs.
+    pub(crate) fn objects(&self) -> impl Iterator<Item = &ObjectId> {
+        let dropped = self
+            .deletions
+            .iter()
+            .chain(&self.droppable)
+            .map(|dropped| &dropped.leftover.id);
+        self.subjects
+            .iter()
+            .map(|subject| &subject.id)
+            .chain(dropped)
+    }
+
+    pub(super) fn has_work(&self) -> bool {
+        !self.subjects.is_empty() || !self.deletions.is_empty() || !self.restarts.is_empty()
+    }
+}
+
+impl Surroundings {
+    pub(crate) fn writes_namespace(&self, name: &str) -> bool {
+        self.touched
+            .contains(&ObjectId::new("", "Namespace", "", name))
+    }
+}

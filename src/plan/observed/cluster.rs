@@ -1,0 +1,111 @@
+//! The cluster as one pass has seen it.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::pod::Pod;
+use super::seen::Seen;
+use crate::health::Readiness;
+use crate::model::Discovery;
+use crate::object::ObjectId;
+
+/// The pods of one namespace, in the order of their names.
+pub(crate) type Pods = Vec<(ObjectId, Arc<Pod>)>;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Observed {
+    pub(crate) discovery: Arc<Discovery>,
+    /// The objects of the addons in scope. One that is not listed here is unknown.
+    pub(crate) objects: HashMap<ObjectId, Sight>,
+    /// Jobs as they were when they finished. A short TTL may have removed them since.
+    pub(crate) finished_jobs: HashMap<ObjectId, Arc<Seen>>,
+    /// All our workloads, if a ConfigMap or Secret in scope is about to change.
+    pub(crate) workloads: Vec<(ObjectId, Arc<Seen>)>,
+    /// The namespaces whose pods were wanted and could be read.
+    pub(crate) pods: HashMap<String, Pods>,
+    /// The StorageClasses that bind a claim only once a pod asks for it.
+    pub(crate) late_binding_classes: HashSet<String>,
+    /// The metadata of every StorageClass, if a bundled addon in scope has a default one.
+    pub(crate) storage_classes: Vec<(ObjectId, Arc<Value>)>,
+    /// Every Service with its addresses, if a bundled DNS addon is about to be installed.
+    pub(crate) services: Vec<(ObjectId, Arc<Value>)>,
+}
+
+/// An object that could not be read is unknown, which never yields a deletion or a reset.
+#[derive(Clone, Debug)]
+pub(crate) enum Sight {
+    Live(Arc<Seen>),
+    Absent,
+    Unknown,
+}
+
+impl Sight {
+    pub(crate) fn live(&self) -> Option<&Arc<Seen>> {
+        match self {
+            Self::Live(seen) => Some(seen),
+            Self::Absent | Self::Unknown => None,
+        }
+    }
+
+    /// Whether the object is known to be gone or going.
+    pub(crate) fn is_deleted(&self) -> bool {
+        match self {
+            Self::Live(seen) => seen.terminating.is_some(),
+            Self::Absent => true,
+            Self::Unknown => false,
+        }
+    }
+}
+
+impl Observed {
+    pub(crate) fn sight(&self, id: &ObjectId) -> &Sight {
+        self.objects.get(id).unwrap_or(&Sight::Unknown)
+    }
+
+    pub(crate) fn live(&self, id: &ObjectId) -> Option<&Seen> {
+        self.sight(id).live().map(Arc::as_ref)
+    }
+
+    /// `None` if the object is unknown.
+    pub(crate) fn readiness(&self, id: &ObjectId) -> Option<Readiness> {
+        let seen = match self.sight(id) {
+            Sight::Live(seen) => seen,
+            Sight::Absent => return Some(Readiness::unready("it does not exist")),
+            Sight::Unknown => return None,
+        };
+        let waits_for_pod = seen
+            .unused_claim
+            .as_deref()
+            .is_some_and(|class| self.late_binding_classes.contains(class));
+        Some(if self.discovery.awaits(id) {
+            Readiness::unready("not established")
+        } else if seen.terminating.is_some() {
+            Readiness::unready("terminating")
+        } else if waits_for_pod {
+            Readiness::Ready
+        } else {
+            self.with_pod_trouble(id, seen.readiness.clone())
+        })
+    }
+
+    /// Adds what the pods of an unready workload say. A pod knows more than its Job does.
+    fn with_pod_trouble(&self, id: &ObjectId, mut readiness: Readiness) -> Readiness {
+        if let Readiness::Unready(unready) = &mut readiness
+            && let Some(selector) = &unready.pods
+            && let Some(pods) = self.pods.get(id.namespace())
+        {
+            let mut own = pods.iter().filter(|(_, pod)| selector.matches(&pod.labels));
+            let Some(mut trouble) = own.find_map(|(_, pod)| pod.trouble.clone()) else {
+                return readiness;
+            };
+            if let Some(own) = unready.trouble.take() {
+                trouble.reason = own.reason;
+                trouble.message = format!("{}; {}", own.message, trouble.message);
+            }
+            unready.trouble = Some(trouble);
+        }
+        readiness
+    }
+}

@@ -1,0 +1,327 @@
+//! A plan: for each unit, the steps that bring it in sync. `plan` prints it, and `apply` carries it out.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::prepared::{PlannedWrite, Prepared};
+use super::validation::{Hold, may_be_cured};
+use crate::model::Restart;
+use crate::object::ObjectId;
+use crate::plan::change_set::{
+    Answer, ChangeSet, ObjectResult, RestartProgress, RestartResult, Validation,
+};
+use crate::plan::draft::{SharedRecord, Surroundings, UnitDraft};
+use crate::plan::object::describe_change;
+use crate::plan::outcome::Outcome;
+use crate::plan::prune::{Deletion, Dropped};
+use crate::plan::restarts::{User, stale_users_note};
+use crate::plan::stage::Stage;
+use crate::report::{Action, Note};
+
+#[derive(Debug, Default)]
+pub(crate) struct Plan {
+    pub(crate) units: Vec<Unit>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Unit {
+    pub(crate) addon: Arc<str>,
+    /// In the order in which they are carried out.
+    pub(crate) steps: Vec<Step>,
+    /// What preparing has settled: the objects that need no write, and the verdict of the dry run.
+    pub(crate) settled: ChangeSet,
+    /// All objects of the unit's draft.
+    pub(crate) objects: Vec<ObjectId>,
+    /// See the fields of these names in [`UnitDraft`].
+    pub(crate) shared: Option<SharedRecord>,
+    pub(crate) droppable: Vec<Dropped>,
+    pub(crate) surroundings: Arc<Surroundings>,
+    waits: Option<String>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Step {
+    /// Stores the restarts that the writes will call for, so that a kill cannot lose them.
+    RememberRestarts(Vec<(ObjectId, Restart)>),
+    Write(Stage, Vec<PlannedWrite>),
+    Restart(Vec<(ObjectId, Restart)>),
+    /// Waits until the CRDs that the unit has written are served.
+    AwaitDefinitions(Vec<ObjectId>),
+    /// Left out if a write has not gone through, since that may have been the object's successor.
+    Delete(Stage, Vec<Deletion>),
+}
+
+impl Step {
+    pub(crate) fn stage(&self) -> Stage {
+        match self {
+            Self::RememberRestarts(_) => Stage::Definitions,
+            Self::Write(stage, _) | Self::Delete(stage, _) => *stage,
+            Self::Restart(_) => Stage::Restarts,
+            Self::AwaitDefinitions(_) => Stage::NewKinds,
+        }
+    }
+}
+
+/// `hold` is the verdict of the dry run. `deletions` are the draft's, each as its last look has left it.
+pub(crate) fn unit(
+    draft: UnitDraft,
+    prepared: Vec<Prepared>,
+    hold: Option<Hold>,
+    deletions: Vec<Result<Deletion, Box<ObjectResult>>>,
+) -> Unit {
+    let mut settled = ChangeSet::default();
+    let writes = writes_by_stage(&draft, prepared, &mut settled);
+    let has_tried_its_change = draft
+        .subjects
+        .iter()
+        .any(|subject| subject.is_change && subject.block.is_none());
+    if has_tried_its_change {
+        let held = hold.map(|hold| (hold.change, hold.retry));
+        settled.validations.push(Validation {
+            addon: Arc::clone(&draft.addon),
+            held,
+        });
+    }
+
+    let mut steps = Vec::new();
+    let mut restarts = restarts(&draft, writes.values().flatten(), &mut settled.notes);
+    if !restarts.is_empty() {
+        steps.push(Step::RememberRestarts(restarts.clone()));
+    }
+    let is_new = |workload: &ObjectId| restarts.iter().any(|(other, _)| other == workload);
+    let owed: Vec<(ObjectId, Restart)> = draft
+        .restarts
+        .iter()
+        .filter(|(workload, _)| !is_new(workload))
+        .cloned()
+        .collect();
+    restarts.extend(owed);
+    if !restarts.is_empty() {
+        steps.push(Step::Restart(restarts));
+    }
+    let written = writes
+        .get(&Stage::Definitions)
+        .into_iter()
+        .flatten()
+        .map(|planned| &planned.subject.id);
+    let definitions: Vec<ObjectId> = written.filter(|id| id.is_definition()).cloned().collect();
+    if !definitions.is_empty() {
+        steps.push(Step::AwaitDefinitions(definitions));
+    }
+    steps.extend(
+        writes
+            .into_iter()
+            .map(|(stage, writes)| Step::Write(stage, writes)),
+    );
+
+    // What is not written may be the successor of a dropped object.
+    let is_troubled = settled
+        .objects
+        .iter()
+        .any(|result| result.outcome.is_unapplied());
+    let mut deletions_by_stage: BTreeMap<Stage, Vec<Deletion>> = BTreeMap::new();
+    for deletion in deletions {
+        match deletion {
+            Ok(_) if is_troubled => {}
+            Ok(deletion) => deletions_by_stage
+                .entry(Stage::of_pruning(&deletion.dropped.leftover.id))
+                .or_default()
+                .push(deletion),
+            Err(result) => settled.objects.push(*result),
+        }
+    }
+    steps.extend(
+        deletions_by_stage
+            .into_iter()
+            .map(|(stage, deletions)| Step::Delete(stage, deletions)),
+    );
+    steps.sort_by_key(Step::stage);
+
+    Unit {
+        objects: draft.objects().cloned().collect(),
+        addon: draft.addon,
+        steps,
+        settled,
+        shared: draft.shared,
+        droppable: draft.droppable,
+        surroundings: draft.surroundings,
+        waits: draft.waits,
+    }
+}
+
+/// The writes that go ahead. The results of all other objects are added to `settled`.
+fn writes_by_stage(
+    draft: &UnitDraft,
+    prepared: Vec<Prepared>,
+    settled: &mut ChangeSet,
+) -> BTreeMap<Stage, Vec<PlannedWrite>> {
+    let mut writes: BTreeMap<Stage, Vec<PlannedWrite>> = BTreeMap::new();
+    for prepared in prepared {
+        let mut planned = match prepared {
+            Prepared::Settled(result) => {
+                settled.objects.push(*result);
+                continue;
+            }
+            Prepared::Write(planned) => planned,
+        };
+        let subject = &planned.subject;
+        if let Some(failure) = planned
+            .failure
+            .take_if(|failure| !may_be_cured(draft, subject, failure))
+        {
+            let mut result = planned.result();
+            result.take_failure_of(subject.manifest.hash, *failure);
+            settled.objects.push(result);
+        } else {
+            let stage = if subject.definition.is_some() {
+                Stage::NewKinds
+            } else {
+                Stage::of(&subject.id)
+            };
+            writes.entry(stage).or_default().push(planned);
+        }
+    }
+    writes
+}
+
+/// The restarts that the writes call for. Of the users that do not restart, `notes` tells.
+fn restarts<'a>(
+    draft: &UnitDraft,
+    writes: impl Iterator<Item = &'a PlannedWrite>,
+    notes: &mut Vec<Note>,
+) -> Vec<(ObjectId, Restart)> {
+    let mut restarts: BTreeMap<ObjectId, Restart> = BTreeMap::new();
+    let writes: Vec<&PlannedWrite> = writes.collect();
+    let rolls_anyway = |user: &User| {
+        let own = writes
+            .iter()
+            .find(|planned| planned.subject.id == user.workload);
+        own.and_then(|planned| planned.write.as_ref())
+            .is_some_and(|write| write.changes_field(&["spec.template"]))
+    };
+    for planned in &writes {
+        let configuration = &planned.subject.id;
+        let (Some(write), Some(users), Some(unchanged)) = (
+            &planned.write,
+            draft.users.get(configuration),
+            planned.subject.fingerprint,
+        ) else {
+            continue;
+        };
+        if !write.changes_field(&["data", "binaryData"]) {
+            continue;
+        }
+        let (restarting, stale): (Vec<&User>, Vec<&User>) =
+            users.iter().partition(|user| user.restarts);
+        for user in restarting {
+            let restart = Restart {
+                addon: Arc::clone(&draft.addon),
+                configuration: configuration.clone(),
+                unchanged,
+                template: user.template,
+            };
+            restarts.entry(user.workload.clone()).or_insert(restart);
+        }
+        let stale: Vec<&User> = stale
+            .into_iter()
+            .filter(|user| !rolls_anyway(user))
+            .collect();
+        if let Some(message) = stale_users_note(configuration, &stale) {
+            notes.push(Note {
+                addon: draft.addon.to_string(),
+                message,
+            });
+        }
+    }
+    restarts.into_iter().collect()
+}
+
+impl Plan {
+    /// What carrying the plan out would do.
+    pub(crate) fn preview(self) -> ChangeSet {
+        let mut changes = ChangeSet::default();
+        for unit in self.units {
+            changes.extend(unit.preview());
+        }
+        // A workload whose pod template changes anyway is not restarted as well.
+        let rolling = changes.objects.iter().filter(|result| {
+            let mut fields = result.change.iter().flat_map(|change| &change.fields);
+            fields.any(|field| field.path.starts_with("spec.template"))
+        });
+        let mut rolling: Vec<ObjectId> = rolling.map(|result| result.id.clone()).collect();
+        changes.restarts.retain(|result| {
+            let is_needed = !rolling.contains(&result.workload);
+            rolling.push(result.workload.clone());
+            is_needed
+        });
+        changes
+    }
+}
+
+impl Unit {
+    fn preview(self) -> ChangeSet {
+        let mut changes = self.settled;
+        for step in self.steps {
+            match step {
+                Step::Write(_, writes) => {
+                    changes.objects.extend(
+                        writes
+                            .into_iter()
+                            .map(|planned| previewed(planned, self.waits.as_deref())),
+                    );
+                }
+                Step::Restart(restarts) => {
+                    let progress = || RestartProgress::Done(None);
+                    let results = restarts
+                        .into_iter()
+                        .map(|(workload, restart)| RestartResult {
+                            workload,
+                            restart,
+                            progress: progress(),
+                        });
+                    changes.restarts.extend(results);
+                }
+                Step::Delete(_, deletions) => {
+                    for deletion in deletions {
+                        let mut result = deletion.result(Answer::Absent);
+                        if let Some(change) = &mut result.change {
+                            change.waits = change.waits.take().or(self.waits.clone());
+                        }
+                        changes.objects.push(result);
+                        changes.notes.extend(deletion.note().map(|message| Note {
+                            addon: self.addon.to_string(),
+                            message,
+                        }));
+                    }
+                }
+                Step::RememberRestarts(_) | Step::AwaitDefinitions(_) => {}
+            }
+        }
+        changes
+    }
+}
+
+fn previewed(planned: PlannedWrite, waits: Option<&str>) -> ObjectResult {
+    let mut result = planned.result();
+    let subject = planned.subject;
+    match planned.write {
+        Some(write) => result.take_write(*write),
+        None => {
+            let action = if subject.fingerprint.is_some() {
+                Action::Update
+            } else {
+                Action::Create
+            };
+            let change =
+                describe_change(&subject.addon, &subject.id, action, subject.causes.clone());
+            result.change = Some(Box::new(change));
+        }
+    }
+    if let Some(reason) = waits {
+        result.outcome = Outcome::pending(reason);
+        if let Some(change) = &mut result.change {
+            change.waits = Some(reason.into());
+        }
+    }
+    result
+}

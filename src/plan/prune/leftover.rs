@@ -1,0 +1,86 @@
+//! An object of the inventory that no addon declares any more.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crate::model::Tracked;
+use crate::object::ObjectId;
+use crate::plan::observed::Seen;
+use crate::plan::view::View;
+use crate::report::Cause;
+
+/// Deleting one of these deletes data, or other objects.
+const NEVER_BY_ITSELF: [&str; 4] = [
+    "/Namespace",
+    "/PersistentVolume",
+    "/PersistentVolumeClaim",
+    "apiextensions.k8s.io/CustomResourceDefinition",
+];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Leftover {
+    pub(crate) id: ObjectId,
+    pub(crate) addon: Arc<str>,
+    pub(crate) tracked: Arc<Tracked>,
+    /// `None` if the object is gone, or could not be read.
+    pub(crate) seen: Option<Arc<Seen>>,
+    /// Why it would be deleted.
+    pub(crate) cause: Cause,
+    pub(crate) fate: Fate,
+}
+
+/// The strings are reasons, as `status` shows them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    /// It is gone or no longer ours, and leaves the inventory.
+    Forget,
+    /// Other nodes still have its addon. The last one to drop that prunes it.
+    LeftToPeers,
+    /// `pruneAfter` has not passed.
+    NotDue,
+    /// Its addon has objects that are still to be written, and one of them may be its successor.
+    AddonUnapplied,
+    /// It stays for now.
+    Wait(String),
+    /// It goes as soon as something else has gone that is on its way out.
+    After(String),
+    /// It has been deleted, and waits for this.
+    Terminating(String),
+    /// It stays until `prune --yes`.
+    Orphan(String),
+    /// `prune` leaves it to `apply`, unless it turns out to be an orphan by what it takes along.
+    NoOrphan,
+    Delete,
+}
+
+impl Fate {
+    /// Whether the object will go without anyone's help.
+    pub(super) fn is_going(&self) -> bool {
+        matches!(
+            self,
+            Self::NotDue | Self::After(_) | Self::Terminating(_) | Self::Delete
+        )
+    }
+}
+
+pub(super) fn is_never_pruned_by_itself(id: &ObjectId) -> bool {
+    NEVER_BY_ITSELF.contains(&id.group_kind())
+}
+
+/// What other nodes declare, in addons whose copy on this node does not count.
+pub(super) fn declared_elsewhere<'a>(view: View<'a>) -> HashSet<&'a ObjectId> {
+    let desired = view.desired;
+    let is_applied_here = |name: &str| match desired.addons.get(name) {
+        Some(addon) => addon.is_active(),
+        None => view.inputs.addons.contains_key(name),
+    };
+    desired
+        .node
+        .records
+        .iter()
+        .filter(|(name, _)| desired.node.has_peers(name) && !is_applied_here(name))
+        .flat_map(|(_, record)| &record.status.inventory)
+        .filter(|entry| !entry.dropped)
+        .map(|entry| &entry.id)
+        .collect()
+}

@@ -1,0 +1,27 @@
+//! What becomes of the objects that no addon declares any more. [`leftovers`] is the way in.
+//!
+//! Each first gets a fate of its own. Then those that would be deleted wait for whatever must go
+//! before them. Right before a deletion, a [`Census`] shows what else it would take along.
+
+mod census;
+mod deletion;
+mod fate;
+mod leftover;
+mod obstacles;
+mod order;
+
+pub(crate) use census::{Census, CensusRequest, Listed};
+pub(crate) use deletion::{Deletion, Dropped, deletion, saved_along};
+pub(crate) use fate::may_release_claim;
+pub(crate) use leftover::{Fate, Leftover};
+pub(crate) use obstacles::{is_in_the_way, may_be_in_the_way};
+pub(crate) use order::may_be_used_by_pods;
+
+use super::view::View;
+
+/// `is_troubled` tells whether an addon has objects that are still to be written.
+pub(crate) fn leftovers(view: View<'_>, is_troubled: impl Fn(&str) -> bool) -> Vec<Leftover> {
+    let mut leftovers = fate::own_fates(view, is_troubled);
+    order::wait_for_each_other(&mut leftovers, view);
+    leftovers
+}

@@ -1,0 +1,250 @@
+//! What must go before a leftover may: so that no finalizer hangs, no pod loses what it needs, and
+//! nothing of ours goes unsaved with a Namespace or a CRD.
+
+use std::collections::HashMap;
+
+use super::leftover::{Fate, Leftover, declared_elsewhere};
+use crate::object::ObjectId;
+use crate::plan::stage::Stage;
+use crate::plan::view::View;
+
+pub(super) fn wait_for_each_other(leftovers: &mut [Leftover], view: View<'_>) {
+    wait_for_finalizers(leftovers, view);
+    wait_for_dependents(leftovers, view);
+    wait_for_pods(leftovers, view);
+    wait_for_contents(leftovers, view);
+}
+
+/// Gives each leftover that would be deleted the fate that `rule` returns for it, if any.
+fn delay(leftovers: &mut [Leftover], rule: impl Fn(&Leftover) -> Option<Fate>) {
+    for leftover in leftovers
+        .iter_mut()
+        .filter(|leftover| leftover.fate == Fate::Delete)
+    {
+        if let Some(fate) = rule(leftover) {
+            leftover.fate = fate;
+        }
+    }
+}
+
+/// A custom resource with a finalizer needs its operator until it is gone.
+fn wait_for_finalizers(leftovers: &mut [Leftover], view: View<'_>) {
+    let needs_operator = |leftover: &&Leftover| {
+        Stage::of_pruning(&leftover.id) == Stage::PruneCustomResources
+            && leftover
+                .seen
+                .as_ref()
+                .is_some_and(|seen| seen.has_finalizers)
+            && !matches!(leftover.fate, Fate::Forget | Fate::LeftToPeers)
+    };
+    // One resource of each addon, kind and fate stands for the others.
+    let mut resources: Vec<Leftover> = leftovers.iter().filter(needs_operator).cloned().collect();
+    resources.dedup_by(|a, b| {
+        a.addon == b.addon
+            && a.id.group_kind() == b.id.group_kind()
+            && a.fate.is_going() == b.fate.is_going()
+    });
+
+    delay(leftovers, |leftover| {
+        if !matches!(
+            Stage::of_pruning(&leftover.id),
+            Stage::PruneWorkloads | Stage::PruneConfiguration
+        ) {
+            return None;
+        }
+        resources.iter().find_map(|resource| {
+            let is_related = is_related(&leftover.addon, resource, view);
+            let reason = format!(
+                "it waits until {} has gone, whose finalizer may need it",
+                resource.id
+            );
+            if !resource.fate.is_going() {
+                return is_related.then_some(Fate::Wait(reason));
+            }
+            (is_related || may_be_part_of_an_operator(leftover)).then_some(Fate::After(reason))
+        })
+    });
+}
+
+/// Whether `addon` has the resource or its CRD, or is one that the resource's addon depends on.
+fn is_related(addon: &str, resource: &Leftover, view: View<'_>) -> bool {
+    let memory = view.memory();
+    let definition = view
+        .observed
+        .discovery
+        .definition_of(resource.id.group_kind());
+    let definitions_owner = definition
+        .and_then(|id| memory.tracked(&id))
+        .map(|tracked| &*tracked.owner);
+    *resource.addon == *addon
+        || definitions_owner == Some(addon)
+        || memory
+            .addon(&resource.addon)
+            .is_some_and(|memory| memory.depends_on.contains(addon))
+}
+
+/// An operator runs under an account of its own, whichever files it is spread over.
+fn may_be_part_of_an_operator(leftover: &Leftover) -> bool {
+    let workload = leftover
+        .seen
+        .as_ref()
+        .and_then(|seen| seen.workload.as_ref());
+    leftover.id.group_kind() == "/ServiceAccount"
+        || leftover.id.group() == "rbac.authorization.k8s.io"
+        || workload.is_some_and(|workload| workload.has_account())
+}
+
+/// Of addons that go together, one that depends on another goes first.
+fn wait_for_dependents(leftovers: &mut [Leftover], view: View<'_>) {
+    // For each addon and stage, an object of an addon that depends on it.
+    let mut awaited: HashMap<(&str, Stage), ObjectId> = HashMap::new();
+    for leftover in leftovers
+        .iter()
+        .filter(|leftover| leftover.fate.is_going() && leftover.seen.is_some())
+    {
+        let dependencies = view
+            .memory()
+            .addon(&leftover.addon)
+            .into_iter()
+            .flat_map(|memory| &memory.depends_on);
+        for dependency in dependencies {
+            awaited
+                .entry((dependency, Stage::of_pruning(&leftover.id)))
+                .or_insert_with(|| leftover.id.clone());
+        }
+    }
+    delay(leftovers, |leftover| {
+        let of_stage = |stage: Stage| awaited.get(&(&*leftover.addon, stage));
+        let first = match Stage::of_pruning(&leftover.id) {
+            // A workload may be the operator of a custom resource, so no resource waits for one.
+            Stage::PruneCustomResources => of_stage(Stage::PruneCustomResources),
+            Stage::PruneInterceptors => None,
+            _ => of_stage(Stage::PruneCustomResources).or(of_stage(Stage::PruneWorkloads)),
+        }?;
+        Some(Fate::After(format!(
+            "it waits until {first} has gone, whose addon depends on this one"
+        )))
+    });
+}
+
+/// What a pod needs stays for as long as the pod could start a container.
+fn wait_for_pods(leftovers: &mut [Leftover], view: View<'_>) {
+    let going = leftovers.iter().filter(|leftover| leftover.fate.is_going());
+    let going: Vec<ObjectId> = going
+        .filter(|leftover| Stage::of(&leftover.id) == Stage::Workloads)
+        .map(|leftover| leftover.id.clone())
+        .collect();
+    delay(leftovers, |leftover| {
+        if !may_be_used_by_pods(&leftover.id) {
+            return None;
+        }
+        let Some(pods) = view.observed.pods.get(leftover.id.namespace()) else {
+            return Some(Fate::Wait("the pods that may use it cannot be read".into()));
+        };
+        let mut fate = None;
+        for (id, pod) in pods.iter().filter(|(_, pod)| pod.needs(&leftover.id)) {
+            let reason = format!("{id} still uses it");
+            if !going.contains(pod.workload.as_ref().unwrap_or(id)) {
+                return Some(Fate::Wait(reason));
+            }
+            fate.get_or_insert(Fate::After(reason));
+        }
+        fate
+    });
+}
+
+pub(crate) fn may_be_used_by_pods(id: &ObjectId) -> bool {
+    matches!(
+        id.group_kind(),
+        "/ConfigMap" | "/Secret" | "/ServiceAccount"
+    )
+}
+
+/// What keeps a Namespace or a CRD, from the least to the most lasting.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Content {
+    Going,
+    NotPruned,
+    Declared,
+}
+
+/// Nothing of ours goes with a Namespace or a CRD. It is pruned by its own rules first.
+fn wait_for_contents(leftovers: &mut [Leftover], view: View<'_>) {
+    let is_container = |leftover: &Leftover| {
+        Stage::of(&leftover.id) == Stage::Definitions
+            && matches!(leftover.fate, Fate::Delete | Fate::Orphan(_))
+    };
+    if !leftovers.iter().any(is_container) {
+        return;
+    }
+    let contents = contents(leftovers, view);
+    for leftover in leftovers
+        .iter_mut()
+        .filter(|leftover| is_container(leftover))
+    {
+        let Some((content, id)) = contents.get(&leftover.id) else {
+            continue;
+        };
+        leftover.fate = match (content, &leftover.fate) {
+            (Content::Declared, _) => {
+                Fate::Orphan(format!("{id} is still declared, and would go with it"))
+            }
+            (_, Fate::Orphan(_)) => continue,
+            (Content::NotPruned, _) => Fate::Orphan(format!(
+                "{id} has not been pruned yet, and would go with it"
+            )),
+            (Content::Going, _) => Fate::After(format!("it waits until {id} has gone")),
+        };
+    }
+}
+
+/// For each Namespace and CRD, the most lasting of our objects in it.
+fn contents(leftovers: &[Leftover], view: View<'_>) -> HashMap<ObjectId, (Content, ObjectId)> {
+    let fates: HashMap<&ObjectId, &Fate> = leftovers
+        .iter()
+        .map(|leftover| (&leftover.id, &leftover.fate))
+        .collect();
+    let elsewhere = declared_elsewhere(view);
+    let mut declared: Vec<&ObjectId> = view
+        .desired
+        .owners
+        .keys()
+        .chain(elsewhere.iter().copied())
+        .collect();
+    declared.sort();
+
+    let mut contents: HashMap<ObjectId, (Content, ObjectId)> = HashMap::new();
+    let mut add = |id: &ObjectId, content: Content| {
+        let namespace = (!id.namespace().is_empty())
+            .then(|| ObjectId::new("", "Namespace", "", id.namespace()));
+        for container in [
+            namespace,
+            view.observed.discovery.definition_of(id.group_kind()),
+        ]
+        .into_iter()
+        .flatten()
+        {
+            if contents
+                .get(&container)
+                .is_none_or(|(known, _)| *known < content)
+            {
+                contents.insert(container, (content, id.clone()));
+            }
+        }
+    };
+    for id in declared {
+        add(id, Content::Declared);
+    }
+    // What a broken or skipped addon declares is not known, so its inventory stands in.
+    for id in view.memory().objects.keys() {
+        match fates.get(id) {
+            None => add(id, Content::Declared),
+            Some(Fate::Forget) => {}
+            // Kubernetes' own finalizers need nothing that is in the Namespace.
+            Some(Fate::Terminating(_)) if Stage::of_pruning(id) != Stage::PruneCustomResources => {}
+            Some(fate) if fate.is_going() => add(id, Content::Going),
+            Some(_) => add(id, Content::NotPruned),
+        }
+    }
+    contents
+}

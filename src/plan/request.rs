@@ -1,0 +1,82 @@
+//! What a pass is asked to do.
+
+use semver::Version;
+
+use crate::model::Scope;
+use crate::object::ObjectId;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Request {
+    pub(crate) mode: ApplyMode,
+    pub(crate) trigger: Trigger,
+    pub(crate) operation: Operation,
+    /// The addons to act on. A command still reads the others, to tell who owns what.
+    pub(crate) targets: Scope,
+    /// `apply --yes`, which overrides the guards against a failed mount and another node's copy.
+    pub(crate) insist: bool,
+    /// The version of Kubernetes to preview for, in place of the cluster's.
+    pub(crate) kubernetes: Option<Version>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ApplyMode {
+    Write,
+    /// Plans everything and tries each write as a dry run.
+    Preview,
+    /// Only finds out what is not in sync.
+    Inspect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Trigger {
+    Command,
+    /// The daemon's first pass.
+    Start,
+    /// A file, a watch or a timer has woken the daemon.
+    Event,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Operation {
+    Apply,
+    /// Reads the values of live edits.
+    Diff,
+    Adopt,
+    /// Drops the edits of one object, or of all.
+    Reset(Option<ObjectId>),
+    /// Deletes orphans, and applies nothing.
+    Prune,
+    Upgrade,
+    Rollback(u32),
+}
+
+impl Request {
+    pub(crate) fn new(mode: ApplyMode, trigger: Trigger) -> Self {
+        Self {
+            mode,
+            trigger,
+            operation: Operation::Apply,
+            targets: Scope::All,
+            insist: false,
+            kubernetes: None,
+        }
+    }
+
+    pub(crate) fn covers(&self, addon: &str) -> bool {
+        self.targets.covers(addon)
+    }
+
+    /// The operation is for the targets. Any other addon is read as an apply would read it.
+    pub(crate) fn operation_on(&self, addon: &str) -> &Operation {
+        if self.covers(addon) {
+            &self.operation
+        } else {
+            &Operation::Apply
+        }
+    }
+
+    /// A person has asked for a change, so nothing waits for a timer.
+    pub(crate) fn is_immediate(&self) -> bool {
+        self.trigger == Trigger::Command && self.mode != ApplyMode::Inspect
+    }
+}

@@ -1,0 +1,20 @@
+//! Where each addon stands on this cluster, and who owns each object. [`resolve`] is the way in.
+
+mod desired;
+mod duplicate_node;
+mod foreign;
+mod mounts;
+mod node;
+mod ownership;
+mod peers;
+mod placement;
+
+pub(crate) use desired::{Desired, resolve};
+pub(crate) use duplicate_node::Identity;
+pub(crate) use foreign::{
+    DNS_SERVICE, default_classes, foreign_reason, is_default_class, telling_objects,
+};
+pub(crate) use node::{NodeFacts, node};
+pub(crate) use ownership::assign;
+pub(crate) use peers::{LastClaims, node_copy};
+pub(crate) use placement::{defined_kinds, place};

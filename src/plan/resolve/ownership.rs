@@ -1,0 +1,96 @@
+//! Which addon owns each object, where more than one could.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::model::{Addon, Addons, Standing};
+use crate::object::ObjectId;
+
+/// The addon that owns each declared object.
+pub(crate) type Ownership = HashMap<ObjectId, Arc<str>>;
+
+/// The highest rank wins, and among equals the first addon by name.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    /// The addon is not to be applied. It takes nothing, but what it declares is not pruned.
+    Idle,
+    Bundle,
+    OwningBundle,
+    /// It keeps its objects from a bundle, but they can still be moved to another file.
+    SkippedFile,
+    File,
+    OwningFile,
+}
+
+/// Also sets `lost_to` in the slots of the addons that do not get an object.
+///
+/// `present_owner` names the addon that has an object now. `is_elsewhere` tells whether an addon
+/// declares an object on another node.
+pub(crate) fn assign(
+    addons: &mut Addons,
+    present_owner: impl Fn(&ObjectId) -> Option<Arc<str>>,
+    is_elsewhere: impl Fn(&str, &ObjectId) -> bool,
+) -> Ownership {
+    let mut best: HashMap<ObjectId, (Rank, Arc<str>)> = HashMap::new();
+    let competes =
+        |addon: &&Addon| !addon.is_dropped() && !matches!(addon.standing, Standing::Foreign(_));
+    for addon in addons.values().filter(competes) {
+        for slot in &addon.slots {
+            let owner = present_owner(&slot.id);
+            let mut bid = (
+                rank(addon, owner.as_ref() == Some(&addon.name)),
+                Arc::clone(&addon.name),
+            );
+            if let Some(owner) = owner
+                && let Some(theirs) =
+                    silent_owners_rank(addons.get(&owner), || is_elsewhere(&owner, &slot.id))
+                && theirs >= bid.0
+            {
+                bid = (theirs, owner);
+            }
+            if best.get(&slot.id).is_none_or(|(rank, _)| bid.0 > *rank) {
+                best.insert(slot.id.clone(), bid);
+            }
+        }
+    }
+
+    let owners: Ownership = best
+        .into_iter()
+        .map(|(id, (_, owner))| (id, owner))
+        .collect();
+    for addon in addons.values_mut() {
+        for slot in &mut addon.slots {
+            slot.lost_to = owners
+                .get(&slot.id)
+                .filter(|owner| **owner != addon.name)
+                .cloned();
+        }
+    }
+    owners
+}
+
+/// An owner that cannot speak for itself on this node keeps what it has.
+fn silent_owners_rank(owner: Option<&Addon>, is_elsewhere: impl Fn() -> bool) -> Option<Rank> {
+    let Some(owner) = owner else {
+        return is_elsewhere().then_some(Rank::OwningFile);
+    };
+    match (&owner.standing, owner.origin.is_file()) {
+        (Standing::Unknown(_), true) => Some(Rank::OwningFile),
+        (Standing::Superseded(_), true) => is_elsewhere().then_some(Rank::OwningFile),
+        (Standing::Skipped(_) | Standing::Frozen(_), true) => Some(Rank::SkippedFile),
+        (Standing::Skipped(_) | Standing::Frozen(_) | Standing::Unknown(_), false) => {
+            Some(Rank::OwningBundle)
+        }
+        _ => None,
+    }
+}
+
+fn rank(addon: &Addon, is_owner: bool) -> Rank {
+    match (addon.origin.is_file(), is_owner) {
+        (true, true) => Rank::OwningFile,
+        (false, true) => Rank::OwningBundle,
+        _ if !addon.is_active() => Rank::Idle,
+        (true, false) => Rank::File,
+        (false, false) => Rank::Bundle,
+    }
+}

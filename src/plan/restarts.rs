@@ -1,0 +1,194 @@
+//! Pods follow their configuration: which workloads restart when a ConfigMap or Secret changes.
+
+use std::sync::Arc;
+
+use super::observed::{Observed, Reload, Sight};
+use super::retries::RetryKey;
+use super::view::View;
+use crate::health::Readiness;
+use crate::model::{Memory, Restart, Scope};
+use crate::object::{Digest, ObjectId};
+
+/// A workload that uses a ConfigMap or Secret.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct User {
+    pub(crate) workload: ObjectId,
+    /// See [`Restart::template`].
+    pub(crate) template: Digest,
+    pub(crate) reload: Reload,
+    pub(crate) restarts: bool,
+}
+
+/// How far a remembered restart has come.
+#[derive(Debug, PartialEq)]
+enum Progress {
+    Owed,
+    /// The new pods are not ready, for this reason.
+    Rolling(String),
+    Unknown,
+    Over,
+}
+
+pub(crate) fn is_configuration(id: &ObjectId) -> bool {
+    matches!(id.group_kind(), "/ConfigMap" | "/Secret")
+}
+
+/// Our workloads whose containers read `configuration`.
+pub(crate) fn users(configuration: &ObjectId, view: View<'_>) -> Vec<User> {
+    let mut users = Vec::new();
+    for (id, seen) in &view.observed.workloads {
+        let (Some(workload), Some(owner)) = (&seen.workload, &seen.owner) else {
+            continue;
+        };
+        let uses = workload
+            .uses
+            .iter()
+            .filter(|used| used.id == *configuration);
+        let Some(reload) = uses
+            .map(|used| used.reload)
+            .max()
+            .filter(|reload| *reload != Reload::NotNeeded)
+        else {
+            continue;
+        };
+        // An annotation that arrives together with the change counts already.
+        let declared = view
+            .desired
+            .declared(id)
+            .and_then(|(_, manifest)| manifest.directive("restart-on-change"));
+        let wish = declared
+            .and_then(|value| value.parse().ok())
+            .or(workload.restart_on_change);
+        let is_hands_off = view.inputs.skips.marker(owner).is_some() || seen.deployer.is_some();
+        let restarts = wish.unwrap_or(view.settings.restart_on_change) && !is_hands_off;
+        // The bundled programs read their files again by themselves.
+        let is_bundled = view
+            .desired
+            .addons
+            .get(&**owner)
+            .is_some_and(|addon| !addon.origin.is_file());
+        if restarts || !is_bundled || reload == Reload::Never {
+            users.push(User {
+                workload: id.clone(),
+                template: workload.template,
+                reload,
+                restarts,
+            });
+        }
+    }
+    users
+}
+
+/// What to tell a person about the users that do not restart.
+pub(crate) fn stale_users_note(configuration: &ObjectId, users: &[&User]) -> Option<String> {
+    let names: Vec<String> = users.iter().map(|user| user.workload.to_string()).collect();
+    let (keep, they_restart) = match names.as_slice() {
+        [] => return None,
+        [_] => ("keeps", "it restarts"),
+        _ => ("keep", "they restart"),
+    };
+    let may_reload = users.iter().any(|user| user.reload == Reload::Files);
+    let unless = if may_reload {
+        ", unless the program reads its files again"
+    } else {
+        ""
+    };
+    Some(format!(
+        "{} {keep} the old values of {configuration} until {they_restart}{unless}; the annotation \
+         manifestd.io/restart-on-change: \"true\" has a workload restarted on each change",
+        names.join(", ")
+    ))
+}
+
+/// The restarts that an earlier pass did not get to make for `addon`, and that are due.
+pub(crate) fn owed(addon: &str, view: View<'_>) -> Vec<(ObjectId, Restart)> {
+    let is_due = |workload: &ObjectId| {
+        let key = RetryKey::Restart(workload.clone());
+        view.request.is_immediate()
+            || view
+                .state
+                .retries
+                .still_waits(&key, Digest::default(), view.now)
+                .is_none()
+    };
+    of_addon(addon, view.memory())
+        .filter(|(workload, restart)| {
+            progress(workload, restart, view.observed) == Progress::Owed && is_due(workload)
+        })
+        .map(|(workload, restart)| (workload.clone(), restart.clone()))
+        .collect()
+}
+
+/// Why the pods that use the configuration of `addon` do not all have it yet.
+pub(crate) fn unfinished(addon: &str, view: View<'_>) -> Option<String> {
+    of_addon(addon, view.memory()).find_map(|(workload, restart)| {
+        let configuration = &restart.configuration;
+        match progress(workload, restart, view.observed) {
+            Progress::Owed => {
+                let failure = view.state.retries.get(&RetryKey::Restart(workload.clone()));
+                let why = failure.map(|waiting| format!(": {}", waiting.outcome.message));
+                Some(format!(
+                    "{workload} has not restarted for {configuration} yet{}",
+                    why.unwrap_or_default()
+                ))
+            }
+            Progress::Rolling(reason) => Some(format!(
+                "{workload} is restarting for {configuration}{reason}"
+            )),
+            Progress::Unknown | Progress::Over => None,
+        }
+    })
+}
+
+/// Forgets the restarts in `scope` that have ended.
+pub(crate) fn forget_finished(memory: &mut Memory, scope: &Scope, observed: &Observed) {
+    memory.restarts.retain(|workload, restart| {
+        !scope.covers(&restart.addon) || progress(workload, restart, observed) != Progress::Over
+    });
+}
+
+fn of_addon<'a>(
+    addon: &'a str,
+    memory: &'a Memory,
+) -> impl Iterator<Item = (&'a ObjectId, &'a Restart)> {
+    let restarts = memory
+        .restarts
+        .iter()
+        .filter(move |(_, restart)| *restart.addon == *addon);
+    restarts.map(|(workload, restart)| (workload, Arc::as_ref(restart)))
+}
+
+fn progress(workload: &ObjectId, restart: &Restart, observed: &Observed) -> Progress {
+    let (Sight::Live(seen), Sight::Live(configuration)) = (
+        observed.sight(workload),
+        observed.sight(&restart.configuration),
+    ) else {
+        let is_gone = observed.sight(workload).is_deleted()
+            || observed.sight(&restart.configuration).is_deleted();
+        return if is_gone {
+            Progress::Over
+        } else {
+            Progress::Unknown
+        };
+    };
+    if configuration.fingerprint == restart.unchanged {
+        return Progress::Over;
+    }
+    if seen
+        .workload
+        .as_ref()
+        .is_some_and(|live| live.template == restart.template)
+    {
+        return Progress::Owed;
+    }
+    // The counts of pods are left out, because each change of them would be a write to the record.
+    match observed.readiness(workload) {
+        Some(Readiness::Unready(unready)) => Progress::Rolling(
+            unready
+                .trouble
+                .map(|trouble| format!(": {}", trouble.message))
+                .unwrap_or_default(),
+        ),
+        Some(Readiness::Ready) | None => Progress::Over,
+    }
+}

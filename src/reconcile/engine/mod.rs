@@ -1,0 +1,14 @@
+//! Decides when a pass runs and over what, and answers commands. [`Engine::open`] is the way in.
+
+mod history;
+mod names;
+mod operations;
+mod passes;
+mod requests;
+mod scanner;
+mod schedule;
+mod state;
+mod summary;
+
+pub(crate) use state::{Engine, Role};
+pub(crate) use summary::Summary;

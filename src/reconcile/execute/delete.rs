@@ -1,0 +1,129 @@
+//! Deletes leftovers. Each is saved first, with all that the cluster deletes along with it.
+
+use super::writer::Writer;
+use crate::model::{SavedObject, Serving};
+use crate::object::ObjectId;
+use crate::plan::{self, Answer, ChangeSet, Deletion, ObjectResult, Unit};
+use crate::reconcile::prepare::{Fault, deletion_failure, last_look, read};
+use crate::reconcile::session::answer_of;
+use crate::report::Note;
+
+/// How many objects are saved with one sync of the disk.
+const BATCH: usize = 256;
+/// How often an object is read and saved again because its status has changed meanwhile.
+const MOST_ATTEMPTS: usize = 4;
+
+pub(super) async fn delete(
+    writer: &Writer,
+    unit: &Unit,
+    mut deletions: Vec<Deletion>,
+) -> ChangeSet {
+    let mut changes = ChangeSet::default();
+    while !deletions.is_empty() {
+        let batch: Vec<Deletion> = deletions.drain(..deletions.len().min(BATCH)).collect();
+        let mut ready = Vec::new();
+        let mut saved = Vec::new();
+        for deletion in batch {
+            match copies(writer, &deletion).await {
+                Ok(copies) => {
+                    saved.extend(copies);
+                    ready.push(deletion);
+                }
+                Err(fault) => changes.objects.push(failed(writer, &deletion, &fault)),
+            }
+        }
+        if let Err(fault) = writer.save(&unit.addon, saved, None).await {
+            changes.objects.extend(
+                ready
+                    .iter()
+                    .map(|deletion| failed(writer, deletion, &fault)),
+            );
+            continue;
+        }
+        for (result, note) in writer
+            .reader
+            .lane
+            .each(ready, |deletion| delete_saved(writer, unit, deletion))
+            .await
+        {
+            changes.objects.push(result);
+            changes.notes.extend(note.map(|message| Note {
+                addon: unit.addon.to_string(),
+                message,
+            }));
+        }
+    }
+    changes
+}
+
+/// The copy of the object itself, and those of what goes with it.
+async fn copies(writer: &Writer, deletion: &Deletion) -> Result<Vec<SavedObject>, Fault> {
+    let mut copies = vec![deletion.saved.clone()];
+    for id in &deletion.along {
+        if let Some(live) = read(&writer.reader, id).await? {
+            copies.push(plan::saved_along(deletion, id, live));
+        }
+        writer.reader.lane.note_progress();
+    }
+    Ok(copies)
+}
+
+/// Also returns what to tell a person about all that went with the object.
+async fn delete_saved(
+    writer: &Writer,
+    unit: &Unit,
+    mut deletion: Deletion,
+) -> (ObjectResult, Option<String>) {
+    let mut attempts = 1;
+    loop {
+        let fault = match send(writer, &deletion).await {
+            Ok(answer) => return (deletion.result(answer), deletion.note()),
+            Err(fault) => fault,
+        };
+        let may_pass = matches!(&fault, Fault::Cluster(error) if error.is_conflict() || (error.is_passing() && !error.is_from_webhook()));
+        if !may_pass || attempts == MOST_ATTEMPTS {
+            return (failed(writer, &deletion, &fault), None);
+        }
+        attempts += 1;
+        deletion = match last_look(&writer.reader, &unit.surroundings, deletion.dropped).await {
+            Ok(deletion) => deletion,
+            Err(result) => return (*result, None),
+        };
+        if let Err(fault) = save_again(writer, unit, &deletion).await {
+            return (failed(writer, &deletion, &fault), None);
+        }
+    }
+}
+
+async fn save_again(writer: &Writer, unit: &Unit, deletion: &Deletion) -> Result<(), Fault> {
+    writer.confirm_claim(unit.shared.as_ref()).await?;
+    writer
+        .save(&unit.addon, vec![deletion.saved.clone()], None)
+        .await
+}
+
+/// Returns what is left of the object.
+async fn send(writer: &Writer, deletion: &Deletion) -> Result<Answer, Fault> {
+    let reader = &writer.reader;
+    let id: &ObjectId = &deletion.dropped.leftover.id;
+    let Serving::Served(resource) = reader.discovery.serving(id, None) else {
+        return Err(Fault::Unavailable(id.group().into()));
+    };
+    reader
+        .cluster
+        .delete(&resource, id, &deletion.preconditions)
+        .await?;
+    if !deletion.lingers {
+        return Ok(Answer::Absent);
+    }
+    Ok(answer_of(
+        id,
+        reader.cluster.get(&resource, id).await?.as_deref(),
+    ))
+}
+
+fn failed(writer: &Writer, deletion: &Deletion, fault: &Fault) -> ObjectResult {
+    let mut result = deletion.dropped.result();
+    result.take_failure(deletion_failure(&writer.reader, &result.id, fault));
+    result
+}

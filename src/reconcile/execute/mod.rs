@@ -1,0 +1,14 @@
+//! Carries plans out. [`Executor`] is the way in. These are the only writes to objects.
+
+mod definitions;
+mod delete;
+mod executor;
+mod node_hosts;
+mod restart;
+mod turns;
+mod unit;
+mod write;
+mod writer;
+
+pub(super) use executor::Executor;
+pub(super) use node_hosts::update_node_hosts;

@@ -1,0 +1,50 @@
+//! Writes `NodeHosts`, under a field manager of its own.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::cluster::{self, Query, Run};
+use crate::dns::node_hosts::{self, Entry, KEY};
+use crate::model::Resource;
+use crate::object::ObjectId;
+use crate::reconcile::observe::config_maps;
+use crate::reconcile::session::{Session, Topic, answer_of};
+
+const MANAGER: &str = "manifestd-node-hosts";
+
+/// `has_written` is true if the pass has written objects, which a watch may not show yet.
+pub(crate) async fn update_node_hosts(
+    session: &mut Session,
+    id: &ObjectId,
+    has_written: bool,
+) -> Result<(), cluster::Error> {
+    let query = Query::all(Resource::new("v1", "Node", "nodes", false).into());
+    let project = |node: &Value| json!(node_hosts::entries(node));
+    let nodes = session.others.follow(Topic::Nodes, query, project).await?;
+    let entries: BTreeSet<Entry> = nodes
+        .iter()
+        .flat_map(|(_, entries)| Vec::<Entry>::deserialize(&**entries).unwrap_or_default())
+        .collect();
+
+    let live = session.others.read(config_maps(), id, has_written).await?;
+    if live.is_null() {
+        return Ok(());
+    }
+    if let Some(body) = node_hosts::update(&live, &entries) {
+        let json = session
+            .cluster
+            .apply(
+                &config_maps(),
+                id,
+                MANAGER,
+                body.to_string().into(),
+                Run::Real,
+            )
+            .await?;
+        session.objects.learn(id, &answer_of(id, Some(&json)));
+        tracing::info!(addon = "coredns", "updated {KEY} in {id}");
+    }
+    Ok(())
+}

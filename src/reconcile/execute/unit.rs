@@ -1,0 +1,114 @@
+//! Carries out the steps of one unit, in their order.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::delete::delete;
+use super::restart::restart;
+use super::turns::Turn;
+use super::write::{UnitContext, abandon, write};
+use super::writer::Writer;
+use crate::model::Discovery;
+use crate::object::ObjectId;
+use crate::plan::{ChangeSet, PlannedWrite, RestartProgress, RestartResult, Step, Unit};
+use crate::reconcile::prepare::{Fault, deletion_failure};
+
+/// How long a unit waits for a CRD of its own that none of its objects needs. That may never be served.
+const ESTABLISHING: Duration = Duration::from_secs(10);
+
+pub(super) async fn execute_unit(writer: &Writer, mut turn: Turn<'_>, mut unit: Unit) -> ChangeSet {
+    let lane = &writer.reader.lane;
+    let mut changes = std::mem::take(&mut unit.settled);
+    let steps = std::mem::take(&mut unit.steps);
+    if !steps.is_empty()
+        && let Err(fault) = writer.confirm_claim(unit.shared.as_ref()).await
+    {
+        give_up(writer, steps, &fault, &mut changes);
+        return changes;
+    }
+
+    let context = UnitContext::new(writer, &unit);
+    let mut unwritten: HashSet<ObjectId> = HashSet::new();
+    let mut is_troubled = false;
+    for step in steps {
+        turn.advance(step.stage(), lane.stalled()).await;
+        match step {
+            Step::RememberRestarts(restarts) => {
+                // If this fails, the restarts are lost only if we are killed before they are made.
+                let _ = writer.reader.store.remember_restarts(restarts).await;
+            }
+            Step::Write(_, writes) => {
+                for result in lane
+                    .each(writes, |planned: PlannedWrite| write(&context, planned))
+                    .await
+                {
+                    is_troubled |= result.outcome.is_unapplied();
+                    if result.change.is_none() {
+                        unwritten.insert(result.id.clone());
+                    }
+                    changes.objects.push(result);
+                }
+            }
+            Step::Restart(restarts) => {
+                let (cancelled, due): (Vec<_>, Vec<_>) = restarts
+                    .into_iter()
+                    .partition(|(_, restart)| unwritten.contains(&restart.configuration));
+                changes.restarts.extend(
+                    lane.each(due, |(workload, owed)| restart(writer, workload, owed))
+                        .await,
+                );
+                changes
+                    .restarts
+                    .extend(
+                        cancelled
+                            .into_iter()
+                            .map(|(workload, restart)| RestartResult {
+                                workload,
+                                restart,
+                                progress: RestartProgress::Cancelled,
+                            }),
+                    );
+            }
+            Step::AwaitDefinitions(mut definitions) => {
+                definitions.retain(|id| !unwritten.contains(id));
+                let are_served =
+                    |discovery: &Discovery| !definitions.iter().any(|id| discovery.awaits(id));
+                writer
+                    .definitions
+                    .wait(&writer.reader, ESTABLISHING, are_served)
+                    .await;
+            }
+            Step::Delete(_, mut deletions) if !is_troubled => {
+                let made_way = context.made_way.lock().await;
+                deletions.retain(|deletion| {
+                    made_way
+                        .objects
+                        .iter()
+                        .all(|result| result.id != deletion.dropped.leftover.id)
+                });
+                changes.extend(delete(writer, &unit, deletions).await);
+            }
+            Step::Delete(..) => {}
+        }
+    }
+    changes.extend(context.made_way.into_inner());
+    changes
+}
+
+fn give_up(writer: &Writer, steps: Vec<Step>, fault: &Fault, changes: &mut ChangeSet) {
+    for step in steps {
+        match step {
+            Step::Write(_, writes) => changes
+                .objects
+                .extend(writes.iter().map(|planned| abandon(planned, fault))),
+            Step::Delete(_, deletions) => {
+                for deletion in deletions {
+                    let mut result = deletion.dropped.result();
+                    result.take_failure(deletion_failure(&writer.reader, &result.id, fault));
+                    changes.objects.push(result);
+                }
+            }
+            Step::RememberRestarts(_) | Step::Restart(_) | Step::AwaitDefinitions(_) => {}
+        }
+    }
+}

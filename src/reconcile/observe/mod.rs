@@ -1,0 +1,12 @@
+//! Reads what a pass decides from. [`observe`] is the way in. What the planner asks about single
+//! objects is read later, by [`super::prepare`].
+
+mod addons;
+mod discovery;
+mod facts;
+mod overrides;
+
+pub(super) use addons::{Observation, observe};
+pub(super) use discovery::{follow_arrivals, refresh_discovery};
+pub(super) use facts::facts;
+pub(super) use overrides::{config_maps, readings};

@@ -1,0 +1,113 @@
+//! Reads a leftover, and all that its deletion could take along, right before it is deleted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::stream::{self, StreamExt};
+use serde_json::Value;
+
+use super::fault::{Fault, deletion_failure};
+use super::reader::Reader;
+use crate::cluster::{self, Query};
+use crate::model::Serving;
+use crate::object::ObjectId;
+use crate::plan::{
+    self, Census, CensusRequest, Deletion, Dropped, Listed, ObjectResult, Surroundings,
+};
+use crate::reconcile::session::CONCURRENCY;
+
+/// From this many namespaces on, one list of the whole cluster is cheaper than one for each.
+const MOST_NAMESPACES: usize = 3;
+/// Behind a kind may be a conversion webhook or an aggregated API that hangs.
+const LIST_DEADLINE: Duration = Duration::from_secs(10);
+
+/// The error is the result of an object that is not deleted after all.
+pub(crate) async fn last_look(
+    reader: &Reader,
+    surroundings: &Surroundings,
+    dropped: Dropped,
+) -> Result<Deletion, Box<ObjectResult>> {
+    let census = reader
+        .census
+        .get_or_init(|| census(reader, &surroundings.census))
+        .await;
+    let id = &dropped.leftover.id;
+    match read(reader, id).await {
+        Ok(live) => plan::deletion(&dropped, live, census, &reader.discovery),
+        Err(fault) => {
+            let mut result = Box::new(dropped.result());
+            result.take_failure(deletion_failure(reader, id, &fault));
+            Err(result)
+        }
+    }
+}
+
+/// An object in any version of its kind. `None` if it is gone.
+pub(crate) async fn read(reader: &Reader, id: &ObjectId) -> Result<Option<Value>, Fault> {
+    let Serving::Served(resource) = reader.discovery.serving(id, None) else {
+        return Err(Fault::Unavailable(id.group().into()));
+    };
+    let live = reader.cluster.get_value(&resource, id).await?;
+    Ok((!live.is_null()).then_some(live))
+}
+
+async fn census(reader: &Reader, request: &CensusRequest) -> Census {
+    let namespaces = request.namespaces();
+    let mut lists = Vec::new();
+    for resource in reader.discovery.deletable_kinds() {
+        let query = Query {
+            metadata_only: true,
+            ..Query::all(Arc::clone(resource))
+        };
+        match &namespaces {
+            Some(_) if !resource.namespaced => {}
+            Some(namespaces) if namespaces.len() <= MOST_NAMESPACES => {
+                for namespace in namespaces {
+                    lists.push(list(
+                        reader,
+                        request,
+                        Query {
+                            namespace: (*namespace).into(),
+                            ..query.clone()
+                        },
+                    ));
+                }
+            }
+            _ => lists.push(list(reader, request, query)),
+        }
+    }
+
+    let mut listed = Vec::new();
+    let mut unlisted = Vec::new();
+    let mut results = stream::iter(lists).buffer_unordered(CONCURRENCY);
+    while let Some(result) = results.next().await {
+        reader.lane.note_progress();
+        match result {
+            Ok(objects) => listed.extend(objects),
+            Err(failure) => unlisted.push(failure),
+        }
+    }
+    unlisted.sort();
+    request.census(listed, unlisted)
+}
+
+/// The error is the kind, and why it could not be listed.
+async fn list(
+    reader: &Reader,
+    request: &CensusRequest,
+    query: Query,
+) -> Result<Vec<Listed>, (String, String)> {
+    let mut listed = Vec::new();
+    let found = |object: Value| {
+        listed.extend(request.listed(query.id(&object), &object, &reader.discovery))
+    };
+    let listing = tokio::time::timeout(LIST_DEADLINE, reader.cluster.list(&query, found)).await;
+    match listing.unwrap_or(Err(cluster::Error::Timeout)) {
+        // What our account may not see it cannot protect, and it must still be able to prune.
+        Err(error) if error.is_passing() => Err((
+            format!("{}/{}", query.resource.group(), query.resource.kind),
+            error.to_string(),
+        )),
+        _ => Ok(listed),
+    }
+}

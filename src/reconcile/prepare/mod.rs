@@ -1,0 +1,17 @@
+//! Fetches what the planner asks for until each unit has its steps. [`prepare`] is the way in.
+//! Nothing here writes: a dry run is a question too.
+
+mod attempts;
+mod deletions;
+mod fault;
+mod lane;
+mod object;
+mod reader;
+mod unit;
+
+pub(super) use attempts::{Attempts, Planned, with_version};
+pub(super) use deletions::{last_look, read};
+pub(super) use fault::{Fault, deletion_failure, restart_failure};
+pub(super) use object::{foresee, validate_successor};
+pub(super) use reader::Reader;
+pub(super) use unit::{prepare, prepare_unit};

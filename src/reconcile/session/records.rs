@@ -1,0 +1,93 @@
+//! The `Addon` records.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::cluster::{self, Cluster, Feed, Query, Signal};
+use crate::model::{Resource, Scope};
+use crate::object::ObjectId;
+use crate::record::{Record, Records, record_name};
+
+pub(crate) struct RecordFeed {
+    cluster: Cluster,
+    watch: Option<Arc<Signal>>,
+    /// `None` while there is no CRD for the records. An item is `None` if it is not a record of ours.
+    feed: Option<Feed<Option<Arc<Record>>>>,
+}
+
+impl RecordFeed {
+    pub(super) fn new(cluster: &Cluster, watch: Option<Arc<Signal>>) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            watch,
+            feed: None,
+        }
+    }
+
+    /// Lists the records, unless that has been done or they have no CRD yet.
+    pub(crate) async fn open(&mut self) -> Result<(), cluster::Error> {
+        if self.feed.is_some() {
+            return Ok(());
+        }
+        let query = Query::all(Resource::records().into());
+        match Feed::open(&self.cluster, query, self.watch.clone(), genuine_record).await {
+            Ok(feed) => self.feed = Some(feed),
+            Err(error) if error.code() == Some(404) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Installs the CRD of the records if there is none.
+    pub(crate) async fn define(&mut self) -> Result<(), cluster::Error> {
+        if self.feed.is_none() {
+            self.cluster.define_records().await?;
+        }
+        self.open().await
+    }
+
+    pub(crate) fn all(&self) -> Records {
+        let items = self.feed.iter().flat_map(Feed::values);
+        let records = items.filter_map(Arc::unwrap_or_clone);
+        records
+            .map(|record| (record.spec.addon.as_str().into(), record))
+            .collect()
+    }
+
+    /// Takes in the answer to a request of ours. `None` is a record that does not exist.
+    pub(crate) fn learn(&self, id: &ObjectId, record: Option<Arc<Record>>) {
+        let Some(feed) = &self.feed else { return };
+        match record {
+            Some(record) => {
+                let version = record.metadata.resource_version.parse().unwrap_or(0);
+                feed.learn(id, version, Arc::new(Some(record)));
+            }
+            None => feed.forget(id),
+        }
+    }
+
+    /// The addons whose records have changed. Of a deleted record it is not known whose it was.
+    pub(super) fn take_changed(&self) -> Scope {
+        let mut changed = Scope::none();
+        let Some(feed) = &self.feed else {
+            return changed;
+        };
+        for id in feed.take_changed() {
+            match feed.get(&id).as_deref() {
+                Some(Some(record)) => changed.add([record.spec.addon.as_str().into()]),
+                Some(None) => {}
+                None => changed = Scope::All,
+            }
+        }
+        changed
+    }
+}
+
+/// A record under any other name than its addon's is someone's copy.
+fn genuine_record(_: &ObjectId, object: &Value) -> Option<Arc<Record>> {
+    let record = Record::deserialize(object).ok()?;
+    (record.metadata.name == record_name(&record.spec.addon, record.spec.source))
+        .then(|| Arc::new(record))
+}
