@@ -15,7 +15,39 @@ pub(super) enum Kind {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Id(pub(super) Kind, pub(super) char);
+pub(super) struct Id {
+    pub(super) kind: Kind,
+    letter: char,
+}
+
+/// These come, go and move between the files of the first node.
+pub(super) const IN_FILES: [Id; 7] = [
+    Id::new(Kind::ConfigMap, 'a'),
+    Id::new(Kind::ConfigMap, 'b'),
+    Id::new(Kind::ConfigMap, 'c'),
+    Id::new(Kind::Deployment, 'd'),
+    Id::new(Kind::Deployment, 'e'),
+    Id::new(Kind::RoleBinding, 'f'),
+    Id::new(Kind::RoleBinding, 'g'),
+];
+
+/// These stay in the file that both nodes have.
+pub(super) const SHARED: [Id; 2] = [
+    Id::new(Kind::ConfigMap, 's'),
+    Id::new(Kind::Deployment, 't'),
+];
+
+pub(super) const BUNDLED: [Id; 3] = [
+    Id::new(Kind::ConfigMap, 'x'),
+    Id::new(Kind::Deployment, 'y'),
+    Id::new(Kind::RoleBinding, 'z'),
+];
+
+pub(super) fn all_objects() -> Vec<Id> {
+    [IN_FILES.as_slice(), &SHARED, &BUNDLED].concat()
+}
+
+pub(super) const FINALIZER: &str = "example.com/clean-up";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Field {
@@ -26,26 +58,31 @@ pub(super) enum Field {
     Replicas,
     Image,
     Env(u8),
-    /// Immutable.
+    /// The role of a binding, which cannot change in place.
     Role,
 }
 
-/// The walk uses each number once, so a value tells who wrote it.
+/// Except for replicas, the walk uses each number once, so a value tells who wrote it.
 pub(super) type Fields = BTreeMap<Field, u32>;
 
 const CONTAINER: &str = "/spec/template/spec/containers/0";
 
 impl Id {
-    pub(super) fn name(self) -> String {
-        format!("object-{}", self.1)
+    const fn new(kind: Kind, letter: char) -> Self {
+        Self { kind, letter }
     }
 
-    pub(super) fn kind(self) -> String {
-        format!("{:?}", self.0)
+    pub(super) fn name(self) -> String {
+        format!("object-{}", self.letter)
+    }
+
+    /// `KIND/NAME`, as kubectl takes it.
+    pub(super) fn reference(self) -> String {
+        format!("{:?}/{}", self.kind, self.name())
     }
 
     pub(super) fn url(self) -> String {
-        let (api, plural) = match self.0 {
+        let (api, plural) = match self.kind {
             Kind::ConfigMap => ("api/v1", "configmaps"),
             Kind::Deployment => ("apis/apps/v1", "deployments"),
             Kind::RoleBinding => ("apis/rbac.authorization.k8s.io/v1", "rolebindings"),
@@ -55,7 +92,7 @@ impl Id {
 
     pub(super) fn fields(self) -> &'static [Field] {
         use Field::*;
-        match self.0 {
+        match self.kind {
             Kind::ConfigMap => &[Label(0), Key(0), Key(1), Line(0), Line(1), Line(2)],
             Kind::Deployment => &[Label(0), Replicas, Image, Env(0), Env(1)],
             Kind::RoleBinding => &[Label(0), Label(1), Role],
@@ -63,7 +100,7 @@ impl Id {
     }
 
     pub(super) fn manifest(self, fields: &Fields) -> Value {
-        let blank = match self.0 {
+        let blank = match self.kind {
             Kind::ConfigMap => {
                 let paragraph =
                     |n| format!("[part {n}]\nbefore {n}\nline-{n} = \nafter {n}\nend {n}\n");
@@ -82,8 +119,9 @@ impl Id {
     }
 
     pub(super) fn drop_in(self, fields: &Fields) -> Value {
-        let mut blank = json!({"kind": self.kind(), "metadata": {"name": self.name()}});
-        if self.0 == Kind::Deployment {
+        let kind = format!("{:?}", self.kind);
+        let mut blank = json!({"kind": kind, "metadata": {"name": self.name()}});
+        if self.kind == Kind::Deployment {
             blank["spec"]["template"]["spec"]["containers"] = json!([{"name": self.name()}]);
         }
         filled(blank, fields)
@@ -99,7 +137,7 @@ impl Id {
 
 impl fmt::Debug for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.kind(), self.name())
+        f.write_str(&self.reference())
     }
 }
 
@@ -137,33 +175,8 @@ impl Field {
             Self::Replicas => entry(&mut object["spec"], "replicas".into()),
             Self::Image => entry(object.pointer_mut(CONTAINER).unwrap(), "image".into()),
             Self::Role => entry(&mut object["roleRef"], "name".into()),
-            Self::Line(n) => {
-                let (start, text) = (format!("line-{n} = "), &mut object["data"]["text"]);
-                let new = format!("{start}{}", value.unwrap().as_str().unwrap());
-                let lines = text
-                    .as_str()
-                    .unwrap()
-                    .lines()
-                    .map(|it| if it.starts_with(&start) { &new } else { it });
-                *text = lines
-                    .flat_map(|line| [line, "\n"])
-                    .collect::<String>()
-                    .into();
-            }
-            Self::Env(n) => {
-                let (name, env) = (
-                    format!("VAR_{n}"),
-                    &mut object.pointer_mut(CONTAINER).unwrap()["env"],
-                );
-                let mut items = env.as_array().cloned().unwrap_or_default();
-                let at = items.iter().position(|item| item["name"] == name);
-                let replaced = at.map_or(items.len()..items.len(), |at| at..at + 1);
-                items.splice(
-                    replaced,
-                    value.map(|value| json!({"name": name, "value": value})),
-                );
-                *env = items.into();
-            }
+            Self::Line(n) => write_line(&mut object["data"]["text"], n, &value.unwrap()),
+            Self::Env(n) => write_variable(object.pointer_mut(CONTAINER).unwrap(), n, value),
         }
     }
 
@@ -175,7 +188,8 @@ impl Field {
             Self::Image => object.pointer(CONTAINER)?["image"].as_str(),
             Self::Role => object["roleRef"]["name"].as_str(),
             Self::Line(n) => {
-                let (start, text) = (format!("line-{n} = "), object["data"]["text"].as_str()?);
+                let start = format!("line-{n} = ");
+                let text = object["data"]["text"].as_str()?;
                 assert_eq!(
                     text.lines().count(),
                     15,
@@ -190,4 +204,32 @@ impl Field {
         };
         Some(text?.trim_matches(['v', 'x']).parse().unwrap())
     }
+}
+
+fn write_line(text: &mut Value, n: u8, value: &Value) {
+    let start = format!("line-{n} = ");
+    let mut written = String::new();
+    for line in text.as_str().unwrap().lines() {
+        if line.starts_with(&start) {
+            written.push_str(&start);
+            written.push_str(value.as_str().unwrap());
+        } else {
+            written.push_str(line);
+        }
+        written.push('\n');
+    }
+    *text = written.into();
+}
+
+/// A variable keeps its place in `env`, and a new one goes last.
+fn write_variable(container: &mut Value, n: u8, value: Option<Value>) {
+    let name = format!("VAR_{n}");
+    let mut env = container["env"].as_array().cloned().unwrap_or_default();
+    let position = env.iter().position(|variable| variable["name"] == name);
+    match (position, value) {
+        (Some(index), Some(value)) => env[index]["value"] = value,
+        (None, Some(value)) => env.push(json!({"name": name, "value": value})),
+        (_, None) => env.retain(|variable| variable["name"] != name),
+    }
+    container["env"] = env.into();
 }

@@ -1,235 +1,198 @@
-//! What a pass must do, in the manual's words. It shares no code with manifestd and knows nothing of field managers.
+//! What a pass must do to each object.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::live_edits::Update;
 use super::objects::{Field, Fields, Id};
-
-pub(super) type Addon = &'static str;
-
-pub(super) const BUNDLE: Addon = "demo";
-
-/// One object as the directory or the bundle has it.
-#[derive(Clone, Debug)]
-pub(super) struct Declared {
-    pub(super) addon: Addon,
-    pub(super) base: Fields,
-    pub(super) drop_in: Fields,
-}
-
-impl Declared {
-    pub(super) fn fields(&self) -> Fields {
-        self.base
-            .clone()
-            .into_iter()
-            .chain(self.drop_in.clone())
-            .collect()
-    }
-}
-
-/// Whether manifestd still has the values that it last applied.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Memory {
-    Intact,
-    Lost,
-    /// It may behave as with either of the others.
-    Doubtful,
-}
-
-/// One object that manifestd has created.
-#[derive(Clone, Debug)]
-pub(super) struct Applied {
-    pub(super) last: Declared,
-    /// `None` once someone has deleted it.
-    pub(super) live: Option<Fields>,
-    /// Written by a person since manifestd last changed them, if only back to the declared value.
-    pub(super) touched: BTreeSet<Field>,
-    pub(super) memory: Memory,
-    was_skipped: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Damage {
-    Garbled,
-    Emptied,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Model {
-    pub(super) declared: BTreeMap<Id, Declared>,
-    pub(super) applied: BTreeMap<Id, Applied>,
-    pub(super) skipped: BTreeSet<Addon>,
-    pub(super) broken: BTreeMap<Addon, Damage>,
-}
+use super::revisions;
+use super::state::{Addon, Applied, Declared, Finalizer, HotFixes, Memory, Model};
+use super::tally::Case;
 
 /// What a pass does besides leaving the next [`Model`].
 #[derive(Debug, Default)]
 pub(super) struct Effects {
-    /// In the words of `plan -o json`.
-    pub(super) actions: BTreeMap<Id, &'static str>,
-    /// The values that go, and that `history` must show.
-    pub(super) saved: Vec<(Addon, Id, Field, u32)>,
+    pub(super) writes: BTreeMap<Id, Write>,
+    pub(super) saved: Vec<Saved>,
+    pub(super) displaced: HotFixes,
+    /// The objects that `status` must show as terminating.
+    pub(super) terminating: BTreeSet<Id>,
     /// The rules that were called on.
-    pub(super) rules: Vec<&'static str>,
+    pub(super) rules: Vec<Case>,
 }
 
-impl Model {
-    pub(super) fn live(&self, id: Id) -> Option<&Fields> {
-        self.applied.get(&id)?.live.as_ref()
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Write {
+    Create,
+    Update,
+    Recreate,
+    Delete,
+}
+
+/// A value that goes, and that `history` must show.
+#[derive(Debug)]
+pub(super) struct Saved {
+    pub(super) addon: Addon,
+    pub(super) id: Id,
+    pub(super) field: Field,
+    pub(super) number: u32,
+}
+
+impl Write {
+    /// The `action` in `plan -o json`.
+    pub(super) fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
     }
 
-    pub(super) fn is_held(&self, addon: Addon) -> bool {
-        self.skipped.contains(addon) || self.broken.contains_key(addon)
-    }
-
-    /// `seen` is the real cluster. It only settles the cases in which two results are right.
-    pub(super) fn after_pass(&self, seen: &BTreeMap<Id, Fields>) -> (Self, Effects) {
-        let (mut next, mut effects) = (
-            Self {
-                applied: BTreeMap::new(),
-                ..self.clone()
-            },
-            Effects::default(),
-        );
-        for &id in self
-            .declared
-            .keys()
-            .chain(self.applied.keys())
-            .collect::<BTreeSet<_>>()
-        {
-            next.applied.extend(
-                self.object_after_pass(id, seen.get(&id), &mut effects)
-                    .map(|it| (id, it)),
-            );
+    pub(super) fn case(self) -> Case {
+        match self {
+            Self::Create => Case::Created,
+            Self::Update => Case::Updated,
+            Self::Recreate => Case::Recreated,
+            Self::Delete => Case::Pruned,
         }
-        (next, effects)
-    }
-
-    fn object_after_pass(
-        &self,
-        id: Id,
-        seen: Option<&Fields>,
-        effects: &mut Effects,
-    ) -> Option<Applied> {
-        let (declared, applied) = (self.declared.get(&id), self.applied.get(&id));
-        let addon = declared.or(applied.map(|it| &it.last))?.addon;
-        if self.is_held(addon) {
-            let mut held = applied?.clone();
-            held.was_skipped |= self.skipped.contains(addon);
-            if held.memory == Memory::Lost {
-                held.memory = Memory::Doubtful;
-            }
-            return Some(held);
-        }
-        let Some(declared) = declared else {
-            let live = self.live(id)?;
-            effects.actions.insert(id, "delete");
-            effects.saved.extend(
-                live.iter()
-                    .map(|(field, number)| (addon, id, *field, *number)),
-            );
-            return None;
-        };
-        let mut next = Applied {
-            last: declared.clone(),
-            live: Some(declared.fields()),
-            touched: BTreeSet::new(),
-            memory: Memory::Intact,
-            was_skipped: false,
-        };
-        let (Some(applied), Some(before)) = (applied, self.live(id)) else {
-            effects.actions.insert(id, "create");
-            return Some(next);
-        };
-        let after = merge(
-            id,
-            applied,
-            before,
-            declared,
-            seen.unwrap_or(before),
-            effects,
-        );
-        if after != *before {
-            let recreated = after.get(&Field::Role) != before.get(&Field::Role);
-            effects
-                .actions
-                .insert(id, if recreated { "recreate" } else { "update" });
-        }
-        next.touched = applied
-            .touched
-            .iter()
-            .copied()
-            .filter(|it| after.get(it) == before.get(it))
-            .collect();
-        Some(Applied {
-            live: Some(after),
-            ..next
-        })
     }
 }
 
-/// The table of live edits, field by field.
-fn merge(
+/// `seen` is the real cluster after the pass. It only settles the cases in which two results are right.
+pub(super) fn after_pass(model: &Model, seen: &BTreeMap<Id, Fields>) -> (Model, Effects) {
+    let in_force = revisions::in_force(model);
+    let ids: BTreeSet<Id> = in_force
+        .keys()
+        .chain(model.applied.keys())
+        .copied()
+        .collect();
+    let mut effects = Effects::default();
+    let mut next = model.clone();
+    next.applied.clear();
+    for id in ids {
+        let declared = in_force.get(&id);
+        if let Some(applied) = object_after_pass(model, id, declared, seen.get(&id), &mut effects) {
+            next.applied.insert(id, applied);
+        }
+    }
+    let rules = revisions::advance(&mut next, &effects.displaced);
+    effects.rules.extend(rules);
+    (next, effects)
+}
+
+fn object_after_pass(
+    model: &Model,
+    id: Id,
+    declared: Option<&Declared>,
+    seen: Option<&Fields>,
+    effects: &mut Effects,
+) -> Option<Applied> {
+    let applied = model.applied.get(&id);
+    let addon = declared.or(applied.map(|applied| &applied.last))?.addon;
+    if model.is_frozen(addon) {
+        let applied = applied?;
+        if model.is_skipped(addon) && declared != Some(&applied.last) {
+            effects.rules.push(Case::MarkerHoldsChange);
+        }
+        return Some(frozen(applied, model.is_skipped(addon)));
+    }
+    if model.is_terminating(id) {
+        return Some(terminating(id, applied?, declared, effects));
+    }
+    let Some(declared) = declared else {
+        return prune(id, applied?, effects);
+    };
+    let (Some(applied), Some(live)) = (applied, model.live(id)) else {
+        effects.writes.insert(id, Write::Create);
+        return Some(Applied::new(declared, declared.fields()));
+    };
+    let rollback = model.rollbacks.get(addon);
+    let update = Update {
+        id,
+        applied,
+        live,
+        declared,
+        to_restore: rollback.and_then(|rollback| rollback.to_restore.as_ref()),
+        seen: seen.unwrap_or(live),
+    };
+    Some(updated(&update, effects))
+}
+
+fn frozen(applied: &Applied, is_skipped: bool) -> Applied {
+    let mut next = applied.clone();
+    next.was_skipped |= is_skipped;
+    // A pass may learn again what was applied, even if it writes nothing.
+    if next.memory == Memory::Lost {
+        next.memory = Memory::Doubtful;
+    }
+    next
+}
+
+fn terminating(
     id: Id,
     applied: &Applied,
-    live: &Fields,
-    now: &Declared,
-    seen: &Fields,
+    declared: Option<&Declared>,
     effects: &mut Effects,
-) -> Fields {
-    let (old, new, mut after) = (applied.last.fields(), now.fields(), live.clone());
-    let edited = |field: &Field| live.get(field) != old.get(field);
-    let was_kept = |field: &Field| seen.get(field) == live.get(field);
-    let lines = || id.fields().iter().filter(|field| field.is_line());
-    // A text cannot be merged without the one that was last applied.
-    let text_stays = match applied.memory {
-        Memory::Lost if lines().any(edited) => true,
-        Memory::Intact => false,
-        _ => {
-            lines().any(|line| edited(line) || applied.touched.contains(line))
-                && lines().all(was_kept)
+) -> Applied {
+    effects.terminating.insert(id);
+    let mut next = applied.clone();
+    match declared {
+        Some(declared) => {
+            effects.rules.push(Case::DeclaredObjectTerminates);
+            next.last = declared.clone();
         }
-    };
-    for field in id
-        .fields()
-        .iter()
-        .filter(|field| old.get(field) != new.get(field))
-    {
-        let by_operator =
-            now.addon != BUNDLE || now.drop_in.get(field) != applied.last.drop_in.get(field);
-        let (rule, ours_wins) = match applied.memory {
-            _ if field.is_line() && text_stays => ("a text without its base stays", false),
-            Memory::Lost | Memory::Doubtful
-                if !edited(field) && applied.touched.contains(field) =>
-            {
-                ("an undone edit may look like an edit", !was_kept(field))
-            }
-            _ if !edited(field) => ("a change rolls out", true),
-            _ if !new.contains_key(field) => ("an edited field is not removed", false),
-            _ if !by_operator => ("an edit beats an upgrade", false),
-            Memory::Doubtful => (
-                "the store may have forgotten which is newer",
-                !was_kept(field),
-            ),
-            Memory::Lost => ("an edit wins without the store", false),
-            Memory::Intact if applied.was_skipped => ("an edit wins after a skip", false),
-            Memory::Intact => ("the operator beats an edit", true),
-        };
-        effects.rules.push(rule);
-        if ours_wins {
-            let displaced = set(&mut after, *field, new.get(field).copied());
-            let lost = displaced.filter(|number| edited(field) && new.get(field) != Some(number));
-            effects
-                .saved
-                .extend(lost.map(|number| (now.addon, id, *field, number)));
-        }
+        None => effects.rules.push(Case::DroppedObjectTerminates),
     }
-    after
+    next
 }
 
-/// Sets or removes a field, and gives what it held.
-pub(super) fn set(fields: &mut Fields, field: Field, number: Option<u32>) -> Option<u32> {
-    match number {
-        Some(number) => fields.insert(field, number),
-        None => fields.remove(&field),
+/// The object stays in the model only if a finalizer holds it.
+fn prune(id: Id, applied: &Applied, effects: &mut Effects) -> Option<Applied> {
+    let live = applied.live.as_ref()?;
+    effects.writes.insert(id, Write::Delete);
+    for (&field, &number) in live {
+        effects.saved.push(Saved {
+            addon: applied.last.addon,
+            id,
+            field,
+            number,
+        });
+    }
+    if applied.finalizer == Finalizer::Absent {
+        return None;
+    }
+    let mut deleted = applied.clone();
+    deleted.delete();
+    Some(terminating(id, &deleted, None, effects))
+}
+
+fn updated(update: &Update, effects: &mut Effects) -> Applied {
+    let id = update.id;
+    let before = update.live;
+    let merged = update.merge();
+    let after = merged.fields;
+    effects.rules.extend(merged.rules);
+    for (field, value) in merged.displaced {
+        effects.displaced.insert((id, field), value);
+        if let Some(number) = value {
+            effects.saved.push(Saved {
+                addon: update.declared.addon,
+                id,
+                field,
+                number,
+            });
+        }
+    }
+    if after.get(&Field::Role) != before.get(&Field::Role) {
+        effects.writes.insert(id, Write::Recreate);
+    } else if after != *before {
+        effects.writes.insert(id, Write::Update);
+    }
+
+    let declared = update.declared.fields();
+    let mut touched = update.applied.touched.clone();
+    touched.retain(|field| after.get(field) == before.get(field));
+    // A hot fix that has returned is a person's write too.
+    let fields = id.fields().iter();
+    touched.extend(fields.filter(|field| after.get(field) != declared.get(field)));
+    Applied {
+        touched,
+        finalizer: update.applied.finalizer,
+        ..Applied::new(update.declared, after)
     }
 }

@@ -1,15 +1,21 @@
 //! A real node and the model side by side: doing the same to both, and comparing them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::iter;
 
 use fastrand::Rng;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use super::actions::{Action, BUNDLED, Chooser, IN_FILES};
-use super::objects::{Field, Id};
-use super::promises::{Addon, Applied, BUNDLE, Damage, Effects, Memory, Model};
-use crate::support::fixtures::{config_map, documents};
+use super::actions::Action;
+use super::chooser::Chooser;
+use super::comparison::{Uids, assert_saved, assert_terminating, compare};
+use super::directory::{Directory, files_of};
+use super::objects::{FINALIZER, Field, Id, all_objects};
+use super::promises::Effects;
+use super::state::{Applied, Memory, Model, render_alike};
+use super::tally::{Case, Tally};
+use crate::support::fixtures::config_map;
 use crate::support::{Daemon, Node, eventually};
 
 /// The number in an environment variable.
@@ -18,30 +24,37 @@ pub(super) fn number_from(variable: &str, default: u64) -> u64 {
 }
 
 pub(crate) struct Walk {
-    /// Comes first, so that it is killed before its directories go.
+    /// This comes first, so that the daemon is killed before its directories go.
     pub(crate) daemon: Option<Daemon>,
     pub(crate) node: Node,
     pub(super) model: Model,
     pub(super) chooser: Chooser,
     seed: u64,
-    uids: BTreeMap<Id, Value>,
-    files: BTreeMap<String, String>,
-    /// The bundle's major version and its text.
-    release: (u32, String),
-    diary: Vec<String>,
-    /// What [`Self::converge`] is waiting for.
+    uids: Uids,
+    directory: Directory,
+    /// What a failure prints.
+    notes: Vec<String>,
+    /// The difference that [`Self::converge`] last found.
     difference: Option<String>,
-    tally: BTreeMap<&'static str, usize>,
+    tally: Tally,
 }
 
 /// The model's side of a snapshot of the cluster.
 #[derive(Default)]
-pub(crate) struct Snapshot(BTreeMap<Id, Applied>, BTreeMap<Id, Value>);
+pub(crate) struct Snapshot {
+    applied: BTreeMap<Id, Applied>,
+    uids: Uids,
+}
 
 impl Walk {
     /// Declares every object and applies them. `SEED` replaces the seed.
     pub(crate) fn new(node: Node, seed: u64) -> Self {
-        let seed = number_from("SEED", seed);
+        let walk = Self::with_seed(node, number_from("SEED", seed));
+        walk.node.assert_settled();
+        walk
+    }
+
+    pub(super) fn with_seed(node: Node, seed: u64) -> Self {
         // With this file the directory never looks like a failed mount.
         node.declare("constant.yaml", &[config_map("constant", json!({}))]);
         let mut walk = Self {
@@ -50,18 +63,19 @@ impl Walk {
             model: Model::default(),
             chooser: Chooser::new(seed),
             seed,
-            uids: BTreeMap::new(),
-            files: BTreeMap::new(),
-            release: (0, String::new()),
-            diary: Vec::new(),
+            uids: Uids::new(),
+            directory: Directory::default(),
+            notes: Vec::new(),
             difference: None,
-            tally: BTreeMap::new(),
+            tally: Tally::default(),
         };
-        for id in IN_FILES.into_iter().chain(BUNDLED) {
-            walk.act(|chooser, _| Some(chooser.add(id)));
+        for id in all_objects() {
+            let action = walk.chooser.add(id);
+            walk.perform(action);
         }
         walk.write_files();
-        walk.apply_and_check();
+        walk.node.apply();
+        walk.check();
         walk
     }
 
@@ -71,18 +85,18 @@ impl Walk {
 
     /// Adds a line to what a failure prints.
     pub(crate) fn note(&mut self, line: impl Into<String>) {
-        self.diary.push(line.into());
+        self.notes.push(line.into());
     }
 
-    /// How often each action and each rule of the model came up.
-    pub(crate) fn tally(&self) -> String {
-        self.tally
-            .iter()
-            .map(|(what, count)| format!("{count:6} {what}\n"))
-            .collect()
+    pub(super) fn count(&mut self, case: Case) {
+        self.tally.count(case);
     }
 
-    /// Enough changes and edits that the next pass is likely to create, update, re-create, displace and prune.
+    pub(crate) fn tally(&self) -> Tally {
+        self.tally.clone()
+    }
+
+    /// Makes so many changes and edits that the next pass is likely to create, update, re-create, displace and prune.
     /// A running daemon finds them all done.
     pub(crate) fn churn(&mut self) {
         self.pause_daemon();
@@ -92,45 +106,62 @@ impl Walk {
 
     /// [`Self::churn`] while the daemon is paused.
     pub(crate) fn churn_unseen(&mut self) {
-        (0..20).for_each(|_| self.act(Chooser::content));
-        self.act(|chooser, model| {
-            Some(
-                chooser
-                    .relocate(model)
-                    .unwrap_or(Action::Remove(Vec::new())),
-            )
-        });
+        for _ in 0..20 {
+            self.act(Chooser::content);
+        }
+        if let Some(action) = self.chooser.relocate(&self.model) {
+            self.perform(action);
+        }
         self.write_files();
     }
 
     pub(crate) fn pause_daemon(&mut self) {
-        self.daemon
-            .iter_mut()
-            .for_each(|daemon| daemon.signal(Signal::SIGSTOP));
+        if let Some(daemon) = &mut self.daemon {
+            daemon.signal(Signal::SIGSTOP);
+        }
     }
 
     pub(crate) fn resume_daemon(&mut self) {
-        self.daemon
-            .iter_mut()
-            .for_each(|daemon| daemon.signal(Signal::SIGCONT));
+        if let Some(daemon) = &mut self.daemon {
+            daemon.signal(Signal::SIGCONT);
+        }
+    }
+
+    pub(super) fn start_daemon(&mut self) {
+        if self.daemon.is_none() {
+            self.note("the daemon starts");
+            self.count(Case::DaemonStarts);
+            self.daemon = Some(self.node.start());
+        }
+    }
+
+    pub(super) fn stop_daemon(&mut self) {
+        if let Some(daemon) = self.daemon.take() {
+            self.note("the daemon stops");
+            daemon.stop();
+        }
     }
 
     /// Tells the model what has happened to the store.
     pub(crate) fn store_is(&mut self, memory: Memory) {
         self.note(format!("the store is {memory:?}"));
-        self.model
-            .applied
-            .values_mut()
-            .for_each(|applied| applied.memory = memory);
+        self.model.revisions.clear();
+        for applied in self.model.applied.values_mut() {
+            applied.memory = memory;
+        }
     }
 
     pub(crate) fn snapshot(&self) -> Snapshot {
-        Snapshot(self.model.applied.clone(), self.uids.clone())
+        Snapshot {
+            applied: self.model.applied.clone(),
+            uids: self.uids.clone(),
+        }
     }
 
     /// Tells the model that the cluster has gone back in time.
     pub(crate) fn cluster_is(&mut self, snapshot: Snapshot) {
-        Snapshot(self.model.applied, self.uids) = snapshot;
+        self.model.applied = snapshot.applied;
+        self.uids = snapshot.uids;
         self.store_is(Memory::Doubtful);
     }
 
@@ -148,188 +179,121 @@ impl Walk {
                 self.daemon.as_mut().unwrap().is_running(),
                 "the daemon has ended"
             );
-            self.difference = self.compare().err();
+            self.difference = compare(&self.node, &self.model, &self.uids).err();
             self.difference.is_none()
         });
     }
 
-    /// Draws until an action is possible, and does it. Files follow in [`Self::write_files`].
+    /// Draws until an action is possible, and performs it.
     pub(super) fn act(&mut self, mut draw: impl FnMut(&mut Chooser, &Model) -> Option<Action>) {
-        let action = std::iter::repeat_with(|| draw(&mut self.chooser, &self.model))
-            .flatten()
-            .next()
-            .unwrap();
+        let mut draws = iter::repeat_with(|| draw(&mut self.chooser, &self.model)).flatten();
+        let action = draws.next().unwrap();
+        self.perform(action);
+    }
+
+    /// Changes the model and the cluster. Files follow in [`Self::write_files`].
+    pub(super) fn perform(&mut self, action: Action) {
         self.note(format!("{action:?}"));
+        self.count(action.case());
         action.happen_in(&mut self.model);
         match action {
             Action::Edit(id, field, number) => self.edit(id, field, number),
-            Action::Delete(id) => self.node.delete(&format!("{id:?}")),
+            Action::Delete(id) => self.node.delete(&id.reference()),
+            Action::AddFinalizer(id) => self.set_finalizers(&id.reference(), json!([FINALIZER])),
+            Action::RemoveFinalizer(id) => self.set_finalizers(&id.reference(), Value::Null),
             _ => {}
         }
     }
 
-    /// As `kubectl edit` does.
+    /// Writes as `kubectl edit` does, and starts again if a controller has written in between.
     fn edit(&self, id: Id, field: Field, number: Option<u32>) {
-        let mut object = self.node.get(&format!("{id:?}"));
-        field.write(&mut object, number);
         let url = format!("{}?fieldManager=kubectl-edit", id.url());
-        let (status, reply) = self.node.request("PUT", &url, "application/json", &object);
-        assert_eq!(status, 200, "{reply}");
+        eventually("the edit meets no conflict", || {
+            let mut object = self.node.get(&id.reference());
+            field.write(&mut object, number);
+            let (status, reply) = self.node.request("PUT", &url, "application/json", &object);
+            assert!(matches!(status, 200 | 409), "{status} {reply}");
+            status == 200
+        });
+    }
+
+    pub(super) fn set_finalizers(&self, object: &str, finalizers: Value) {
+        let patch = json!({"metadata": {"finalizers": finalizers}});
+        self.node.patch_as("some-controller", object, patch);
     }
 
     pub(super) fn write_files(&mut self) {
-        let mut files = directory_of(&self.model);
-        let bundle = files.remove(BUNDLE).unwrap();
-        if bundle != self.release.1 {
-            self.release = (self.release.0 + 1, bundle);
-            self.node
-                .bundle(BUNDLE, &format!("{}.0.0", self.release.0), &self.release.1);
+        self.unmask_changes_to_rollbacks();
+        self.directory.update(&self.node, files_of(&self.model));
+    }
+
+    /// The manual does not say whether a change that a drop-in masks ends a rollback. This adds one that shows.
+    fn unmask_changes_to_rollbacks(&mut self) {
+        for (addon, rollback) in self.model.rollbacks.clone() {
+            let input = self.model.input_of(addon);
+            if input != rollback.input && render_alike(&input, &rollback.input) {
+                let id = *input.keys().next().unwrap();
+                let number = self.chooser.new_number();
+                self.perform(Action::DropIn(id, Field::Label(0), Some(number)));
+            }
         }
-        for (path, text) in files
-            .iter()
-            .filter(|(path, text)| self.files.get(*path) != Some(text))
-        {
-            self.node.write(path, text);
-        }
-        for path in self.files.keys().filter(|path| !files.contains_key(*path)) {
-            self.node.remove(path);
-        }
-        self.files = files;
     }
 
     /// Fails unless a pass has happened just as the model says, and takes the model past it.
     pub(super) fn check(&mut self) -> Effects {
-        let (next, effects, uids) = self
-            .compare()
-            .unwrap_or_else(|difference| panic!("{difference}"));
-        self.check_history(&effects);
-        for what in effects.rules.iter().chain(effects.actions.values()) {
-            *self.tally.entry(what).or_default() += 1;
-        }
-        self.note(format!("  pass: {:?}", effects.actions));
-        (self.model, self.uids) = (next, uids);
-        effects
+        self.check_with(None)
     }
 
-    fn compare(&self) -> Result<(Model, Effects, BTreeMap<Id, Value>), String> {
-        let all = IN_FILES.into_iter().chain(BUNDLED);
-        let objects: BTreeMap<_, _> = all
-            .clone()
-            .filter_map(|id| Some((id, self.node.try_get(&format!("{id:?}"))?)))
-            .collect();
-        let seen = objects
-            .iter()
-            .map(|(id, object)| (*id, id.read(object)))
-            .collect();
-        let uids: BTreeMap<_, _> = objects
-            .iter()
-            .map(|(id, it)| (*id, it["metadata"]["uid"].clone()))
-            .collect();
-        let (next, effects) = self.model.after_pass(&seen);
-        for id in all {
-            let is_new = matches!(effects.actions.get(&id), Some(&("create" | "recreate")));
-            let expected = next.live(id).map(|fields| (fields, is_new));
-            let found = seen
-                .get(&id)
-                .map(|fields| (fields, uids.get(&id) != self.uids.get(&id)));
-            if found != expected {
-                let (declared, applied) =
-                    (self.model.declared.get(&id), self.model.applied.get(&id));
-                return Err(format!(
-                    "{id:?} (fields, new uid)\nexpected {expected:?}\n   found {found:?}\n\
-                     declared {declared:?}\n  before {applied:?}\n{}",
-                    objects.get(&id).unwrap_or(&Value::Null)
-                ));
+    /// [`Self::check`] for a pass of which another node may have done a part.
+    pub(super) fn check_with(&mut self, other: Option<&Node>) -> Effects {
+        let agreement = compare(&self.node, &self.model, &self.uids)
+            .unwrap_or_else(|difference| panic!("{difference}"));
+        let effects = agreement.effects;
+        self.note(format!("  pass: {:?}", effects.writes));
+
+        let mut nodes = vec![&self.node];
+        nodes.extend(other);
+        assert_saved(&nodes, &effects.saved);
+        for _ in &effects.saved {
+            self.count(Case::SavedInHistory);
+        }
+        // A look at `status` costs a pass, so it is taken only when something else has happened to such an object.
+        let is_news = |id: &Id| {
+            self.uids.contains_key(id)
+                || self.model.applied[id].last != agreement.model.applied[id].last
+                || self.model.applied[id].memory == Memory::Lost
+        };
+        if effects.terminating.iter().any(is_news) {
+            let status = self.node.status();
+            for id in &effects.terminating {
+                assert_terminating(&status, &id.name());
+                self.count(Case::TerminatingInStatus);
             }
         }
-        Ok((next, effects, uids))
-    }
-
-    fn check_history(&self, effects: &Effects) {
-        let addons: BTreeSet<Addon> = effects.saved.iter().map(|(addon, ..)| *addon).collect();
-        let history = |addon| {
-            (
-                addon,
-                self.node
-                    .run(&format!("history {addon} -o json"))
-                    .ok()
-                    .json(),
-            )
-        };
-        let histories: BTreeMap<_, _> = addons.into_iter().map(history).collect();
-        for (addon, id, field, number) in &effects.saved {
-            let revisions = histories[addon]["revisions"].as_array().unwrap();
-            let saved = revisions
-                .iter()
-                .flat_map(|revision| revision["saved"].as_array().unwrap());
-            let mut copies = saved.filter(|it| it["name"] == id.name());
-            let shows = |value: &Value| match field.value(*number) {
-                Value::String(text) => value.to_string().contains(&text),
-                count => *value == count,
-            };
-            let found = copies.any(|it| {
-                it["values"]
-                    .as_array()
-                    .unwrap()
-                    .iter()
-                    .any(|value| shows(&value["live"]))
-                    || id.read(&it["body"]).get(field) == Some(number)
-            });
-            assert!(
-                found,
-                "{field:?} = {number} of {id:?} is not in the history of {addon}: {}",
-                histories[addon]
-            );
+        for rule in &effects.rules {
+            self.count(*rule);
         }
+        for write in effects.writes.values() {
+            self.count(write.case());
+        }
+        self.model = agreement.model;
+        self.uids = agreement.uids;
+        effects
     }
 }
 
 impl Drop for Walk {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let recent = &self.diary[self.diary.len().saturating_sub(120)..];
+            let recent = &self.notes[self.notes.len().saturating_sub(120)..];
             eprintln!(
                 "SEED={} led to this. The last steps:\n{}",
                 self.seed,
                 recent.join("\n")
             );
-            self.difference
-                .iter()
-                .for_each(|difference| eprintln!("{difference}"));
+            if let Some(difference) = &self.difference {
+                eprintln!("{difference}");
+            }
         }
     }
-}
-
-/// Each file's text, and under [`BUNDLE`] the bundle's.
-fn directory_of(model: &Model) -> BTreeMap<String, String> {
-    let stem = |addon: Addon| {
-        if addon == BUNDLE {
-            format!("{BUNDLE}.yaml")
-        } else {
-            addon.to_owned()
-        }
-    };
-    let mut files = BTreeMap::<String, String>::new();
-    for (id, declared) in &model.declared {
-        *files.entry(declared.addon.into()).or_default() +=
-            &documents(&[id.manifest(&declared.base)]);
-        if !declared.drop_in.is_empty() {
-            let path = format!("{}.d/{}.yaml", stem(declared.addon), id.name());
-            files.insert(path, documents(&[id.drop_in(&declared.drop_in)]));
-        }
-    }
-    for (addon, damage) in &model.broken {
-        let text = files.entry((*addon).into()).or_default();
-        match damage {
-            Damage::Garbled => text.push_str("---\nkind: [unclosed\n"),
-            Damage::Emptied => text.clear(),
-        }
-    }
-    files.extend(
-        model
-            .skipped
-            .iter()
-            .map(|addon| (format!("{}.skip", stem(addon)), String::new())),
-    );
-    files
 }
