@@ -40,9 +40,8 @@ pub(super) fn checked_pass(walk: &mut Walk) {
     walk.count(Case::SecondPassKeepsObjects);
 
     // A record says how healthy its addon is, so it may change while a controller is at work.
-    let starts_rollout = items(&done["changes"])
-        .iter()
-        .any(|change| change["kind"] == "Deployment");
+    let mut written = items(&done["changes"]).iter().chain(items(&done["moves"]));
+    let starts_rollout = written.any(|object| object["kind"] == "Deployment");
     if walk.daemon.is_none() && was_quiet && !starts_rollout {
         audit.assert_no_writes();
         walk.count(Case::SecondPassWritesNothing);
