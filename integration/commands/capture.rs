@@ -49,10 +49,8 @@ fn a_captured_edit_is_no_edit_any_more(mode: Mode) {
     assert_eq!(node.field("deploy/demo", "/spec/template"), template);
 
     node.switch_bundle("v2").apply();
-    assert_eq!(
-        (image(&node, "demo"), memory(&node, "demo")),
-        (json!("demo:2"), json!("300Mi"))
-    );
+    assert_eq!(image(&node, "demo"), "demo:2");
+    assert_eq!(memory(&node, "demo"), "300Mi");
     // The value is the drop-in's now, and goes with it.
     node.remove("demo.yaml.d").apply();
     assert_eq!(memory(&node, "demo"), "110Mi");
@@ -98,9 +96,10 @@ fn a_capture_applies_last_and_overwrites_nothing() {
         node.patch("deploy/web", json!({"spec": {"replicas": count}}));
         node.run("capture ./apps/web.yaml").ok();
         let after = files_in(&node.dir());
-        assert!(
-            after.len() == files && before.iter().all(|(path, content)| after[path] == *content)
-        );
+        assert_eq!(after.len(), files);
+        for (path, content) in &before {
+            assert_eq!(after[path], *content, "{}", path.display());
+        }
         assert_eq!(node.json("render")["items"][0]["spec"]["replicas"], count);
         node.apply();
     }
@@ -125,7 +124,8 @@ fn content(mut object: Value) -> Value {
         entries.retain(|key, _| !is_record(key));
         metadata[section] = entries.into();
     }
-    (object["metadata"], object["status"]) = (metadata, Value::Null);
+    object["metadata"] = metadata;
+    object["status"] = Value::Null;
     object
 }
 
@@ -138,15 +138,18 @@ fn every_edit_of_the_matrix_is_captured_and_moves_to_a_second_cluster() {
     let contents = |node: &Node| {
         cases
             .iter()
-            .map(|case| (case.name, content(node.get(&case.object()))))
+            .map(|case| content(node.get(&case.object())))
             .collect::<Vec<_>>()
     };
-    let assert_same = |found: Vec<(&str, Value)>, expected: &[(&str, Value)]| {
-        let differing = found.iter().zip(expected).filter(|(a, b)| a != b);
-        let faults: Vec<_> = differing
-            .map(|(a, b)| format!("{}:\n   {}\n!= {}", a.0, a.1, b.1))
-            .collect();
-        assert!(faults.is_empty(), "{}", faults.join("\n"));
+    let assert_contents = |node: &Node, expected: &[Value]| {
+        for (case, expected) in cases.iter().zip(expected) {
+            assert_eq!(
+                content(node.get(&case.object())),
+                *expected,
+                "{}",
+                case.name
+            );
+        }
     };
     let edited_objects = |node: &Node| -> Vec<String> {
         let diff = node.json("diff");
@@ -182,7 +185,7 @@ fn every_edit_of_the_matrix_is_captured_and_moves_to_a_second_cluster() {
         first.run("diff").stdout
     );
     // A pod restarts only when its template changes.
-    assert_same(contents(&first), &edited);
+    assert_contents(&first, &edited);
     let files = files_in(&first.dir());
     drop(first);
 
@@ -191,7 +194,7 @@ fn every_edit_of_the_matrix_is_captured_and_moves_to_a_second_cluster() {
         second.write(path.to_str().unwrap(), content);
     }
     matrix::ship(&second, matrix::EDITED_RELEASE).apply();
-    assert_same(contents(&second), &edited);
+    assert_contents(&second, &edited);
     second.run("diff").ok();
 }
 

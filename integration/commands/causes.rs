@@ -94,7 +94,7 @@ fn settings_and_drop_ins_of_a_bundle_are_not_blamed_on_the_bundle() {
 }
 
 #[test]
-fn two_causes_are_both_named_where_both_bear() {
+fn an_object_that_changes_for_two_causes_names_both() {
     let node = Node::with_bundle("v1").applied();
     node.switch_bundle("v2").write(
         "demo.yaml.d/10.yaml",
@@ -108,10 +108,8 @@ fn two_causes_are_both_named_where_both_bear() {
             .unwrap()["causes"]
             .clone()
     };
-    assert_eq!(
-        (causes("ConfigMap"), causes("Deployment")),
-        (json!(["drop-in", "bundle"]), json!(["bundle"]))
-    );
+    assert_eq!(causes("ConfigMap"), json!(["drop-in", "bundle"]));
+    assert_eq!(causes("Deployment"), json!(["bundle"]));
     assert!(!node.run("plan").stdout.contains("did not change"));
 }
 

@@ -52,12 +52,15 @@ struct Machine {
 
 impl Machine {
     fn boot(node: Node, mode: Mode) -> Self {
-        let daemon = (mode == Mode::Running).then(|| node.start());
+        let daemon = match mode {
+            Mode::Running => Some(node.start()),
+            Mode::Stopped => None,
+        };
         node.apply();
         Self { daemon, node }
     }
 
-    /// Ends with a pass, as a boot does.
+    /// Restarts the daemon, if there is one, and ends with a pass, as a boot does.
     fn reboot(&mut self) {
         if let Some(daemon) = self.daemon.take() {
             daemon.stop();
@@ -80,7 +83,7 @@ fn items(list: &Value) -> &[Value] {
         .unwrap_or_else(|| panic!("not a list: {list}"))
 }
 
-/// Of a Deployment whose container has its name.
+/// The image of a Deployment whose container has its name.
 fn image(node: &Node, name: &str) -> Value {
     node.container(&format!("deploy/{name}"), name)["image"].clone()
 }
@@ -89,7 +92,7 @@ fn memory(node: &Node, name: &str) -> Value {
     node.container(&format!("deploy/{name}"), name)["resources"]["limits"]["memory"].clone()
 }
 
-/// As `kubectl set resources` does.
+/// Sets the memory limit to 300Mi, as `kubectl set resources` does.
 fn raise_memory(node: &Node, name: &str) {
     let path = "/spec/template/spec/containers/0/resources/limits/memory";
     node.patch_as(

@@ -64,10 +64,8 @@ fn each_object_is_rendered_once_by_its_owner() {
         .declare("a.yaml", &[config_map("demo", json!({"by": "a"}))]);
     node.declare("b.yaml", &[config_map("demo", json!({"by": "b"}))]);
     let all = node.json("render");
-    assert_eq!(
-        (items(&all["items"]).len(), &all["items"][0]["data"]),
-        (2, &json!({"by": "a"}))
-    );
+    assert_eq!(items(&all["items"]).len(), 2);
+    assert_eq!(all["items"][0]["data"], json!({"by": "a"}));
     assert_eq!(node.json("render demo")["items"], json!([all["items"][1]]));
 }
 

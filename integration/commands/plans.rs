@@ -1,6 +1,6 @@
 //! A plan shows real changes only, and leaves no trace.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Machine, Mode, files_in, items};
 use crate::support::Node;
@@ -160,21 +160,19 @@ fn apply_answers_with_the_plan_and_how_much_it_changed() {
     );
     let plan = node.json("plan");
     let applied = node.apply();
-    assert_eq!(
-        (plan.get("changed"), &applied["changed"]),
-        (None, &json!(3))
-    );
+    assert_eq!(plan.get("changed"), None);
+    assert_eq!(applied["changed"], 3);
     assert_eq!(plan["changes"], applied["changes"]);
     let action = |name: &str| {
         items(&plan["changes"])
             .iter()
             .find(|change| change["name"] == name)
-            .map(|change| change["action"].clone())
+            .unwrap()["action"]
+            .clone()
     };
-    assert_eq!(
-        ["gone", "new", "web"].map(action),
-        ["delete", "create", "update"].map(|action| Some(Value::from(action)))
-    );
+    assert_eq!(action("gone"), "delete");
+    assert_eq!(action("new"), "create");
+    assert_eq!(action("web"), "update");
 }
 
 #[test]

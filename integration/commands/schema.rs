@@ -1,4 +1,4 @@
-//! Holds the embedded tables of merge keys and scopes against a real server's schema.
+//! Compares the embedded tables of merge keys and scopes with a real server's schema.
 
 use std::collections::BTreeSet;
 
@@ -18,21 +18,18 @@ struct Probe {
 
 impl Probe {
     fn object(&self, name: &str, item: &str) -> Value {
-        let item = self
-            .key
-            .as_ref()
-            .map_or(json!(item), |key| json!({key: item, "image": "i"}));
-        let mut object = self
-            .path
-            .iter()
-            .rev()
-            .fold(json!([item]), |mut inner, (field, key)| match key {
-                Some(key) => {
-                    (inner[key], inner["image"]) = ("only".into(), "i".into());
-                    json!({field: [inner]})
-                }
-                None => json!({field: inner}),
-            });
+        let mut object = match &self.key {
+            Some(key) => json!([{key: item, "image": "i"}]),
+            None => json!([item]),
+        };
+        for (field, key) in self.path.iter().rev() {
+            if let Some(key) = key {
+                object[key] = "only".into();
+                object["image"] = "i".into();
+                object = json!([object]);
+            }
+            object = json!({field: object});
+        }
         let group = self.kind["group"].as_str().unwrap();
         let version = self.kind["version"].as_str().unwrap();
         object["apiVersion"] = format!("{group}/{version}").trim_start_matches('/').into();
@@ -42,14 +39,14 @@ impl Probe {
     }
 
     fn length_in(&self, object: &Value) -> usize {
-        items(self.path.iter().fold(object, |at, (field, key)| {
+        let mut value = object;
+        for (field, key) in &self.path {
+            value = &value[field];
             if key.is_some() {
-                &at[field][0]
-            } else {
-                &at[field]
+                value = &value[0];
             }
-        }))
-        .len()
+        }
+        items(value).len()
     }
 }
 
@@ -64,12 +61,10 @@ fn probes(
         &definitions[name.rsplit('/').next().unwrap()]
     });
     let mut found = Vec::new();
-    for (field, child) in schema["properties"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(field, _)| !["status", "managedFields"].contains(&field.as_str()))
-    {
+    for (field, child) in schema["properties"].as_object().into_iter().flatten() {
+        if field == "status" || field == "managedFields" {
+            continue;
+        }
         let below = |key: Option<String>| [path, &[(field.clone(), key)]].concat();
         if child["type"] != "array" {
             found.extend(probes(definitions, kind, child, &below(None)));
@@ -119,18 +114,16 @@ fn kinds(cluster: &Cluster) -> Vec<(Value, bool)> {
             .unwrap()
     });
     let mut kinds = Vec::new();
-    for (group, version) in versions
-        .chain([("", "v1")])
-        .filter(|(group, _)| !group.contains('.') || group.ends_with(".k8s.io"))
-    {
-        let list = get(
-            cluster,
-            &if group.is_empty() {
-                "/api/v1".into()
-            } else {
-                format!("/apis/{group}/{version}")
-            },
-        );
+    for (group, version) in versions.chain([("", "v1")]) {
+        if group.contains('.') && !group.ends_with(".k8s.io") {
+            continue;
+        }
+        let path = if group.is_empty() {
+            "/api/v1".to_owned()
+        } else {
+            format!("/apis/{group}/{version}")
+        };
+        let list = get(cluster, &path);
         for resource in items(&list["resources"]) {
             if !resource["name"].as_str().unwrap().contains('/')
                 && items(&resource["verbs"]).contains(&json!("patch"))

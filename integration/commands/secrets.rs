@@ -24,13 +24,12 @@ fn secret(password: &str) -> Value {
 
 #[track_caller]
 fn assert_hidden(place: &str, text: &str) {
-    let spellings = VALUES
-        .into_iter()
-        .flat_map(|value| [value.to_owned(), format!("BEGIN\n{value}\nEND\n")]);
-    for spelling in spellings
-        .map(|value| BASE64_STANDARD.encode(value))
-        .chain(["hunter2".into()])
-    {
+    let mut spellings = vec!["hunter2".to_owned()];
+    for value in VALUES {
+        spellings.push(BASE64_STANDARD.encode(value));
+        spellings.push(BASE64_STANDARD.encode(format!("BEGIN\n{value}\nEND\n")));
+    }
+    for spelling in spellings {
         assert!(
             !text.contains(&spelling),
             "{place} shows {spelling}:\n{text}"
@@ -39,11 +38,11 @@ fn assert_hidden(place: &str, text: &str) {
 }
 
 fn assert_hidden_in(node: &Node, commands: &[&str]) {
-    for command in commands
-        .iter()
-        .flat_map(|command| [(*command).to_owned(), format!("{command} -o json")])
-    {
-        assert_hidden(&command, &node.run(&command).text());
+    for command in commands {
+        for format in ["", " -o json"] {
+            let command = format!("{command}{format}");
+            assert_hidden(&command, &node.run(&command).text());
+        }
     }
 }
 
@@ -123,14 +122,9 @@ fn values_stay_hidden_through_a_secrets_whole_life(mode: Mode) {
         .ok()
         .says(&BASE64_STANDARD.encode(edited));
     assert_hidden("an Event", &json!(node.list("events")).to_string());
-    assert_hidden(
-        "the log",
-        &node
-            .daemon
-            .as_ref()
-            .map(|daemon| daemon.log())
-            .unwrap_or_default(),
-    );
+    if let Some(daemon) = &node.daemon {
+        assert_hidden("the log", &daemon.log());
+    }
 
     let state = node.state_dir();
     let sockets = state

@@ -128,7 +128,7 @@ fn the_first_kubeconfig_that_exists_is_used() {
 }
 
 #[test]
-fn the_manuals_example_is_the_defaults() {
+fn the_manual_lists_the_real_defaults() {
     let manual = include_str!("../../docs/settings.md");
     let defaults = manual
         .split("```yaml\n")

@@ -30,14 +30,15 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    /// Without what differs from run to run.
-    fn steady(&self) -> String {
-        let text = self
+    /// The text without the paths and times that differ from run to run.
+    fn normalized(&self) -> String {
+        let mut text = self
             .text
-            .replace(self.node.dir().to_str().unwrap(), "/var/lib/manifests");
-        let text = (2..10).fold(text.replace("1 minute ago", "just now"), |text, n| {
-            text.replace(&format!("{n} minutes ago"), "just now")
-        });
+            .replace(self.node.dir().to_str().unwrap(), "/var/lib/manifests")
+            .replace("1 minute ago", "just now");
+        for minutes in 2..10 {
+            text = text.replace(&format!("{minutes} minutes ago"), "just now");
+        }
         let word = |word| {
             if humantime::parse_rfc3339(word).is_ok() {
                 "2026-01-01T00:00:00Z"
@@ -75,7 +76,7 @@ fn edits_and_upgrades() {
         "reset demo configmap/demo --yes",
     ]);
     session.run(&["capture demo", "diff", "history demo"]);
-    insta::assert_snapshot!(session.steady());
+    insta::assert_snapshot!(session.normalized());
 }
 
 #[test]
@@ -114,7 +115,7 @@ fn files_and_their_history() {
         "rollback web.yaml --yes",
         "status",
     ]);
-    insta::assert_snapshot!(session.steady());
+    insta::assert_snapshot!(session.normalized());
 }
 
 #[test]
@@ -139,7 +140,7 @@ fn problems_and_their_remedies() {
         .declare("theirs.yaml", &[config_map("theirs", json!({}))])
         .apply();
     session.run(&["forget node-b", "forget node-b --yes", "forget node-c"]);
-    insta::assert_snapshot!(session.steady());
+    insta::assert_snapshot!(session.normalized());
 }
 
 #[test]
@@ -151,5 +152,5 @@ fn without_a_cluster() {
         "{kind: Deployment, metadata: {name: demo}, spec: {replicas: 2}}",
     );
     session.run(&["render", "images", "check", "render dmeo"]);
-    insta::assert_snapshot!(session.steady());
+    insta::assert_snapshot!(session.normalized());
 }

@@ -106,10 +106,8 @@ fn a_rollback_keeps_edits_and_holds_until_the_input_changes(mode: Mode) {
     assert_eq!(image(&node, "web"), "web:3");
     node.run("rollback web.yaml 1 --yes -o json").ok().json();
     node.reboot();
-    assert_eq!(
-        (image(&node, "web"), memory(&node, "web")),
-        (json!("web:1"), json!("300Mi"))
-    );
+    assert_eq!(image(&node, "web"), "web:1");
+    assert_eq!(memory(&node, "web"), "300Mi");
     assert!(!node.exists("cm/added"));
     assert_eq!(node.addon("web.yaml")["state"], "held");
     node.run("plan").ok();
@@ -121,10 +119,8 @@ fn a_rollback_keeps_edits_and_holds_until_the_input_changes(mode: Mode) {
         .apply();
     assert_eq!(image(&node, "web"), "web:1");
     release(&node, 4).apply();
-    assert_eq!(
-        (image(&node, "web"), memory(&node, "web")),
-        (json!("web:4"), json!("300Mi"))
-    );
+    assert_eq!(image(&node, "web"), "web:4");
+    assert_eq!(memory(&node, "web"), "300Mi");
     assert_eq!(node.addon("web.yaml")["state"], "applied");
 }
 
@@ -265,10 +261,8 @@ fn a_revision_that_never_becomes_healthy_is_rolled_back_once() {
     throughout(TIMEOUT * 2, "it stays", || {
         node.field("deploy/web", "/metadata/generation") == generation
     });
-    assert_eq!(
-        (image(&node, "web"), node.events("RolledBack").len()),
-        (json!("web:1"), 1)
-    );
+    assert_eq!(image(&node, "web"), "web:1");
+    assert_eq!(node.events("RolledBack").len(), 1);
 }
 
 #[test]
@@ -317,8 +311,6 @@ fn time_without_a_cluster_does_not_count_towards_a_rollback() {
 
     eventually("the daemon is back", || node.run("apply").code == 0);
     become_healthy(&node);
-    assert_eq!(
-        (image(&node, "web"), node.events("RolledBack").len()),
-        (json!("web:2"), 0)
-    );
+    assert_eq!(image(&node, "web"), "web:2");
+    assert_eq!(node.events("RolledBack").len(), 0);
 }

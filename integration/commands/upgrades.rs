@@ -1,6 +1,4 @@
-//! `upgrades: manual`
-
-use serde_json::json;
+//! With `upgrades: manual`, a newer bundle waits for `manifestd upgrade`.
 
 use super::{Machine, Mode, image, items, memory, raise_memory};
 use crate::support::Node;
@@ -15,10 +13,8 @@ fn a_newer_bundle_waits_while_drop_ins_and_healing_go_on(mode: Mode) {
     node.reboot();
     node.reboot();
     assert_eq!(image(&node, "demo"), "demo:1");
-    assert_eq!(
-        (&node.addon("demo")["state"], &node.addon("demo")["version"]),
-        (&json!("held"), &json!("1.0.0"))
-    );
+    assert_eq!(node.addon("demo")["state"], "held");
+    assert_eq!(node.addon("demo")["version"], "1.0.0");
     node.run("status")
         .ok()
         .says("2.0.0")
@@ -31,13 +27,8 @@ fn a_newer_bundle_waits_while_drop_ins_and_healing_go_on(mode: Mode) {
     );
     node.delete("cm/demo");
     node.apply();
-    assert_eq!(
-        (
-            node.field("deploy/demo", "/spec/replicas"),
-            image(&node, "demo")
-        ),
-        (json!(3), json!("demo:1"))
-    );
+    assert_eq!(node.field("deploy/demo", "/spec/replicas"), 3);
+    assert_eq!(image(&node, "demo"), "demo:1");
     assert_eq!(node.field("cm/demo", "/data/release"), "1");
 
     let audit = node.audit();
@@ -51,15 +42,11 @@ fn a_newer_bundle_waits_while_drop_ins_and_healing_go_on(mode: Mode) {
     assert_eq!(image(&node, "demo"), "demo:1");
 
     let done = node.run("upgrade --yes -o json").ok().json();
-    assert_eq!(
-        (&done["changes"], items(&done["changes"]).len()),
-        (&preview["changes"], 2)
-    );
+    assert_eq!(done["changes"], preview["changes"]);
+    assert_eq!(items(&done["changes"]).len(), 2);
     node.reboot();
-    assert_eq!(
-        (image(&node, "demo"), memory(&node, "demo")),
-        (json!("demo:2"), json!("300Mi"))
-    );
+    assert_eq!(image(&node, "demo"), "demo:2");
+    assert_eq!(memory(&node, "demo"), "300Mi");
     assert_eq!(node.addon("demo")["state"], "applied");
     node.run("upgrade --yes").ok().says("No changes.");
 }
@@ -80,10 +67,8 @@ fn one_addon_can_be_upgraded_alone() {
         .run("upgrade other --yes")
         .ok();
     node.apply();
-    assert_eq!(
-        (image(&node, "demo"), node.field("cm/other", "/data/r")),
-        (json!("demo:1"), json!("r2"))
-    );
+    assert_eq!(image(&node, "demo"), "demo:1");
+    assert_eq!(node.field("cm/other", "/data/r"), "r2");
 }
 
 #[test]
@@ -91,10 +76,8 @@ fn a_lost_store_does_not_let_the_upgrade_through() {
     let node = Node::with_bundle("v1");
     node.set("upgrades", "manual").apply();
     node.switch_bundle("v2").lose_store().apply();
-    assert_eq!(
-        (image(&node, "demo"), &node.addon("demo")["state"]),
-        (json!("demo:1"), &json!("held"))
-    );
+    assert_eq!(image(&node, "demo"), "demo:1");
+    assert_eq!(node.addon("demo")["state"], "held");
     node.run("upgrade --yes").ok();
     assert_eq!(image(&node, "demo"), "demo:2");
 }

@@ -1,4 +1,4 @@
-//! `wait`
+//! `wait` ends when what is on disk is applied and healthy, and otherwise says what is not.
 
 use serde_json::json;
 

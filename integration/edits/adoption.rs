@@ -6,8 +6,28 @@ use super::{app, assert_mentions, colour, node_with, object_status, orphans, sav
 use crate::support::Node;
 use crate::support::fixtures::{config_map, deployment, documents, with};
 
-/// Each deployer's name, field manager and marks.
-fn deployers() -> [(&'static str, &'static str, Value); 6] {
+struct Deployer {
+    name: &'static str,
+    manager: &'static str,
+    /// The labels and annotations that it puts on its objects.
+    marks: Value,
+}
+
+impl Deployer {
+    /// Writes the object with this deployer's marks, as its field manager.
+    fn apply(&self, node: &Node, object: Value) {
+        node.apply_as(self.manager, &with(object, json!({"metadata": self.marks})));
+    }
+}
+
+fn deployer(name: &str) -> Deployer {
+    deployers()
+        .into_iter()
+        .find(|deployer| deployer.name == name)
+        .unwrap()
+}
+
+fn deployers() -> [Deployer; 6] {
     let helm = json!({
         "labels": {"app.kubernetes.io/managed-by": "Helm"},
         "annotations": {"meta.helm.sh/release-name": "app", "meta.helm.sh/release-namespace": "default"},
@@ -20,36 +40,32 @@ fn deployers() -> [(&'static str, &'static str, Value); 6] {
             "objectset.rio.cattle.io/owner-name": "app", "objectset.rio.cattle.io/owner-namespace": "kube-system",
         },
     });
+    let argo = json!({"argocd.argoproj.io/tracking-id": "app:/ConfigMap:default/argo"});
+    let k0s = json!({"k0s.k0sproject.io/stack": "app"});
+    let addon_manager = json!({"addonmanager.kubernetes.io/mode": "Reconcile"});
+    let deployer = |name, manager, marks| Deployer {
+        name,
+        manager,
+        marks,
+    };
     [
-        ("helm", "helm", helm),
-        ("flux", "kustomize-controller", json!({"labels": flux})),
-        (
-            "argo",
-            "argocd-controller",
-            json!({"annotations": {"argocd.argoproj.io/tracking-id": "app:/ConfigMap:default/argo"}}),
-        ),
-        ("k3s", "deploy@server", k3s),
-        (
-            "k0s",
-            "k0s",
-            json!({"labels": {"k0s.k0sproject.io/stack": "app"}}),
-        ),
-        (
-            "addon-manager",
-            "kubectl",
-            json!({"labels": {"addonmanager.kubernetes.io/mode": "Reconcile"}}),
-        ),
+        deployer("helm", "helm", helm),
+        deployer("flux", "kustomize-controller", json!({"labels": flux})),
+        deployer("argo", "argocd-controller", json!({"annotations": argo})),
+        deployer("k3s", "deploy@server", k3s),
+        deployer("k0s", "k0s", json!({"labels": k0s})),
+        deployer("addon-manager", "kubectl", json!({"labels": addon_manager})),
     ]
 }
 
 #[test]
 fn a_file_adopts_an_object_and_saves_what_it_displaces() {
     let node = Node::new();
-    let uid = node.create(&config_map(
+    node.create(&config_map(
         "app",
         json!({"colour": "mine", "size": "mine too"}),
-    ))["metadata"]["uid"]
-        .clone();
+    ));
+    let uid = node.uid("cm/app");
     node.declare("app.yaml", &[app("red")]).apply();
 
     assert_eq!(
@@ -105,14 +121,9 @@ fn an_old_list_item_that_cannot_stand_beside_ours_is_saved_and_goes() {
 #[test]
 fn other_deployers_objects_are_left_alone() {
     let node = Node::new();
-    for (name, manager, marks) in deployers() {
-        node.apply_as(
-            manager,
-            &with(
-                config_map(name, json!({"colour": "theirs"})),
-                json!({"metadata": marks}),
-            ),
-        );
+    for deployer in deployers() {
+        let name = deployer.name;
+        deployer.apply(&node, config_map(name, json!({"colour": "theirs"})));
         node.declare(
             &format!("{name}.yaml"),
             &[config_map(name, json!({"colour": "ours"}))],
@@ -120,7 +131,7 @@ fn other_deployers_objects_are_left_alone() {
     }
     let audit = node.audit();
     node.apply();
-    for (name, ..) in deployers() {
+    for Deployer { name, .. } in deployers() {
         let addon = node.addon(&format!("{name}.yaml"));
         assert_eq!(addon["objects"][0]["state"], "foreign", "{addon}");
         assert_mentions(&addon.to_string(), &["adopt"]);
@@ -132,16 +143,20 @@ fn other_deployers_objects_are_left_alone() {
 
 #[test]
 fn objects_handed_over_before_their_file_goes_are_not_pruned() {
-    let node = node_with(&deployers().map(|(name, ..)| config_map(name, json!({"colour": "red"}))));
-    for (name, manager, marks) in deployers() {
+    let node =
+        node_with(&deployers().map(|deployer| config_map(deployer.name, json!({"colour": "red"}))));
+    for Deployer {
+        name,
+        manager,
+        marks,
+    } in deployers()
+    {
         node.patch_as(manager, &format!("cm/{name}"), json!({"metadata": marks}));
     }
     node.remove("app.yaml").apply();
-    assert!(
-        deployers()
-            .iter()
-            .all(|(name, ..)| node.exists(&format!("cm/{name}")))
-    );
+    for Deployer { name, .. } in deployers() {
+        assert!(node.exists(&format!("cm/{name}")), "{name}");
+    }
     assert_eq!(
         orphans(&node),
         ["addon-manager", "argo", "flux", "helm", "k0s", "k3s"]
@@ -151,8 +166,7 @@ fn objects_handed_over_before_their_file_goes_are_not_pruned() {
 #[test]
 fn status_says_when_another_deployer_writes_to_our_object() {
     let node = node_with(&[app("red")]);
-    let [_, (_, manager, marks), ..] = deployers();
-    node.apply_as(manager, &with(app("theirs"), json!({"metadata": marks})));
+    deployer("flux").apply(&node, app("theirs"));
     node.apply();
     assert_eq!(colour(&node), "theirs");
     node.run("status app.yaml").says("Flux");
@@ -161,13 +175,10 @@ fn status_says_when_another_deployer_writes_to_our_object() {
 #[test]
 fn adopt_shows_its_plan_and_with_yes_keeps_every_difference_as_an_edit() {
     let node = Node::new();
-    let [(_, manager, marks), ..] = deployers();
+
     let both =
         |colour: &str, size: &str| config_map("app", json!({"colour": colour, "size": size}));
-    node.apply_as(
-        manager,
-        &with(both("theirs", "1"), json!({"metadata": marks})),
-    );
+    deployer("helm").apply(&node, both("theirs", "1"));
     node.declare("app.yaml", &[both("red", "1")]).apply();
 
     let audit = node.audit();

@@ -21,18 +21,22 @@ fn url(version: &str) -> String {
     format!("/apis/example.com/{version}/namespaces/default/widgets/app")
 }
 
-fn get(node: &Node, version: &str) -> (u16, Value) {
-    node.request("GET", &url(version), "application/json", &Value::Null)
+fn widget_spec(node: &Node, version: &str) -> Value {
+    let (_, widget) = node.request("GET", &url(version), "application/json", &Value::Null);
+    widget["spec"].clone()
+}
+
+/// The HTTP status of reading the widget in this version.
+fn status_of_get(node: &Node, version: &str) -> u16 {
+    let (status, _) = node.request("GET", &url(version), "application/json", &Value::Null);
+    status
 }
 
 fn edit(node: &Node, version: &str, spec: &str) {
     let url = format!("{}?fieldManager=kubectl-edit", url(version));
     let patch = json!({"spec": yaml(spec)});
-    assert_eq!(
-        node.request("PATCH", &url, "application/merge-patch+json", &patch)
-            .0,
-        200
-    );
+    let (status, reply) = node.request("PATCH", &url, "application/merge-patch+json", &patch);
+    assert_eq!(status, 200, "{reply}");
 }
 
 fn declare(node: &Node, version: &str, size: u32) {
@@ -55,7 +59,7 @@ fn node_with_two_versions() -> Node {
     node.declare("crd.yaml", &[widget_crd(&[V1])]).apply();
     edit(&node, "v1", "colour: mine");
     node.declare("crd.yaml", &[widget_crd(&[V1, V2])]).apply();
-    eventually("v2 is served", || get(&node, "v2").0 == 200);
+    eventually("v2 is served", || status_of_get(&node, "v2") == 200);
     node
 }
 
@@ -65,7 +69,7 @@ fn stop_serving_v1(node: &Node) {
     node.declare("crd.yaml", &[definition])
         .run("apply crd.yaml")
         .ok();
-    eventually("v1 is not served", || get(node, "v1").0 == 404);
+    eventually("v1 is not served", || status_of_get(node, "v1") == 404);
 }
 
 fn remove_v1(node: &Node) {
@@ -75,7 +79,7 @@ fn remove_v1(node: &Node) {
     node.declare("crd.yaml", &[widget_crd(&[V2])])
         .run("apply crd.yaml")
         .ok();
-    eventually("v1 is gone", || get(node, "v1").0 == 404);
+    eventually("v1 is gone", || status_of_get(node, "v1") == 404);
 }
 
 #[track_caller]
@@ -84,7 +88,7 @@ fn assert_updates(node: &Node, size: u32, shape: &str) {
     node.run("plan").exits(1);
     node.apply();
     let expected = json!({"size": size, "colour": "mine", "shape": shape, "mode": "auto"});
-    assert_eq!(get(node, "v2").1["spec"], expected);
+    assert_eq!(widget_spec(node, "v2"), expected);
     node.assert_settled();
 }
 
@@ -114,7 +118,7 @@ fn an_edit_through_the_new_version_stays_though_the_server_records_no_owner() {
     edit(&node, "v2", "shape: square");
     declare(&node, "v1", 2);
     node.apply();
-    assert_eq!(get(&node, "v2").1["spec"]["shape"], "square");
+    assert_eq!(widget_spec(&node, "v2")["shape"], "square");
     assert_updates(&node, 3, "square");
     assert_updates(&node, 4, "square");
     assert_eq!(node.edits("app.yaml"), ["spec.colour", "spec.shape"]);

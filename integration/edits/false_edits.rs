@@ -6,11 +6,11 @@ use super::{ship, webhook};
 use crate::support::fixtures::{deployment, with, yaml};
 use crate::support::{Node, eventually, pki};
 
-/// Applies three releases, with and without the store, and calls `check` after each.
+/// Applies three releases, the last without the store. It calls `after_first` once, and `check` after each release.
 fn upgrade_twice(
     node: &Node,
     objects: impl Fn(u32) -> Vec<Value>,
-    meddle: impl Fn(),
+    after_first: impl Fn(),
     check: impl Fn(u32),
 ) {
     for release in 1..=3 {
@@ -19,7 +19,7 @@ fn upgrade_twice(
         }
         ship(node, release, &objects(release)).apply();
         if release == 1 {
-            meddle();
+            after_first();
         }
         assert_eq!(node.edits("app"), [""; 0], "at release {release}");
         assert_eq!(node.warnings("app"), "", "at release {release}");
@@ -107,17 +107,17 @@ fn an_aggregated_cluster_role() {
     let rules = json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]);
     upgrade_twice(
         &node,
-        |n| {
+        |release| {
             vec![with(
                 role.clone(),
-                json!({"rules": [], "aggregationRule": {"clusterRoleSelectors": selectors(n)}}),
+                json!({"rules": [], "aggregationRule": {"clusterRoleSelectors": selectors(release)}}),
             )]
         },
         || {
-            _ = node.apply_as(
+            node.apply_as(
                 "clusterrole-aggregation-controller",
                 &with(role.clone(), json!({"rules": rules})),
-            )
+            );
         },
         |release| {
             assert_eq!(
@@ -200,15 +200,9 @@ fn a_mutating_webhook_that_rewrites_images_and_adds_a_sidecar() {
     node.create(&webhook::mirror_and_sidecar());
     eventually("the webhook is in force", || {
         let path = "/apis/apps/v1/namespaces/default/deployments?dryRun=All";
-        node.request(
-            "POST",
-            path,
-            "application/json",
-            &deployment("probe", "probe:1"),
-        )
-        .1
-        .to_string()
-        .contains("sidecar")
+        let probe = deployment("probe", "probe:1");
+        let (_, reply) = node.request("POST", path, "application/json", &probe);
+        reply.to_string().contains("sidecar")
     });
     upgrade_twice(
         &node,

@@ -8,7 +8,8 @@ use super::{app, assert_mentions, node_with, object_status, text};
 use crate::support::fixtures::{annotated, config_map, crd, custom, deployment, with, yaml};
 use crate::support::{Node, eventually, throughout};
 
-fn after(addons: &str, name: &str) -> Value {
+/// A ConfigMap that makes its addon depend on `addons`.
+fn depending_on(addons: &str, name: &str) -> Value {
     annotated(
         config_map(name, json!({})),
         "manifestd.io/depends-on",
@@ -17,7 +18,7 @@ fn after(addons: &str, name: &str) -> Value {
 }
 
 /// The names of the objects of `app.yaml` that are not healthy, sorted.
-fn ailing(node: &Node) -> Vec<String> {
+fn not_healthy(node: &Node) -> Vec<String> {
     let addon = node.addon("app.yaml");
     let objects = addon["objects"].as_array().unwrap().iter();
     let mut names: Vec<_> = objects
@@ -50,13 +51,13 @@ fn each_kind_is_healthy_once_its_controller_says_so() {
         object("v1", "Pod", "pod", pod),
         object("v1", "PersistentVolumeClaim", "claim", claim),
     ]);
-    let holds = |kind: &str| json!({"type": kind, "status": "True"});
+    let is_true = |kind: &str| json!({"type": kind, "status": "True"});
     node.set_status(
         "widget/widget",
         json!({"conditions": [{"type": "Ready", "status": "False", "message": "no fuel"}]}),
     );
     assert_eq!(
-        ailing(&node),
+        not_healthy(&node),
         [
             "claim",
             "daemons",
@@ -74,19 +75,19 @@ fn each_kind_is_healthy_once_its_controller_says_so() {
     );
 
     node.set_all_ready();
-    node.set_status("widget/widget", json!({"conditions": [holds("Ready")]}));
+    node.set_status("widget/widget", json!({"conditions": [is_true("Ready")]}));
     node.set_status(
         "pod/pod",
-        json!({"phase": "Running", "conditions": [holds("Ready")]}),
+        json!({"phase": "Running", "conditions": [is_true("Ready")]}),
     );
     node.set_status("pvc/claim", json!({"phase": "Bound"}));
     let time = "2020-01-01T00:00:00Z";
-    let done = [holds("SuccessCriteriaMet"), holds("Complete")];
+    let done = [is_true("SuccessCriteriaMet"), is_true("Complete")];
     node.set_status(
         "job/job",
         json!({"succeeded": 1, "startTime": time, "completionTime": time, "conditions": done}),
     );
-    assert_eq!(ailing(&node), [""; 0]);
+    assert_eq!(not_healthy(&node), [""; 0]);
     assert_eq!(node.addon("app.yaml")["health"], "healthy");
 }
 
@@ -105,9 +106,9 @@ fn a_status_of_an_older_generation_does_not_count() {
         "widget/widget",
         json!({"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True"}]}),
     );
-    assert_eq!(ailing(&node), [""; 0]);
+    assert_eq!(not_healthy(&node), [""; 0]);
     node.declare("app.yaml", &objects(2)).apply();
-    assert_eq!(ailing(&node), ["web", "widget"]);
+    assert_eq!(not_healthy(&node), ["web", "widget"]);
 }
 
 #[test]
@@ -117,14 +118,14 @@ fn an_api_service_without_endpoints_is_unhealthy() {
           spec: {group: example.com, version: v1, groupPriorityMinimum: 100, versionPriority: 100,
                  service: {namespace: default, name: nowhere}, insecureSkipTLSVerify: true}}",
     )]);
-    assert_eq!(ailing(&node), ["v1.example.com"]);
+    assert_eq!(not_healthy(&node), ["v1.example.com"]);
 }
 
 #[test]
 fn an_addon_waits_for_the_health_of_those_it_depends_on() {
     let node = Node::with_bundle("v1");
     node.declare("db.yaml", &[deployment("db", "db:1")])
-        .declare("app.yaml", &[after("db.yaml, demo", "app")]);
+        .declare("app.yaml", &[depending_on("db.yaml, demo", "app")]);
     let _daemon = node.start();
     eventually("the others are applied", || {
         node.exists("deploy/db") && node.exists("deploy/demo")
@@ -145,8 +146,8 @@ fn an_addon_waits_for_the_health_of_those_it_depends_on() {
 #[test]
 fn one_apply_follows_a_chain_of_addons_that_are_healthy_at_once() {
     let node = Node::new();
-    node.declare("a.yaml", &[after("b.yaml", "a")])
-        .declare("b.yaml", &[after("c.yaml", "b")]);
+    node.declare("a.yaml", &[depending_on("b.yaml", "a")])
+        .declare("b.yaml", &[depending_on("c.yaml", "b")]);
     let audit = node.audit();
     node.declare("c.yaml", &[config_map("c", json!({}))])
         .apply();
@@ -161,9 +162,9 @@ fn one_apply_follows_a_chain_of_addons_that_are_healthy_at_once() {
 #[test]
 fn a_cycle_or_an_unknown_name_is_an_error_that_names_it() {
     let node = Node::new();
-    node.declare("a.yaml", &[after("b.yaml", "a")])
-        .declare("b.yaml", &[after("a.yaml", "b")]);
-    node.declare("c.yaml", &[after("nowhere.yaml", "c")])
+    node.declare("a.yaml", &[depending_on("b.yaml", "a")])
+        .declare("b.yaml", &[depending_on("a.yaml", "b")]);
+    node.declare("c.yaml", &[depending_on("nowhere.yaml", "c")])
         .declare("app.yaml", &[app("red")])
         .run("apply")
         .exits(1);
@@ -188,7 +189,7 @@ fn a_claim_that_waits_for_its_first_pod_holds_nothing_up() {
         json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec})
     };
     let node = node_with(&[class("late", "WaitForFirstConsumer"), claim("late")]);
-    node.declare("user.yaml", &[after("app.yaml", "user")])
+    node.declare("user.yaml", &[depending_on("app.yaml", "user")])
         .apply();
     assert!(node.exists("cm/user"));
 
@@ -206,5 +207,5 @@ fn a_claim_that_waits_for_its_first_pod_holds_nothing_up() {
         ],
     );
     node.apply();
-    assert_eq!(ailing(&node), ["late", "now"]);
+    assert_eq!(not_healthy(&node), ["late", "now"]);
 }

@@ -47,15 +47,15 @@ fn with_container(fields: &str) -> Value {
 /// The CRD of `Widget`. Each version has a name and the schema of its `spec`, and the last is stored.
 fn widget_crd(versions: &[(&str, &str)]) -> Value {
     let stored = versions.last().unwrap().0;
-    let version = |(name, spec): &(&str, &str)| {
+    let mut entries = Vec::new();
+    for (name, spec) in versions {
         let schema = json!({"type": "object", "properties": {"spec": yaml(spec)}});
-        json!({"name": name, "served": true, "storage": *name == stored, "schema": {"openAPIV3Schema": schema}})
-    };
-    let versions: Value = versions.iter().map(version).collect();
-    with(crd("Widget"), json!({"spec": {"versions": versions}}))
+        entries.push(json!({"name": name, "served": true, "storage": *name == stored, "schema": {"openAPIV3Schema": schema}}));
+    }
+    with(crd("Widget"), json!({"spec": {"versions": entries}}))
 }
 
-/// Null if the object or the key is absent.
+/// The colour in `cm/app`, which is null if the object or the key is absent.
 fn colour(node: &Node) -> Value {
     node.field("cm/app", "/data/colour")
 }

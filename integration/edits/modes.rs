@@ -26,7 +26,7 @@ fn enforce_saves_and_undoes_changes_and_removals() {
 }
 
 #[test]
-fn enforce_backs_off_from_a_fight_and_has_the_last_word() {
+fn enforce_backs_off_from_a_repeated_edit_and_still_undoes_it() {
     let node = node_with(&[in_mode("enforce", "red")]);
     let _daemon = node.start();
     node.apply();

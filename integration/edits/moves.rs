@@ -98,7 +98,8 @@ fn of_two_files_the_present_owner_keeps_the_object() {
 
     let uid = node.uid("cm/app");
     node.remove("b.yaml").apply();
-    assert_eq!((colour(&node), node.uid("cm/app")), (json!("from a"), uid));
+    assert_eq!(colour(&node), "from a");
+    assert_eq!(node.uid("cm/app"), uid);
 }
 
 #[test]
@@ -117,13 +118,12 @@ fn a_file_takes_one_object_from_a_bundled_addon_and_gives_it_back() {
     let uid = node.uid("cm/app");
 
     node.declare("own.yaml", &[app("from the file")]).apply();
-    assert_eq!(
-        (colour(&node), owner(&node)),
-        (json!("from the file"), json!("own.yaml"))
-    );
+    assert_eq!(colour(&node), "from the file");
+    assert_eq!(owner(&node), "own.yaml");
     assert!(node.exists("cm/rest"));
     node.assert_settled();
 
     node.remove("own.yaml").apply();
-    assert_eq!((colour(&node), node.uid("cm/app")), (json!("red"), uid));
+    assert_eq!(colour(&node), "red");
+    assert_eq!(node.uid("cm/app"), uid);
 }

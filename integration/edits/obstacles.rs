@@ -31,16 +31,12 @@ fn an_aggregated_api_that_is_down_delays_and_prunes_nothing() {
             json!({"metadata": {"labels": null}, "spec": dead_api(version)["spec"]}),
         );
     }
-    let widgets = || {
-        node.request(
-            "GET",
-            "/apis/example.com/v1/widgets",
-            "application/json",
-            &Value::Null,
-        )
-        .0
+    let status_of_list = || {
+        let path = "/apis/example.com/v1/widgets";
+        let (status, _) = node.request("GET", path, "application/json", &Value::Null);
+        status
     };
-    eventually("the API is down", || widgets() == 503);
+    eventually("the API is down", || status_of_list() == 503);
 
     let audit = node.audit();
     node.declare("other.yaml", &[app("red")]).run("apply");
@@ -53,7 +49,7 @@ fn an_aggregated_api_that_is_down_delays_and_prunes_nothing() {
             json!({"spec": {"service": null, "insecureSkipTLSVerify": null}}),
         );
     }
-    eventually("the API is back", || widgets() == 200);
+    eventually("the API is back", || status_of_list() == 200);
     eventually("apply succeeds", || node.run("apply").code == 0);
     assert_eq!(node.uid("widget/app"), uid);
     node.declare("app.yaml", &[crd("Widget")]).apply();
@@ -127,15 +123,11 @@ fn guarded() -> Value {
 fn an_object_that_a_webhook_without_pods_rejects_is_retried() {
     let node = Node::new();
     node.create(&webhook_without_pods());
-    let probe = || {
-        node.request(
-            "POST",
-            "/api/v1/namespaces/default/configmaps?dryRun=All",
-            "application/json",
-            &guarded(),
-        )
-    };
-    eventually("the webhook is in force", || probe().0 == 500);
+    eventually("the webhook is in force", || {
+        let path = "/api/v1/namespaces/default/configmaps?dryRun=All";
+        let (status, _) = node.request("POST", path, "application/json", &guarded());
+        status == 500
+    });
 
     let _daemon = node.declare("app.yaml", &[guarded(), app("red")]).start();
     eventually("the rest is applied", || node.exists("cm/app"));
@@ -198,15 +190,8 @@ fn an_object_whose_namespace_is_terminating_is_created_once_that_ends() {
     assert!(!node.exists("cm/shop/app"));
 
     let finalized = with(node.get("ns/shop"), json!({"spec": {"finalizers": []}}));
-    assert_eq!(
-        node.request(
-            "PUT",
-            "/api/v1/namespaces/shop/finalize",
-            "application/json",
-            &finalized
-        )
-        .0,
-        200
-    );
+    let path = "/api/v1/namespaces/shop/finalize";
+    let (status, reply) = node.request("PUT", path, "application/json", &finalized);
+    assert_eq!(status, 200, "{reply}");
     eventually("both are created anew", || node.exists("cm/shop/app"));
 }

@@ -13,8 +13,8 @@ fn empty(name: &str) -> Value {
     config_map(name, json!({}))
 }
 
-/// Whether it exists and nobody has asked to delete it.
-fn stands(node: &Node, object: &str) -> bool {
+/// Whether the object exists and nobody has asked to delete it.
+fn is_undeleted(node: &Node, object: &str) -> bool {
     node.try_get(object)
         .is_some_and(|found| found["metadata"]["deletionTimestamp"].is_null())
 }
@@ -63,8 +63,9 @@ fn a_file_that_is_being_rewritten_loses_nothing() {
         Some(whole[..whole.len() - 9].to_owned()),
         Some(String::new()),
         None,
+        Some(whole.clone()),
     ];
-    for (index, stage) in stages.into_iter().chain([Some(whole.clone())]).enumerate() {
+    for (index, stage) in stages.into_iter().enumerate() {
         match stage {
             Some(text) => node.write("app.yaml", text),
             None => node.remove("app.yaml"),
@@ -172,18 +173,18 @@ fn what_holds_data_is_orphaned_until_prune() {
     ];
 
     node.remove("app.yaml").apply();
-    assert!(!node.exists("cm/app") && !stands(&node, "ns/disposable"));
+    assert!(!node.exists("cm/app") && !is_undeleted(&node, "ns/disposable"));
     node.lose_store().apply();
     assert_eq!(
         orphans(&node),
         ["claim", "precious", "shop", "volume", "widgets.example.com"]
     );
     node.run("prune").says("Namespace shop").says("--yes");
-    assert_eq!(kept.map(|object| stands(&node, object)), [true; 5]);
+    assert_eq!(kept.map(|object| is_undeleted(&node, object)), [true; 5]);
     assert!(node.exists("widget/theirs"));
 
     node.run("prune --yes").ok();
-    assert_eq!(kept.map(|object| stands(&node, object)), [false; 5]);
+    assert_eq!(kept.map(|object| is_undeleted(&node, object)), [false; 5]);
 }
 
 #[test]
@@ -207,7 +208,7 @@ fn an_object_that_was_there_before_its_file_is_orphaned() {
 }
 
 #[test]
-fn an_orphan_that_is_declared_again_is_none() {
+fn an_orphan_that_is_declared_again_is_no_orphan_any_more() {
     let node = node_with(&[namespace("shop")]);
     node.remove("app.yaml").apply();
     assert_eq!(orphans(&node), ["shop"]);
@@ -216,7 +217,7 @@ fn an_orphan_that_is_declared_again_is_none() {
         .ok();
     node.apply();
     assert_eq!(orphans(&node), [""; 0]);
-    assert!(stands(&node, "ns/shop"));
+    assert!(is_undeleted(&node, "ns/shop"));
 }
 
 #[test]
@@ -254,7 +255,7 @@ fn a_copy_of_our_object_is_not_pruned() {
 }
 
 /// A node whose file, and drop-in for a bundled addon, have gone with their directory.
-fn node_with_a_failed_mount(mount_point_exists: bool) -> Node {
+fn node_with_a_missing_directory() -> Node {
     let node = Node::with_bundle("v1");
     node.write(
         "demo.yaml.d/greeting.yaml",
@@ -264,16 +265,15 @@ fn node_with_a_failed_mount(mount_point_exists: bool) -> Node {
         .declare("app.yaml", &[app("red")])
         .apply();
     fs::rename(node.dir(), node.path("unmounted")).unwrap();
-    if mount_point_exists {
-        fs::create_dir(node.dir()).unwrap();
-    }
+
     node
 }
 
 #[test]
 fn an_empty_mount_point_at_boot_resets_and_prunes_nothing() {
     for store_is_lost in [false, true] {
-        let node = node_with_a_failed_mount(true);
+        let node = node_with_a_missing_directory();
+        fs::create_dir(node.dir()).unwrap();
         if store_is_lost {
             node.lose_store();
         }
@@ -297,7 +297,7 @@ fn an_empty_mount_point_at_boot_resets_and_prunes_nothing() {
 
 #[test]
 fn a_missing_directory_holds_everything_until_apply_yes() {
-    let node = node_with_a_failed_mount(false);
+    let node = node_with_a_missing_directory();
     let audit = node.audit();
     node.run("apply").says("apply --yes");
     assert_eq!(audit.object_writes(), []);

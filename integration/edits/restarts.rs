@@ -1,4 +1,4 @@
-//! `kubectl rollout restart` is an edit that stays, but it is no wish to put in a drop-in.
+//! `kubectl rollout restart` is an edit that stays, but that `capture` leaves out.
 
 use std::fs;
 

@@ -24,10 +24,8 @@ fn an_edit_alone_causes_no_write() {
     assert_eq!(audit.object_writes(), []);
     assert_eq!(colour(&node), "mine");
     let edit = &object_status(&node, "app.yaml", "app")["edits"][0];
-    assert_eq!(
-        (&edit["path"], &edit["manager"]),
-        (&json!("data.colour"), &json!("kubectl-patch"))
-    );
+    assert_eq!(edit["path"], "data.colour");
+    assert_eq!(edit["manager"], "kubectl-patch");
 }
 
 #[test]
@@ -272,7 +270,7 @@ fn an_edit_that_an_upgrade_happens_to_match_follows_the_next_upgrade() {
 }
 
 #[test]
-fn removing_a_drop_in_is_a_newer_word_too() {
+fn removing_a_drop_in_wins_over_an_older_edit() {
     let node = Node::new();
     node.write(
         "app.yaml.d/colour.yaml",

@@ -54,10 +54,8 @@ fn nothing_goes_back_when_nodes_restart_and_one_is_behind() {
     behind.lose_store().apply();
 
     assert_eq!(audit.object_writes(), []);
-    assert_eq!(
-        (colour(behind), release(behind)),
-        (json!("blue"), "2".into())
-    );
+    assert_eq!(colour(behind), "blue");
+    assert_eq!(release(behind), "2");
     for addon in ["app.yaml", "demo"] {
         assert_eq!(behind.addon(addon)["state"], "superseded");
         assert_mentions(&text(&behind.addon(addon)["message"]), &["node-"]);
@@ -100,7 +98,8 @@ fn an_edit_survives_an_upgrade_by_another_node() {
     edit_colour(&a, "mine");
     b.switch_bundle("v2").apply();
     a.switch_bundle("v2").apply();
-    assert_eq!((colour(&a), release(&a)), (json!("mine"), "mine".into()));
+    assert_eq!(colour(&a), "mine");
+    assert_eq!(release(&a), "mine");
     assert_eq!(a.container("deploy/demo", "demo")["image"], "demo:2");
 }
 

@@ -7,7 +7,7 @@ use crate::support::fixtures::{annotated, config_map, with, yaml};
 use crate::support::{Node, eventually};
 
 #[test]
-fn a_key_that_is_named_like_a_default_is_still_a_persons_word() {
+fn a_key_that_is_named_like_a_default_is_still_saved_and_still_an_edit() {
     let node = Node::new();
     node.create(&config_map("app", json!({"serviceAccount": "theirs"})));
     node.declare(
@@ -57,9 +57,9 @@ fn a_policy_that_says_immutable_causes_no_re_creation() {
         "ValidatingAdmissionPolicyBinding",
         yaml("{policyName: teams, validationActions: [Deny]}"),
     ));
-    let trial = "annotate sc/app a=b --dry-run=server";
+    let dry_run = "annotate sc/app a=b --dry-run=server";
     eventually("the policy holds", || {
-        node.try_kubectl(trial)
+        node.try_kubectl(dry_run)
             .text()
             .contains("the team is immutable")
     });
@@ -116,13 +116,8 @@ fn argo_cd_is_known_by_the_common_label_only_where_it_wrote_that() {
         );
     }
     node.apply();
-    assert_eq!(
-        [
-            &node.addon("argos.yaml")["state"],
-            &node.addon("ours.yaml")["state"]
-        ],
-        ["foreign", "applied"]
-    );
+    assert_eq!(node.addon("argos.yaml")["state"], "foreign");
+    assert_eq!(node.addon("ours.yaml")["state"], "applied");
 
     node.run("adopt argos.yaml --yes").ok();
     assert_eq!(node.addon("argos.yaml")["state"], "applied");
@@ -144,12 +139,7 @@ fn an_object_too_large_for_etcd_is_not_sent_again() {
         .run("apply")
         .exits(1)
         .says("too large");
-    assert_eq!(
-        audit
-            .object_writes()
-            .iter()
-            .filter(|it| it.uri.contains("controllerrevisions"))
-            .count(),
-        1
-    );
+    let mut writes = audit.object_writes();
+    writes.retain(|write| write.resource == "controllerrevisions");
+    assert_eq!(writes.len(), 1);
 }

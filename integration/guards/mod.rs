@@ -1,7 +1,7 @@
 //! Situations that could each cost an object or an edit.
 
+mod duplicate_nodes;
 mod lookalikes;
-mod namesakes;
 mod slips;
 mod unknown;
 

@@ -1,4 +1,4 @@
-//! Slips of an operator's, each of which could cost an object or an edit.
+//! An operator's mistakes, each of which could cost an object or an edit.
 
 use serde_json::json;
 
@@ -84,10 +84,8 @@ fn an_upgrade_that_turns_an_addon_off_spares_its_edited_objects() {
         "version: 2.0.0\ndescription: Off\nenabled: false\n",
     )
     .apply();
-    assert_eq!(
-        (node.exists("cm/app"), node.exists("cm/plain")),
-        (true, false)
-    );
+    assert!(node.exists("cm/app"));
+    assert!(!node.exists("cm/plain"));
 }
 
 #[test]
@@ -194,13 +192,8 @@ fn the_status_of_one_addon_lists_the_unused_files_that_were_meant_for_it() {
         .write("notes.txt", "")
         .apply();
     node.run("status").says("shpo.yaml.skip").says("notes.txt");
-    assert!(
-        !node
-            .run("status shop.yaml")
-            .says("shpo.yaml.skip")
-            .text()
-            .contains("notes.txt")
-    );
+    let output = node.run("status shop.yaml").says("shpo.yaml.skip");
+    assert!(!output.text().contains("notes.txt"));
 }
 
 #[test]

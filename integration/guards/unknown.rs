@@ -24,11 +24,10 @@ fn a_namespace_or_crd_is_not_pruned_from_under_a_broken_or_skipped_addon() {
         .write("widget.yaml", "a: [")
         .rename("app.yaml", "app.yaml.skip");
     assert_eq!(node.json("prune --yes")["changes"], json!([]));
+    assert!(node.exists("widget/widget"));
     assert!(
-        node.exists("widget/widget")
-            && node
-                .field("ns/shop", "/metadata/deletionTimestamp")
-                .is_null()
+        node.field("ns/shop", "/metadata/deletionTimestamp")
+            .is_null()
     );
 }
 
@@ -62,7 +61,7 @@ fn nothing_is_pruned_that_may_have_moved_to_where_it_cannot_be_seen() {
 }
 
 #[test]
-fn insisting_on_one_addon_leaves_the_others_guarded_against_a_failed_mount() {
+fn apply_yes_on_one_addon_leaves_the_others_guarded_against_a_failed_mount() {
     let node = Node::with_bundle("v1");
     node.declare("app.yaml", &[app("red")]).apply();
     fs::rename(node.dir(), node.path("unmounted")).unwrap();

@@ -18,7 +18,7 @@ pub(crate) const ADDON: &str = "matrix";
 pub(crate) const EDITED_RELEASE: u32 = 2;
 
 pub(crate) struct Case {
-    /// Also the name of its object.
+    /// This is also the name of its object.
     pub(crate) name: &'static str,
     declared: fn(&str, u32) -> Value,
     how: How,
@@ -30,7 +30,7 @@ pub(crate) struct Case {
 }
 
 enum How {
-    /// Arguments, with `@` for the object.
+    /// The arguments of kubectl, with `@` for the object.
     Kubectl(&'static str),
     /// A sed script for `kubectl edit`.
     Editor(&'static str),
@@ -41,7 +41,7 @@ enum How {
 }
 
 impl Case {
-    /// Such as `Deployment/scale`.
+    /// The case's object, such as `Deployment/scale`.
     pub(crate) fn object(&self) -> String {
         format!(
             "{}/{}",
@@ -58,9 +58,13 @@ impl Case {
         let object = self.object();
         assert!(!self.is_kept(cluster), "{} would change nothing", self.name);
         match &self.how {
-            How::Kubectl(arguments) => drop(cluster.kubectl(&arguments.replace('@', &object))),
+            How::Kubectl(arguments) => {
+                cluster.kubectl(&arguments.replace('@', &object));
+            }
             How::Editor(script) => cluster.kubectl_edit(&object, script),
-            How::Patch(patch) => drop(cluster.patch(&object, patch.clone())),
+            How::Patch(patch) => {
+                cluster.patch(&object, patch.clone());
+            }
             How::Resubmit(verb, from, to) => {
                 let manifest = (self.declared)(self.name, EDITED_RELEASE)
                     .to_string()
@@ -89,15 +93,14 @@ impl Case {
         }
         let other = at(&declared, self.other);
         assert!(!other.is_null(), "{} declares no {}", self.name, self.other);
-        let expected = [(self.edited, self.value.clone()), (self.other, other)];
-        let wrong = expected
-            .into_iter()
-            .filter(|(path, value)| at(&live, path) != *value);
-        wrong
-            .map(|(path, value)| {
-                format!("{}: {path} is {}, not {value}", self.name, at(&live, path))
-            })
-            .collect()
+        let mut faults = Vec::new();
+        for (path, expected) in [(self.edited, &self.value), (self.other, &other)] {
+            let found = at(&live, path);
+            if found != *expected {
+                faults.push(format!("{}: {path} is {found}, not {expected}", self.name));
+            }
+        }
+        faults
     }
 }
 
@@ -223,7 +226,9 @@ fn every_edit_survives() {
 
 #[test]
 fn every_edit_survives_with_the_store_lost_before_each_step() {
-    let node = survive(edited_node(), |node| _ = node.lose_store());
+    let node = survive(edited_node(), |node| {
+        node.lose_store();
+    });
     // The merge base went with the store, so the edited text stays whole.
     assert_eq!(
         node.field("cm/distant-lines", "/data/text"),
@@ -254,23 +259,16 @@ fn a_changed_file_displaces_and_saves_only_the_edits_in_its_way() {
     ship_as_file(&node, EDITED_RELEASE + 1).apply();
 
     let saved = super::saved(&node, "matrix.yaml");
-    let outcome = |case: &Case| {
-        (
+    for case in cases() {
+        let is_in_the_way = !beside_the_change.contains(&case.name);
+        let is_saved = saved.contains(&format!(r#""name":"{}""#, case.name));
+        assert_eq!(
             case.is_kept(&node),
-            saved.contains(&format!(r#""name":"{}""#, case.name)),
-        )
-    };
-    let expected = |case: &Case| {
-        (
-            beside_the_change.contains(&case.name),
-            !beside_the_change.contains(&case.name),
-        )
-    };
-    let wrong: Vec<_> = cases()
-        .iter()
-        .filter(|case| outcome(case) != expected(case))
-        .map(|case| (case.name, outcome(case)))
-        .collect();
-    assert_eq!(wrong, [], "(case, (is kept, is saved))");
+            !is_in_the_way,
+            "is {} kept?",
+            case.name
+        );
+        assert_eq!(is_saved, is_in_the_way, "is {} saved?", case.name);
+    }
     node.assert_settled();
 }

@@ -1,4 +1,4 @@
-//! Two machines of one name, and one machine that only looks like two.
+//! Duplicate nodes: two machines of one name, and one machine that only looks like two.
 
 use std::time::Duration;
 
@@ -11,7 +11,8 @@ use crate::support::{Cluster, Node, eventually, throughout};
 #[test]
 fn two_nodes_of_one_name_do_not_fight() {
     let cluster = Cluster::lease();
-    let [first, second] = [(); 2].map(|()| Node::on(&cluster, "clone"));
+    let first = Node::on(&cluster, "clone");
+    let second = Node::on(&cluster, "clone");
     let daemon = first.declare("app.yaml", &[app("red")]).start();
     eventually("the first has applied", || {
         first.record("app.yaml").is_some()
@@ -29,7 +30,8 @@ fn two_nodes_of_one_name_do_not_fight() {
 #[test]
 fn two_nodes_of_one_name_do_not_fight_over_a_bundle() {
     let cluster = Cluster::lease();
-    let [first, second] = [(); 2].map(|()| Node::on(&cluster, "clone"));
+    let first = Node::on(&cluster, "clone");
+    let second = Node::on(&cluster, "clone");
     let daemon = first.switch_bundle("v1").start();
     first.apply();
 
@@ -42,7 +44,8 @@ fn two_nodes_of_one_name_do_not_fight_over_a_bundle() {
 #[test]
 fn two_nodes_of_one_name_do_not_prune_each_others_addons() {
     let cluster = Cluster::lease();
-    let [first, second] = [(); 2].map(|()| Node::on(&cluster, "clone"));
+    let first = Node::on(&cluster, "clone");
+    let second = Node::on(&cluster, "clone");
     for node in [&first, &second] {
         node.switch_bundle("v1")
             .declare("common.yaml", &[config_map("common", json!({}))]);
@@ -69,7 +72,8 @@ fn two_nodes_of_one_name_do_not_prune_each_others_addons() {
 #[test]
 fn two_nodes_of_one_name_do_not_fight_over_a_marker() {
     let cluster = Cluster::lease();
-    let [first, second] = [(); 2].map(|()| Node::on(&cluster, "clone"));
+    let first = Node::on(&cluster, "clone");
+    let second = Node::on(&cluster, "clone");
     let _daemons = [&first, &second].map(|node| {
         node.declare("app.yaml", &[app("red")]).apply();
         node.start()
@@ -81,13 +85,15 @@ fn two_nodes_of_one_name_do_not_fight_over_a_marker() {
             .as_u64()
             .unwrap()
     };
-    throughout(Duration::from_secs(2), "each has its say once", || {
-        generation() < 8
-    });
+    throughout(
+        Duration::from_secs(2),
+        "the nodes do not take turns at writing the record",
+        || generation() < 8,
+    );
 }
 
 #[test]
-fn a_new_state_directory_is_no_other_machine() {
+fn a_new_state_directory_is_no_duplicate_node() {
     let node = Node::new();
     node.declare("app.yaml", &[app("red")])
         .declare("old.yaml", &[config_map("old", json!({}))])
@@ -102,7 +108,8 @@ fn a_new_state_directory_is_no_other_machine() {
 #[test]
 fn a_replacement_applies_a_renamed_file_and_prunes_once_told() {
     let cluster = Cluster::lease();
-    let [old, new] = [(); 2].map(|()| Node::on(&cluster, "edge"));
+    let old = Node::on(&cluster, "edge");
+    let new = Node::on(&cluster, "edge");
     for node in [&old, &new] {
         node.declare("common.yaml", &[config_map("common", json!({}))]);
     }
@@ -124,20 +131,17 @@ fn a_replacement_applies_a_renamed_file_and_prunes_once_told() {
 #[test]
 fn a_replacement_with_an_empty_directory_suspects_its_mount() {
     let cluster = Cluster::lease();
-    let [old, new] = [(); 2].map(|()| Node::on(&cluster, "edge"));
+    let old = Node::on(&cluster, "edge");
+    let new = Node::on(&cluster, "edge");
     old.declare("app.yaml", &[app("red")]).apply();
 
-    assert!(
-        !new.run("apply")
-            .says("may be a failed mount")
-            .text()
-            .contains("another machine")
-    );
+    let output = new.run("apply").says("may be a failed mount");
+    assert!(!output.text().contains("another machine"));
     assert!(cluster.exists("cm/app"));
 }
 
 #[test]
-fn what_the_store_knows_is_no_namesakes() {
+fn a_moved_directory_with_the_same_store_is_no_duplicate_node() {
     let node = Node::new();
     node.declare("app.yaml", &[app("red")])
         .write("empty.yaml", "# nothing yet")
@@ -145,13 +149,7 @@ fn what_the_store_knows_is_no_namesakes() {
 
     node.remove("empty.yaml");
     std::fs::rename(node.dir(), node.path("moved")).unwrap();
-    assert!(
-        !node
-            .set("dir", node.path("moved"))
-            .run("apply")
-            .ok()
-            .text()
-            .contains("another machine")
-    );
+    let output = node.set("dir", node.path("moved")).run("apply").ok();
+    assert!(!output.text().contains("another machine"));
     assert_eq!(node.record("empty.yaml"), None);
 }
