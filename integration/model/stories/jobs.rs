@@ -115,9 +115,9 @@ impl Jobs {
     }
 
     fn reset(&mut self, walk: &mut Walk, run: Run) {
-        walk.note("a person resets the Job");
+        walk.note("a person resets the addon of the Job");
         let reset = |walk: &mut Walk| {
-            walk.node.run(&format!("reset {JOB_FILE} {JOB} --yes")).ok();
+            walk.node.run(&format!("reset {JOB_FILE} --yes")).ok();
         };
         if run.outcome == Outcome::Failure {
             self.assert_runs(walk, run.release, reset);
