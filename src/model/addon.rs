@@ -20,6 +20,8 @@ pub(crate) struct Addon {
     pub(crate) is_new: bool,
     /// Empty if what the addon declares is not known.
     pub(crate) rendered: Arc<Rendered>,
+    /// The hash of `rendered` with its nulls, where the addon still goes by its former hash.
+    pub(crate) actual_hash: Option<Hash>,
     /// One for each object of `rendered`.
     pub(crate) slots: Vec<Slot>,
     /// The rollback that `rendered` comes from.
@@ -64,6 +66,7 @@ impl Addon {
             standing,
             is_new: true,
             rendered: Arc::default(),
+            actual_hash: None,
             slots: Vec::new(),
             pin: None,
             rollback: None,

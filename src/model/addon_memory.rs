@@ -1,11 +1,12 @@
 //! What a node remembers of one addon.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::Not;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::overlay::Baselines;
 use crate::object::{Digest, Hash, ObjectId};
 use crate::report::{Cause, EditEvent, SourceKind, State};
 
@@ -28,6 +29,9 @@ pub(crate) struct AddonMemory {
     pub(crate) state: State,
     pub(crate) message: String,
     pub(crate) warnings: Vec<String>,
+    /// The last cause of ill health that an Event has told of, until the addon is healthy again.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) trouble: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) held_change: Option<HeldChange>,
     /// The addons that it depended on last. Their objects are pruned after its own.
@@ -37,8 +41,21 @@ pub(crate) struct AddonMemory {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) edit_log: Vec<LoggedEdit>,
     /// For each field that a drop-in overrides: the value under it when the drop-in got its own.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub(crate) overridden: BTreeMap<String, Digest>,
+    #[serde(skip_serializing_if = "Baselines::is_empty")]
+    pub(crate) overridden: Baselines,
+    pub(crate) former_hash: FormerHash,
+}
+
+/// Whether an addon still goes by the hash that version 0.1 gave it, which left out every null.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum FormerHash {
+    /// No later version has seen the addon's input yet.
+    #[default]
+    Unchecked,
+    /// It does, for as long as its input has this hash.
+    KeptFor(Hash),
+    Unused,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -89,6 +106,17 @@ pub(crate) struct LoggedEdit {
 }
 
 impl AddonMemory {
+    /// Whether the input that this node has seen last goes by `former`, its hash in version 0.1.
+    pub(crate) fn knows_input(&self, former: Hash) -> bool {
+        matches!(self.former_hash, FormerHash::KeptFor(_))
+            || self.superseded == Some(former)
+            || self
+                .revisions
+                .last()
+                .is_some_and(|head| head.hash == former)
+            || self.pin.as_ref().is_some_and(|pin| pin.input == former)
+    }
+
     /// A rollback to `revision`, unless that is not kept or equals `input`.
     pub(crate) fn pin_at(&self, revision: u32, input: Hash) -> Option<Pin> {
         let head = self

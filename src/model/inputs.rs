@@ -84,11 +84,13 @@ impl Input {
 }
 
 /// One of the top directories, as far as is needed to tell a failed mount from a removal.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Root {
     pub(crate) path: PathBuf,
     /// Device and inode, or `None` if it is missing.
     pub(crate) identity: Option<(u64, u64)>,
-    /// Its own entries, without those that are always ignored (dotfiles, `lost+found`).
+    /// Its own entries that are, or hold at any depth, a manifest, a drop-in or a marker.
     pub(crate) entries: BTreeSet<String>,
+    /// Its other entries, such as empty directories. A bare mount point may have these too.
+    pub(crate) idle_entries: BTreeSet<String>,
 }

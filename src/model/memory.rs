@@ -48,6 +48,9 @@ pub(crate) struct RootMemory {
     /// Its device and inode.
     pub(crate) identity: Option<(u64, u64)>,
     pub(crate) entries: BTreeSet<String>,
+    /// Each of `entries` had something to apply. Version 0.1 listed empty directories too.
+    #[serde(rename = "holdContent")]
+    pub(crate) entries_hold_content: bool,
     /// It has lost all of `entries` in a way that a failed mount would explain.
     pub(crate) suspect: bool,
 }
@@ -81,6 +84,13 @@ impl Memory {
     /// The number of the addon's newest revision, or 0 before the first.
     pub(crate) fn revision_number(&self, addon: &str) -> u32 {
         self.newest_revision(addon).map_or(0, |head| head.revision)
+    }
+
+    /// Whether a workload is being restarted for a change to the addon's configuration.
+    pub(crate) fn is_restarting(&self, addon: &str) -> bool {
+        self.restarts
+            .values()
+            .any(|restart| *restart.addon == *addon)
     }
 
     pub(crate) fn update_addon(&mut self, name: &Arc<str>, change: impl FnOnce(&mut AddonMemory)) {

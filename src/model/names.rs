@@ -68,6 +68,11 @@ pub(crate) fn split(name: &str) -> (&str, &str) {
     name.rsplit_once('/').unwrap_or(("", name))
 }
 
+/// The first part.
+pub(crate) fn top(name: &str) -> &str {
+    name.split_once('/').map_or(name, |(top, _)| top)
+}
+
 /// What `path` names from within `directory`, with `.` and `..` worked out as far as they can be.
 pub(crate) fn join(directory: &str, path: &str) -> String {
     let mut parts = Vec::new();

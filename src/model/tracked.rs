@@ -46,6 +46,9 @@ pub(crate) struct Tracked {
     /// The paths among `edits` that have kept out a change of ours.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) contested: Vec<String>,
+    /// We lacked the merge base, and have left the edits for another node to merge.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub(crate) left_unmerged: bool,
     /// The edited paths that we own, in case the object loses its ledger.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) carried: Vec<Digest>,

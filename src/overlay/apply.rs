@@ -1,34 +1,46 @@
 //! Lays drop-ins over an addon's objects.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::drop_in::{DropIn, Patch};
+use super::overridden::overridden_fields;
 use super::target::Target;
 use super::{operations, select, strategic};
 use crate::corefile;
+use crate::model::Overlay;
 use crate::object::{Hash, ObjectId, Problem};
 
-/// Applies `drop_ins` in order, and reports every one that fails.
-pub(crate) fn apply(objects: &mut Vec<Target>, drop_ins: &[DropIn]) -> Result<(), Vec<Problem>> {
-    let problems: Vec<_> = drop_ins
-        .iter()
-        .filter_map(|drop_in| apply_one(objects, drop_in).err())
-        .collect();
+/// Applies `drop_ins` in order, and returns what each has overridden. Reports every one that fails.
+pub(crate) fn apply(
+    objects: &mut Vec<Target>,
+    drop_ins: &[DropIn],
+) -> Result<Vec<Overlay>, Vec<Problem>> {
+    let mut overlays = Vec::new();
+    let mut problems = Vec::new();
+    for drop_in in drop_ins {
+        match apply_one(objects, drop_in) {
+            Ok(overlay) => overlays.extend(overlay),
+            Err(problem) => problems.push(problem),
+        }
+    }
     if problems.is_empty() {
-        Ok(())
+        Ok(overlays)
     } else {
         Err(problems)
     }
 }
 
-fn apply_one(objects: &mut Vec<Target>, drop_in: &DropIn) -> Result<(), Problem> {
+/// Returns `None` if the drop-in deletes its object.
+fn apply_one(objects: &mut Vec<Target>, drop_in: &DropIn) -> Result<Option<Overlay>, Problem> {
     let found = match &drop_in.patch {
         Patch::Strategic(selector, _) | Patch::Operations(selector, _) => selector.find(objects),
         Patch::Corefile(_) => select::corefile(objects),
     };
     let (index, id) = found.map_err(|message| Problem::at(&drop_in.origin, message))?;
     let Some(target) = objects.get_mut(index) else {
-        return Ok(());
+        return Ok(None);
     };
     let fail = |message| Problem {
         object: Some(id.to_string()),
@@ -44,22 +56,25 @@ fn apply_one(objects: &mut Vec<Target>, drop_in: &DropIn) -> Result<(), Problem>
             },
         )?),
     };
-    match patched {
-        Some(value) if ObjectId::of(&value).is_none() => {
-            return Err(fail(
-                "the patch leaves the object without apiVersion, kind or metadata.name".into(),
-            ));
-        }
-        Some(value) => {
-            target.value = value;
-            target.provenance.drop_ins =
-                Hash::of_json(&(target.provenance.drop_ins, drop_in.hash())).short();
-        }
-        None => {
-            objects.remove(index);
-        }
+    let Some(patched) = patched else {
+        objects.remove(index);
+        return Ok(None);
+    };
+    if ObjectId::of(&patched).is_none() {
+        return Err(fail(
+            "the patch leaves the object without apiVersion, kind or metadata.name".into(),
+        ));
     }
-    Ok(())
+    let overlay = Overlay {
+        file: Arc::clone(&drop_in.origin.file),
+        content: drop_in.hash(),
+        fields: overridden_fields(drop_in, id.group(), &target.value, &patched),
+        object: id,
+    };
+    target.value = patched;
+    target.provenance.drop_ins =
+        Hash::of_json(&(target.provenance.drop_ins, drop_in.hash())).short();
+    Ok(Some(overlay))
 }
 
 fn with_fragment(config_map: &Value, fragment: &str) -> Result<Value, corefile::Error> {

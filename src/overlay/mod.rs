@@ -5,6 +5,7 @@ mod capture;
 mod drop_in;
 mod kinds;
 mod operations;
+mod overridden;
 mod select;
 mod strategic;
 mod target;

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use semver::Version;
 
+use super::resolve::former_input_hash;
 use crate::model::{Addon, AddonMemory, Inputs, Origin, Pin, Skips, Standing};
+use crate::object::Hash;
 use crate::peers::Claim;
 use crate::report::SourceKind;
 use crate::settings::Automation;
@@ -57,7 +59,7 @@ pub(crate) fn choose_revision(
     memory: Option<&AddonMemory>,
     claim: Option<&Claim>,
 ) -> RevisionChoice {
-    let input = addon.rendered.hash;
+    let input = input_hash(addon, memory, claim);
     let has_history = memory.is_some_and(|memory| !memory.revisions.is_empty());
     let pin = if let Some(revision) = addon.rollback {
         memory.and_then(|memory| memory.pin_at(revision, input))
@@ -70,6 +72,19 @@ pub(crate) fn choose_revision(
             .filter(|pin| pin.input == input)
     };
     pin.map_or(RevisionChoice::Input, RevisionChoice::Pinned)
+}
+
+/// The hash by which a rollback knows the input. One that version 0.1 began has the former hash.
+fn input_hash(addon: &Addon, memory: Option<&AddonMemory>, claim: Option<&Claim>) -> Hash {
+    let Some(former) = former_input_hash(&addon.rendered, memory) else {
+        return addon.rendered.hash;
+    };
+    let is_known = memory.is_some_and(|memory| memory.knows_input(former));
+    if is_known || claim.is_some_and(|claim| claim.rolled_back == Some(former)) {
+        former
+    } else {
+        addon.rendered.hash
+    }
 }
 
 /// An addon that is not among the inputs. It is removed only if we could have seen it.
@@ -106,5 +121,112 @@ pub(crate) fn heed_marker(addon: &mut Addon, skips: &Skips) {
     }
     if let Some(marker) = skips.marker(&addon.name) {
         addon.standing = Standing::Skipped(format!("{marker} holds it"));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::{FormerHash, RevisionHead};
+    use crate::plan::examples::file;
+    use crate::plan::testing::config_map;
+
+    #[test]
+    fn only_a_newer_bundle_waits_for_a_manual_upgrade() {
+        let version = |major: u64| Version::new(major, 0, 0);
+        for (upgrades, stored, recorded, expected) in [
+            (Automation::Auto, Some(1), Some(1), "Offered"),
+            (Automation::Manual, None, None, "Offered"),
+            (Automation::Manual, Some(1), Some(1), "Stored"),
+            (Automation::Manual, Some(1), Some(2), "Offered"),
+            (Automation::Manual, Some(3), None, "Offered"),
+            (Automation::Manual, None, Some(1), "Lost"),
+        ] {
+            let choice = choose_bundle(
+                upgrades,
+                &version(2),
+                stored.map(version),
+                recorded.map(version),
+            );
+            let choice = format!("{choice:?}");
+            assert!(
+                choice.starts_with(expected),
+                "{stored:?} and {recorded:?}: {choice}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_rollback_holds_until_the_input_changes() {
+        let release = |text: &str| file("app.yaml", &[config_map("app", text)]);
+        let rolling_back = |revision| Addon {
+            rollback: Some(revision),
+            ..release("2")
+        };
+        let mut with_null = config_map("app", "2");
+        with_null["data"]["empty"] = json!(null);
+        let with_null = || file("app.yaml", std::slice::from_ref(&with_null));
+
+        let input = release("2").rendered.hash;
+        let head = |revision: u32| RevisionHead {
+            revision,
+            hash: release(&revision.to_string()).rendered.hash,
+            ..RevisionHead::default()
+        };
+        let history = AddonMemory {
+            revisions: vec![head(1), head(2)],
+            former_hash: FormerHash::Unused,
+            ..AddonMemory::default()
+        };
+        let pinned = AddonMemory {
+            pin: history.pin_at(1, input),
+            ..history.clone()
+        };
+        let pinned_by_0_1 = AddonMemory {
+            former_hash: FormerHash::Unchecked,
+            ..pinned.clone()
+        };
+        let claim: Claim = serde_json::from_value(json!({"rolledBack": input})).unwrap();
+        for (case, addon, memory, expected) in [
+            ("no rollback", release("2"), Some(&history), "Input"),
+            (
+                "a rollback begins",
+                rolling_back(1),
+                Some(&history),
+                "Pinned",
+            ),
+            ("it holds", release("2"), Some(&pinned), "Pinned"),
+            ("the input changes", release("3"), Some(&pinned), "Input"),
+            (
+                "the input gains a null",
+                with_null(),
+                Some(&pinned),
+                "Input",
+            ),
+            (
+                "version 0.1 dropped that null",
+                with_null(),
+                Some(&pinned_by_0_1),
+                "Pinned",
+            ),
+            (
+                "a rollback to the input",
+                rolling_back(2),
+                Some(&pinned),
+                "Input",
+            ),
+            ("the store is lost", release("2"), None, "Lost"),
+            (
+                "the store is lost, and the input changes",
+                release("3"),
+                None,
+                "Input",
+            ),
+        ] {
+            let choice = format!("{:?}", choose_revision(&addon, memory, Some(&claim)));
+            assert!(choice.starts_with(expected), "{case}: {choice}");
+        }
     }
 }

@@ -11,6 +11,8 @@ mod causes;
 mod change_set;
 mod dependencies;
 mod draft;
+#[cfg(test)]
+mod examples;
 mod input;
 mod jobs;
 mod marks;

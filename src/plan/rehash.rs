@@ -2,33 +2,45 @@
 //! alone is no change of the input.
 
 use super::resolve::Desired;
-use crate::model::{Addon, Memory, Tracked};
+use crate::model::{Memory, Tracked};
 use crate::object::Manifest;
 
 /// Gives the objects that version 0.1 applied under another hash their present one.
 pub(crate) fn update_hashes(memory: &mut Memory, desired: &Desired) {
-    for (id, manifest) in desired.addons.values().flat_map(Addon::owned) {
-        if manifest.former_hash.is_some()
-            && let Some(tracked) = memory
-                .tracked(id)
-                .and_then(|tracked| with_current_hash(tracked, manifest))
-        {
-            memory.track(id, tracked);
+    for addon in desired.addons.values() {
+        for (id, manifest) in addon.owned() {
+            if manifest.former_hash.is_some()
+                && let Some(tracked) = memory.tracked(id).and_then(|tracked| {
+                    with_current_hash(tracked, manifest, addon.actual_hash.is_some())
+                })
+            {
+                memory.track(id, tracked);
+            }
         }
     }
 }
 
 /// What to remember in place of `tracked`, if version 0.1 applied this very input under another
 /// hash. The object then counts as in sync, and keeps the old hash as its mark.
-fn with_current_hash(tracked: &Tracked, manifest: &Manifest) -> Option<Tracked> {
+fn with_current_hash(
+    tracked: &Tracked,
+    manifest: &Manifest,
+    is_addon_unchanged: bool,
+) -> Option<Tracked> {
     let former = manifest.former_hash?;
-    // A file that has just gained its null has the former hash too, but another provenance.
-    if tracked.hash != Some(former) || tracked.provenance != manifest.provenance {
+    let is_applied = match tracked.hash {
+        // A file that has just gained its null has the former hash too, but another provenance.
+        Some(hash) => hash == former && tracked.provenance == manifest.provenance,
+        // The store was lost, or another node wrote, so only the addon's hash can tell.
+        None => tracked.uid.is_some() && is_addon_unchanged,
+    };
+    if !is_applied {
         return None;
     }
     Some(Tracked {
         hash: Some(manifest.hash),
         mark: tracked.mark.or(Some(former)),
+        provenance: manifest.provenance,
         ..tracked.clone()
     })
 }
@@ -59,9 +71,22 @@ mod tests {
             ..Tracked::default()
         };
 
-        let upgraded = with_current_hash(&applied_from(&with_null), &with_null).unwrap();
+        let upgraded = with_current_hash(&applied_from(&with_null), &with_null, false).unwrap();
         assert_eq!(upgraded.hash, Some(with_null.hash));
         assert_eq!(upgraded.mark, Some(without.hash));
-        assert_eq!(with_current_hash(&applied_from(&without), &with_null), None);
+        assert_eq!(
+            with_current_hash(&applied_from(&without), &with_null, false),
+            None
+        );
+
+        let recalled = Tracked {
+            uid: Some("uid".into()),
+            ..Tracked::default()
+        };
+        assert_eq!(
+            with_current_hash(&recalled, &with_null, true).unwrap().mark,
+            Some(without.hash)
+        );
+        assert_eq!(with_current_hash(&recalled, &with_null, false), None);
     }
 }

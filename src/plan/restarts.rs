@@ -192,3 +192,129 @@ fn progress(workload: &ObjectId, restart: &Restart, observed: &Observed) -> Prog
         Some(Readiness::Ready) | None => Progress::Over,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::model::Skips;
+    use crate::plan::observed::Seen;
+    use crate::plan::testing::{World, config_map, id, object};
+
+    /// A Deployment with this spec of its pods, and this value of the annotation.
+    fn workload(pod: &Value, wish: Option<&str>) -> Value {
+        let mut workload = object("apps/v1", "Deployment", "web");
+        workload["spec"] = json!({"template": {"spec": pod}});
+        if let Some(wish) = wish {
+            workload["metadata"]["annotations"] = json!({"manifestd.io/restart-on-change": wish});
+        }
+        workload
+    }
+
+    fn world_with(workload: &Value) -> World {
+        let mut world = World::new();
+        world
+            .applied("app.yaml", &[config_map("app", "1")])
+            .applied("web.yaml", std::slice::from_ref(workload));
+        let seen = world.observed.sight(&id(workload)).live().unwrap();
+        world.observed.workloads = vec![(id(workload), Arc::clone(seen))];
+        world
+    }
+
+    /// `None` if the workload is no user of the ConfigMap `app`.
+    fn restarts(world: &World) -> Option<bool> {
+        let users = world.decide(|view| users(&id(&config_map("app", "")), view));
+        users.first().map(|user| user.restarts)
+    }
+
+    fn variables(source: &str, name: &str) -> Value {
+        json!({"containers": [{"envFrom": [{source: {"name": name}}]}]})
+    }
+
+    #[test]
+    fn a_user_restarts_if_its_annotation_or_else_the_setting_says_so() {
+        let reading = variables("configMapRef", "app");
+        let mounting =
+            json!({"volumes": [{"projected": {"sources": [{"configMap": {"name": "app"}}]}}]});
+        for (case, pod, wish, setting, expected) in [
+            ("the default", &reading, None, false, Some(false)),
+            ("the annotation", &reading, Some("true"), false, Some(true)),
+            ("the setting", &mounting, None, true, Some(true)),
+            ("opted out", &reading, Some("false"), true, Some(false)),
+            (
+                "another ConfigMap",
+                &variables("configMapRef", "other"),
+                None,
+                true,
+                None,
+            ),
+            (
+                "a Secret of that name",
+                &variables("secretRef", "app"),
+                None,
+                true,
+                None,
+            ),
+        ] {
+            let mut world = world_with(&workload(pod, wish));
+            world.settings.restart_on_change = setting;
+            assert_eq!(restarts(&world), expected, "{case}");
+        }
+    }
+
+    #[test]
+    fn an_annotation_counts_as_soon_as_it_is_declared_unless_a_marker_holds_its_addon() {
+        let pod = variables("configMapRef", "app");
+        let mut world = world_with(&workload(&pod, None));
+        world.file("web.yaml", &[workload(&pod, Some("true"))]);
+        assert_eq!(restarts(&world), Some(true));
+        world.inputs.skips = Skips::new(["web.yaml.skip"]);
+        assert_eq!(restarts(&world), Some(false));
+    }
+
+    #[test]
+    fn a_restart_is_owed_from_the_write_of_the_configuration_until_the_template_changes() {
+        let web = workload(&variables("configMapRef", "app"), None);
+        let configuration = config_map("app", "1");
+        let mut world = world_with(&web);
+        let restart = Restart {
+            addon: "app.yaml".into(),
+            configuration: id(&configuration),
+            unchanged: world
+                .observed
+                .live(&id(&configuration))
+                .unwrap()
+                .fingerprint,
+            template: world
+                .observed
+                .live(&id(&web))
+                .unwrap()
+                .workload
+                .as_ref()
+                .unwrap()
+                .template,
+        };
+        let progress = |world: &World| progress(&id(&web), &restart, &world.observed);
+        assert_eq!(
+            progress(&world),
+            Progress::Over,
+            "the write has not gone through"
+        );
+
+        world.see(&configuration, |seen| seen.fingerprint = Digest::default());
+        assert_eq!(progress(&world), Progress::Owed);
+        world.see(&web, |seen: &mut Seen| {
+            seen.workload.as_mut().unwrap().template = Digest::default();
+            seen.readiness = Readiness::unready("0 of 1 pods updated");
+        });
+        assert_eq!(progress(&world), Progress::Rolling(String::new()));
+        world.see(&web, |seen| seen.readiness = Readiness::Ready);
+        assert_eq!(progress(&world), Progress::Over);
+
+        world.observed.objects.insert(id(&web), Sight::Unknown);
+        assert_eq!(progress(&world), Progress::Unknown);
+        world.observed.objects.insert(id(&web), Sight::Absent);
+        assert_eq!(progress(&world), Progress::Over);
+    }
+}

@@ -20,7 +20,7 @@ pub(super) struct Announcer {
     events: BTreeMap<(Arc<str>, &'static str), Event>,
     /// The failure that was last logged of each addon.
     failures: HashMap<Arc<str>, String>,
-    /// What was last logged of each unhealthy addon, without counts of pods.
+    /// The cause that was last logged of each unhealthy addon. It is empty while none is known.
     troubles: HashMap<Arc<str>, String>,
     node_warnings: Vec<String>,
 }
@@ -222,50 +222,53 @@ impl Announcer {
                 }
             }
         }
-        if matches!(status.state, State::Applied | State::Held) {
-            self.health(name, status, record);
+        if matches!(
+            status.state,
+            State::Applied | State::Held | State::Pending | State::Failed
+        ) {
+            self.health(name, status, memory, record);
         }
     }
 
-    fn health(&mut self, name: &Arc<str>, status: &AddonStatus, record: Option<&Record>) {
-        match status.health {
-            Health::Unknown => {}
-            Health::Healthy => {
-                if self.troubles.remove(name).is_some() {
-                    info!(addon = &**name, "{name} is healthy");
-                }
+    /// A cause stands until another takes its place or the addon is healthy, so that a pod which
+    /// starts again is no news. Each process logs it, and only the first makes an Event of it.
+    fn health(
+        &mut self,
+        name: &Arc<str>,
+        status: &AddonStatus,
+        memory: &Memory,
+        record: Option<&Record>,
+    ) {
+        let told = memory.addon(name).map_or("", |before| &before.trouble);
+        if let Some(cause) = status.known_cause(memory.is_restarting(name)) {
+            if self.troubles.get(name) != Some(&cause) {
+                warn!(addon = &**name, "{name} is unhealthy: {cause}");
+                self.troubles.insert(Arc::clone(name), cause.clone());
             }
-            Health::Unhealthy => {
-                let trouble = status.lasting_trouble();
-                let logged = self.troubles.insert(Arc::clone(name), trouble.clone());
-                // A rollout that is under way is no news for an Event, and is logged only as it begins.
-                let has_cause = status.objects.iter().any(|object| object.cause.is_some())
-                    || status
-                        .objects
-                        .iter()
-                        .all(|object| object.health != Health::Unhealthy);
-                if has_cause && logged.as_ref() != Some(&trouble) {
-                    warn!(addon = &**name, "{name} is unhealthy: {trouble}");
-                    // An earlier process or another node may have told the cluster already.
-                    let mut conditions = record
-                        .into_iter()
-                        .flat_map(|record| &record.status.conditions);
-                    if !conditions.any(|condition| {
-                        condition.r#type == "Ready" && is_same_trouble(&condition.message, &trouble)
-                    }) {
-                        self.event(
-                            name,
-                            Event {
-                                reason: "Unhealthy",
-                                is_warning: true,
-                                message: trouble,
-                            },
-                        );
-                    }
-                } else if logged.is_none() {
-                    info!(addon = &**name, "{name} is not healthy yet: {trouble}");
-                }
+            if cause != told && !record.is_some_and(|record| has_trouble(record, status)) {
+                self.event(
+                    name,
+                    Event {
+                        reason: "Unhealthy",
+                        is_warning: true,
+                        message: cause,
+                    },
+                );
             }
+        } else if status.health == Health::Healthy {
+            if self.troubles.remove(name).is_some() || !told.is_empty() {
+                info!(addon = &**name, "{name} is healthy");
+            }
+        } else if status.health == Health::Unhealthy
+            && matches!(status.state, State::Applied | State::Held)
+            && !self.troubles.contains_key(name)
+        {
+            info!(
+                addon = &**name,
+                "{name} is not healthy yet: {}",
+                status.lasting_trouble()
+            );
+            self.troubles.insert(Arc::clone(name), String::new());
         }
     }
 
@@ -324,8 +327,15 @@ impl Announcer {
     }
 }
 
-/// The record has the trouble with advice after it, or cut short.
-fn is_same_trouble(recorded: &str, trouble: &str) -> bool {
-    recorded.starts_with(trouble)
-        || (recorded.chars().count() == LONGEST_MESSAGE && trouble.starts_with(recorded))
+/// Whether another node, or this one before it lost its store, has told the cluster already.
+fn has_trouble(record: &Record, status: &AddonStatus) -> bool {
+    // The record has the trouble with advice after it, or cut short.
+    let trouble: String = status
+        .lasting_trouble()
+        .chars()
+        .take(LONGEST_MESSAGE)
+        .collect();
+    let mut conditions = record.status.conditions.iter();
+    conditions
+        .any(|condition| condition.r#type == "Ready" && condition.message.starts_with(&trouble))
 }

@@ -1,5 +1,7 @@
 //! Why an object is unhealthy.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 /// What keeps an object from becoming ready.
@@ -24,4 +26,14 @@ pub(crate) enum TroubleReason {
     Failed,
     Stalled,
     NoController,
+}
+
+impl fmt::Display for Trouble {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.message.is_empty() {
+            write!(f, "{:?}", self.reason)
+        } else {
+            f.write_str(&self.message)
+        }
+    }
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Cause, Edit, EditSummary, ObjectName};
+use crate::object::Digest;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct History {
@@ -41,6 +42,9 @@ pub(crate) struct Saved {
     pub(crate) values: Vec<Edit>,
     /// The whole object, if it was deleted.
     pub(crate) body: Option<Value>,
+    /// For each of `values`, a digest of the declared value that it was an edit of. Only the store has this.
+    #[serde(default, rename = "madeOn", skip_serializing_if = "Vec::is_empty")]
+    pub(crate) made_on: Vec<Digest>,
 }
 
 /// A live edit has appeared or ended. The manager and the time are those of that write.

@@ -294,10 +294,7 @@ impl AddonStatus {
             .iter()
             .filter(|object| object.health == Health::Unhealthy)
             .map(|object| match &object.cause {
-                Some(cause) if cause.message.is_empty() => {
-                    format!("{} ({:?})", object.object, cause.reason)
-                }
-                Some(cause) => format!("{} ({})", object.object, cause.message),
+                Some(cause) => format!("{} ({cause})", object.object),
                 None => object.object.to_string(),
             })
             .collect();
@@ -305,6 +302,29 @@ impl AddonStatus {
             return self.message.clone();
         }
         format!("not ready: {}", unready.join(", "))
+    }
+
+    /// What is known to keep the addon from becoming healthy. A rollout that is under way has no
+    /// such cause, and neither has a restart, of which the workload's own addon tells.
+    pub(crate) fn known_cause(&self, is_restarting: bool) -> Option<String> {
+        let causes: Vec<String> = self
+            .objects
+            .iter()
+            .filter_map(|object| {
+                let cause = object.cause.as_ref()?;
+                Some(format!("{}: {cause}", object.object))
+            })
+            .collect();
+        if !causes.is_empty() {
+            return Some(causes.join("; "));
+        }
+        let is_about_the_whole = self.health == Health::Unhealthy
+            && self.state == State::Applied
+            && self
+                .objects
+                .iter()
+                .all(|object| object.health != Health::Unhealthy);
+        (is_about_the_whole && !is_restarting).then(|| self.message.clone())
     }
 
     pub(crate) fn edits(&self) -> usize {

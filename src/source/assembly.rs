@@ -105,13 +105,13 @@ impl<'a> Assembly<'a> {
     pub(super) fn finish(mut self) -> Result<Rendered, Vec<Problem>> {
         let patches = drop_ins::patches(self.drop_ins).map_err(|problem| vec![problem])?;
         let mut patched = self.waiting.clone();
-        if overlay::apply(&mut patched, &patches).is_err() {
+        let Ok(overlays) = overlay::apply(&mut patched, &patches) else {
             // The object that a drop-in misses may be in a part of the file that could not be read.
             if self.problems.is_empty() {
                 return Err(self.drop_in_problems(&patches));
             }
             return Err(self.problems);
-        }
+        };
         let deleted_by_drop_ins = ids(&self.waiting)
             .difference(&ids(&patched))
             .cloned()
@@ -132,6 +132,7 @@ impl<'a> Assembly<'a> {
         });
         let mut rendered = Rendered::new(self.done);
         rendered.deleted_by_drop_ins = deleted_by_drop_ins;
+        rendered.overlays = overlays;
         rendered.warnings.extend(self.warnings);
         rendered.sealed = self.sealed;
         Ok(rendered)

@@ -26,7 +26,7 @@ const METADATA_FIELDS: [&str; 15] = [
 ];
 
 /// Annotations under `manifestd.io/` with the values that each takes; none listed means any text.
-const DIRECTIVES: [(&str, &[&str]); 7] = [
+const DIRECTIVES: [(&str, &[&str]); 10] = [
     ("mode", &["preserve", "enforce", "create-only"]),
     ("prune", &["true", "false"]),
     ("recreate", &["true", "false"]),
@@ -34,6 +34,9 @@ const DIRECTIVES: [(&str, &[&str]); 7] = [
     ("owner", &[]),
     ("hash", &[]),
     ("fields", &[]),
+    ("preexisting", &[]),
+    ("unmerged", &[]),
+    ("restart-on-change", &["true", "false"]),
 ];
 
 /// The identity of an object, if it has one that is fit for a URL.
@@ -177,7 +180,10 @@ impl Findings {
                 }
                 Some((_, allowed)) if allowed.is_empty() || allowed.contains(&value) => continue,
                 Some((_, allowed)) => format!("must be one of \"{}\"", allowed.join("\", \"")),
-                None => "is unknown; there are mode, prune, recreate and depends-on".into(),
+                None => {
+                    "is unknown; there are mode, prune, recreate, restart-on-change and depends-on"
+                        .into()
+                }
             };
             self.add(
                 Field::named("metadata.annotations")

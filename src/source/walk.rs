@@ -1,6 +1,6 @@
 //! Lists the top directories into one tree of relative names, in which a later file replaces an earlier one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
@@ -52,7 +52,7 @@ impl Tree {
         self.roots.push(Root {
             path: root.into(),
             identity,
-            entries: BTreeSet::new(),
+            ..Root::default()
         });
         match metadata {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -103,9 +103,10 @@ impl Tree {
         if names::is_always_ignored(file_name) {
             return None;
         }
-        let is_top_entry = directory.is_empty() && !file_name.is_empty() && file_name != ".skip";
-        if is_top_entry && let Some(root) = self.roots.last_mut() {
-            root.entries.insert(file_name.into());
+        if directory.is_empty()
+            && let Some(root) = self.roots.last_mut()
+        {
+            root.idle_entries.insert(file_name.into());
         }
         if relative.to_str().is_none() || name.contains(char::is_control) {
             let escaped = relative
@@ -115,6 +116,7 @@ impl Tree {
                 .to_string();
             self.ignore(escaped, IgnoreReason::UnprintableName);
         } else if names::marked(&name).is_some() {
+            self.note_content(&name);
             self.markers.insert(name.into(), path.into());
         } else {
             return Some(name.into());
@@ -132,7 +134,23 @@ impl Tree {
         true
     }
 
+    /// Notes that the top entry which `name` is in has something to apply, or may have.
+    fn note_content(&mut self, name: &str) {
+        let top = names::top(name);
+        // The marker at the top is made just before the files arrive, so it says nothing of them.
+        let is_entry = !top.is_empty() && !top.eq_ignore_ascii_case(".skip");
+        if is_entry
+            && let Some(root) = self.roots.last_mut()
+            && let Some(entry) = root.idle_entries.take(top)
+        {
+            root.entries.insert(entry);
+        }
+    }
+
     fn add_file(&mut self, name: String, path: &Path) {
+        if names::is_input(&name) || names::KUSTOMIZATIONS.contains(&names::split(&name).1) {
+            self.note_content(&name);
+        }
         if let Some(replaced) = self.files.insert(name, path.into()) {
             self.ignore(
                 replaced.display().to_string(),
@@ -155,6 +173,7 @@ impl Tree {
     }
 
     fn unlist(&mut self, name: &str, path: &Path, message: String) {
+        self.note_content(name);
         let shown = if name.is_empty() {
             &path.to_string_lossy()
         } else {

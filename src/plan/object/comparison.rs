@@ -7,13 +7,14 @@ use serde_json::Value;
 
 use super::author::Author;
 use super::decision::{Fetched, Need};
-use super::hot_fixes::{HotFixes, hot_fixes};
+use super::hot_fixes::{HotFixes, hot_fixes, made_on};
 use super::subject::{Intent, Subject};
 use super::unmerged::{Unmerged, edit_digest};
 use crate::merge::{self, Authority, Edit, Ledger, Merged, Owners, Versions};
 use crate::object::{self, Digest, Hash, Path, Schema};
 use crate::plan::marks;
 use crate::plan::observed::Seen;
+use crate::report::EditSummary;
 
 /// How the live object comes to be written by us.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,9 +84,9 @@ impl<'a> Comparison<'a> {
             (None, _) => None,
             (Some(hash), _) if hash == subject.manifest.hash => Some(desired.clone()),
             (Some(_), Some(amended)) => Some(as_stored(schema, amended.clone())),
-            (Some(hash), None) => fetched
-                .base(hash, &last_owner(subject, seen))?
-                .map(|base| as_stored(schema, base)),
+            (Some(hash), None) => {
+                stored_base(subject, fetched, seen, hash)?.map(|base| as_stored(schema, base))
+            }
         };
         let ledger = if lineage == Lineage::TakenOver {
             Ledger::default()
@@ -190,6 +191,14 @@ impl<'a> Comparison<'a> {
 
     pub(super) fn digest_of(&self, edit: &Edit) -> Digest {
         edit_digest(edit, &self.seen.uid)
+    }
+
+    /// See [`made_on`].
+    pub(super) fn made_on(&self, edit: &EditSummary) -> Digest {
+        self.base
+            .as_ref()
+            .map(|base| made_on(self.subject, self.schema, base, edit))
+            .unwrap_or_default()
     }
 
     fn merge(
@@ -317,6 +326,20 @@ fn last_applied(subject: &Subject, seen: &Seen) -> Option<Hash> {
         (Some(hash), Some(tracked)) if tracked.mark == Some(hash) => tracked.hash,
         (Some(hash), _) => Some(hash),
         (None, tracked) => tracked?.hash,
+    }
+}
+
+/// A revision of version 0.1 has the manifest only without its nulls, under the hash on the object.
+fn stored_base(
+    subject: &Subject,
+    fetched: &Fetched,
+    seen: &Seen,
+    hash: Hash,
+) -> Result<Option<Value>, Need> {
+    let owner = last_owner(subject, seen);
+    match (fetched.base(hash, &owner)?, seen.hash) {
+        (None, Some(mark)) => fetched.base(mark, &owner),
+        (base, _) => Ok(base),
     }
 }
 

@@ -74,6 +74,7 @@ pub(crate) fn conceal_saved(saved: Saved, secrecy: Secrecy) -> Saved {
     Saved {
         values: secrecy.conceal(&saved.values),
         body,
+        made_on: Vec::new(),
         ..saved
     }
 }

@@ -6,7 +6,7 @@ use super::decision::{Fetched, Need};
 use super::subject::Subject;
 use crate::merge::{self, Edit};
 use crate::model::{OVERWRITTEN, PRUNED, SavedObject};
-use crate::object::{Path, Schema};
+use crate::object::{Digest, Hash, Path, Schema};
 use crate::report::{self, EditSummary};
 
 #[derive(Default)]
@@ -43,19 +43,59 @@ impl HotFixes {
         if declared == value || self.edits.iter().any(|edit| edit.path == path) {
             return;
         }
-        self.shown.push(report::Edit {
-            summary: summary.clone(),
-            declared: declared.clone(),
-            live: value.clone(),
-        });
-        self.edits.push(Edit {
+        let mut edit = Edit {
             path,
             declared,
             live: value,
             is_order: false,
             contested: false,
+        };
+        if let Some(item) = undeclared_item(schema, desired, &edit.path) {
+            // The fix added a list item, which the undone revision declared too. All of it comes back.
+            self.source = merge::with_edits(
+                schema,
+                &self.source,
+                &self.source,
+                std::slice::from_ref(&edit),
+            );
+            edit.live = merge::find(schema, &self.source, &item.to_string())
+                .map(|(_, value)| value.clone());
+            if let Some(index) = self.edits.iter().position(|earlier| earlier.path == item) {
+                self.edits.remove(index);
+                self.shown.remove(index);
+            }
+            edit.path = item;
+        }
+        self.shown.push(report::Edit {
+            summary: EditSummary {
+                path: edit.path.to_string(),
+                ..summary.clone()
+            },
+            declared: edit.declared.clone(),
+            live: edit.live.clone(),
         });
+        self.edits.push(edit);
     }
+}
+
+/// The outermost list item above `path` that `desired` lacks.
+fn undeclared_item(schema: &Schema, desired: &Value, path: &Path) -> Option<Path> {
+    path.with_parents().find(|parent| {
+        let is_item = parent.name().is_empty();
+        is_item && parent != path && merge::find(schema, desired, &parent.to_string()).is_none()
+    })
+}
+
+/// Digest of the value that `declared` has where the edit is. The object and the edit are hashed
+/// too, so that the digest of a weak password cannot be looked up.
+pub(super) fn made_on(
+    subject: &Subject,
+    schema: &Schema,
+    declared: &Value,
+    edit: &EditSummary,
+) -> Digest {
+    let value = merge::find(schema, declared, &edit.path).map(|(_, value)| value);
+    Hash::of_json(&(&subject.id, edit, value)).short()
 }
 
 /// Empty unless the subject is being rolled back. `live` is `None` for an object that is created.
@@ -75,9 +115,14 @@ pub(super) fn hot_fixes(
     }
     let all_saved = fetched.saved.as_ref().ok_or(Need::Saved)?;
     fixes.source = live.cloned().unwrap_or_default();
-    for SavedObject { saved, edited, .. } in all_saved
+    for SavedObject {
+        saved,
+        edited,
+        revision,
+        ..
+    } in all_saved
         .iter()
-        .filter(|saved| revisions.contains(&saved.revision))
+        .filter(|saved| saved.revision >= *revisions.start())
     {
         match &saved.body {
             Some(body) if saved.reason == PRUNED => {
@@ -98,7 +143,16 @@ pub(super) fn hot_fixes(
             // A re-created object has its body saved beside the values that were overwritten.
             body if saved.reason == OVERWRITTEN || body.is_some() => {
                 for displaced in &saved.values {
-                    fixes.add(schema, desired, &displaced.summary, displaced.live.clone());
+                    // What a later revision displaced may have been a fix for one in between.
+                    let fits = saved.made_on.contains(&made_on(
+                        subject,
+                        schema,
+                        desired,
+                        &displaced.summary,
+                    ));
+                    if revisions.contains(revision) || fits {
+                        fixes.add(schema, desired, &displaced.summary, displaced.live.clone());
+                    }
                 }
             }
             _ => {}

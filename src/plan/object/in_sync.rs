@@ -63,6 +63,7 @@ pub(crate) fn catch_up(
         edits: edited.edits,
         known_edits: edited.known_edits,
         contested: edited.contested,
+        left_unmerged: edited.left_unmerged,
         carried: edited.carried,
         amended: if is_amended {
             serde_json::from_slice(manifest.json()).ok()

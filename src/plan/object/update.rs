@@ -225,16 +225,19 @@ impl<'a> Update<'a> {
             uid: Some(seen.uid.clone()),
             preexisting: self.preexisting,
             inspected: seen.fingerprint,
+            left_unmerged: self.unmerged.is_some(),
             carried: self.merged.carried.iter().map(Path::digest).collect(),
             ..subject.in_sync()
         };
+        let is_merged_since = before.left_unmerged && self.unmerged.is_none();
         for (edit, shown) in self.merged.kept.iter().zip(&self.kept) {
             let digest = self.comparison.digest_of(edit);
             // Another node may have merged the change into the edit since.
             let is_settled = subject.is_shared
                 && !before.known_edits.is_empty()
                 && !before.known_edits.contains(&digest);
-            let was_contested = before.contested.contains(&shown.summary.path) && !is_settled;
+            let was_contested =
+                before.contested.contains(&shown.summary.path) && !is_settled && !is_merged_since;
             if edit.contested
                 || was_contested
                 || (self.has_lost_its_base() && edit.declared.is_some())
@@ -335,6 +338,11 @@ impl<'a> Update<'a> {
         Saved {
             object: (&subject.id).into(),
             reason: reason.into(),
+            made_on: self
+                .displaced
+                .iter()
+                .map(|edit| self.comparison.made_on(&edit.summary))
+                .collect(),
             values,
             ..Saved::default()
         }

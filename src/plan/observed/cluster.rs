@@ -86,18 +86,25 @@ impl Observed {
         } else if waits_for_pod {
             Readiness::Ready
         } else {
-            self.with_pod_trouble(id, seen.readiness.clone())
+            self.with_pod_trouble(id, seen)
         })
     }
 
     /// Adds what the pods of an unready workload say. A pod knows more than its Job does.
-    fn with_pod_trouble(&self, id: &ObjectId, mut readiness: Readiness) -> Readiness {
+    fn with_pod_trouble(&self, id: &ObjectId, seen: &Seen) -> Readiness {
+        let mut readiness = seen.readiness.clone();
         if let Readiness::Unready(unready) = &mut readiness
             && let Some(selector) = &unready.pods
             && let Some(pods) = self.pods.get(id.namespace())
         {
-            let mut own = pods.iter().filter(|(_, pod)| selector.matches(&pod.labels));
-            let Some(mut trouble) = own.find_map(|(_, pod)| pod.trouble.clone()) else {
+            let troubled = pods
+                .iter()
+                .map(|(_, pod)| pod)
+                .filter(|pod| pod.trouble.is_some() && selector.matches(&pod.labels));
+            // The pods of earlier rollouts may still be there, with faults that have been mended since.
+            let images = seen.workload.as_ref().map(|workload| workload.images);
+            let newest = troubled.max_by_key(|pod| (Some(pod.images) == images, &pod.created));
+            let Some(mut trouble) = newest.and_then(|pod| pod.trouble.clone()) else {
                 return readiness;
             };
             if let Some(own) = unready.trouble.take() {

@@ -13,6 +13,10 @@ pub(crate) struct Pod {
     pub(crate) workload: Option<ObjectId>,
     /// Empty once the pod has ended or is terminating, since it starts no container any more.
     pub(crate) uses: Vec<Use>,
+    /// When it was created, in RFC 3339.
+    pub(crate) created: String,
+    /// Digest of its containers' images.
+    pub(crate) images: Digest,
     pub(crate) is_ready: bool,
     pub(crate) trouble: Option<Trouble>,
 }
@@ -21,6 +25,8 @@ pub(crate) struct Pod {
 pub(crate) struct Workload {
     /// Digest of the pod template. The controller replaces the pods when it changes.
     pub(crate) template: Digest,
+    /// See [`Pod::images`].
+    pub(crate) images: Digest,
     pub(crate) uses: Vec<Use>,
     /// The annotation `manifestd.io/restart-on-change`.
     pub(crate) restart_on_change: Option<bool>,
@@ -54,6 +60,11 @@ impl Pod {
         );
         Self {
             labels: labels_of(pod),
+            created: pod["metadata"]["creationTimestamp"]
+                .as_str()
+                .unwrap_or_default()
+                .into(),
+            images: images(&pod["spec"]),
             workload: workload_of(id.namespace(), &pod["metadata"]),
             uses: if is_terminating || has_ended {
                 Vec::new()
@@ -91,6 +102,7 @@ impl Workload {
         let annotation = metadata["annotations"]["manifestd.io/restart-on-change"].as_str();
         Some(Self {
             template: Hash::of_json(template).short(),
+            images: images(&template["spec"]),
             uses: uses(
                 metadata["namespace"].as_str().unwrap_or_default(),
                 &template["spec"],
@@ -119,6 +131,12 @@ fn workload_of(namespace: &str, metadata: &Value) -> Option<ObjectId> {
         .split_once('/')
         .map_or("", |(group, _)| group);
     Some(ObjectId::new(group, kind, namespace, name))
+}
+
+fn images(spec: &Value) -> Digest {
+    let containers = items(&spec["initContainers"]).chain(items(&spec["containers"]));
+    let images: Vec<&Value> = containers.map(|container| &container["image"]).collect();
+    Hash::of_json(&images).short()
 }
 
 fn uses(namespace: &str, spec: &Value) -> Vec<Use> {

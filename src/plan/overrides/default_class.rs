@@ -77,3 +77,105 @@ fn demoted(manifest: &Manifest) -> Option<Manifest> {
         .get_mut(DEFAULT)? = "false".into();
     Manifest::new(class, manifest.origin.clone(), manifest.provenance)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::object::MANAGER;
+    use crate::plan::examples::{bundled, file, storage_class};
+    use crate::plan::request::{ApplyMode, Trigger};
+
+    /// Our class as it is live, where `manager` has written the annotation.
+    fn ours(manager: &str) -> Value {
+        let mut class = storage_class("ours", "true");
+        let fields = json!({"f:metadata": {"f:annotations": {format!("f:{DEFAULT}"): {}}}});
+        class["metadata"]["managedFields"] =
+            json!([{"manager": manager, "operation": "Apply", "fieldsV1": fields}]);
+        class
+    }
+
+    #[test]
+    fn the_bundled_class_yields_to_another_default_unless_a_person_has_set_it() {
+        let rival = || storage_class("other", "true");
+        let no_rival = || storage_class("other", "false");
+        for (case, live, declared, operation, is_demoted) in [
+            (
+                "alone",
+                vec![ours(MANAGER), no_rival()],
+                vec![],
+                Operation::Apply,
+                false,
+            ),
+            (
+                "a live rival",
+                vec![ours(MANAGER), rival()],
+                vec![],
+                Operation::Apply,
+                true,
+            ),
+            (
+                "a rival in a new file",
+                vec![ours(MANAGER)],
+                vec![rival()],
+                Operation::Apply,
+                true,
+            ),
+            (
+                "that rival is edited",
+                vec![ours(MANAGER), no_rival()],
+                vec![rival()],
+                Operation::Apply,
+                false,
+            ),
+            (
+                "ours is edited",
+                vec![ours("kubectl"), rival()],
+                vec![],
+                Operation::Apply,
+                false,
+            ),
+            (
+                "that edit is reset",
+                vec![ours("kubectl"), rival()],
+                vec![],
+                Operation::Reset(None),
+                true,
+            ),
+        ] {
+            let mut desired = Desired::default();
+            for addon in [
+                bundled("storage", &[storage_class("ours", "true")]),
+                file("other.yaml", &declared),
+            ] {
+                desired.addons.insert(Arc::clone(&addon.name), addon);
+            }
+            let classes = live
+                .into_iter()
+                .map(|class| (ObjectId::of(&class).unwrap(), Arc::new(class)));
+            let observed = Observed {
+                storage_classes: classes.collect(),
+                ..Observed::default()
+            };
+            let request = Request {
+                operation,
+                ..Request::new(ApplyMode::Write, Trigger::Command)
+            };
+
+            let mut overrides = Overrides::default();
+            yield_to_other_defaults(
+                &mut overrides,
+                &desired,
+                &observed,
+                &Memory::default(),
+                &request,
+            );
+            let amended = overrides
+                .amended
+                .values()
+                .map(|class| is_default_class(&class.value()));
+            assert_eq!(Vec::from_iter(amended) == [false], is_demoted, "{case}");
+        }
+    }
+}

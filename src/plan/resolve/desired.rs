@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::foreign::{foreign_reason, telling_objects};
+use super::former_hash::keep_former_hash;
 use super::node::Node;
 use super::ownership::{Ownership, assign};
 use super::peers::{LastClaims, Peers};
@@ -40,6 +41,7 @@ pub(crate) fn resolve(
             stand_back(addon, observed, memory);
         }
         let record = node.records.get(&addon.name).map(Arc::as_ref);
+        keep_former_hash(addon, memory, record.map(|record| &record.spec.claims));
         let peers = Peers {
             node: &node.name,
             record,

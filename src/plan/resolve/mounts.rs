@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use crate::model::{Root, RootMemory};
+use crate::model::{Root, RootMemory, names};
 use crate::plan::request::{Request, Trigger};
 use crate::record::Records;
 use crate::report::SourceKind;
@@ -51,6 +51,7 @@ pub(super) fn check_mounts(
             _ => RootMemory {
                 identity: root.identity,
                 entries: root.entries.clone(),
+                entries_hold_content: true,
                 suspect: false,
             },
         };
@@ -79,31 +80,14 @@ fn is_suspect(before: &RootMemory, root: &Root, request: &Request) -> bool {
 /// What the directory must have held, by this node's claims. This is for a store that was lost,
 /// perhaps with the same mount. If any of that is in one of `roots`, all is well.
 pub(super) fn recall_root(node: &str, records: &Records, roots: &[Root]) -> RootMemory {
-    let mut entries = BTreeSet::new();
-    let mut identities = BTreeSet::new();
-    for record in records.values() {
-        let Some(claim) = record.spec.claims.nodes.get(node) else {
-            continue;
-        };
-        let name = &record.spec.addon;
-        identities.extend(claim.directory);
-        match record.spec.source {
-            SourceKind::File => {
-                let top = name.split('/').next().filter(|top| *top != ".");
-                entries.extend(top.map(String::from));
-            }
-            SourceKind::Bundle if claim.drop_ins => {
-                entries.insert(format!("{name}.yaml.d"));
-            }
-            SourceKind::Bundle => {}
-        }
-        if claim.skip {
-            entries.extend([format!("{name}.yaml.skip"), format!("{name}.skip")]);
-        }
-    }
+    let entries = claimed_entries(node, records);
     if roots.iter().any(|root| !root.entries.is_disjoint(&entries)) {
         return RootMemory::default();
     }
+    let claims = records
+        .values()
+        .filter_map(|record| record.spec.claims.nodes.get(node));
+    let identities: BTreeSet<_> = claims.filter_map(|claim| claim.directory).collect();
     let identity = roots
         .iter()
         .filter_map(|root| root.identity)
@@ -111,14 +95,69 @@ pub(super) fn recall_root(node: &str, records: &Records, roots: &[Root]) -> Root
     RootMemory {
         identity,
         entries,
+        entries_hold_content: true,
         suspect: identity.is_none(),
     }
 }
 
+/// Version 0.1 remembered entries that held nothing, too. One that holds nothing now is taken to
+/// have been so all along, unless it had an addon that is in no directory any more.
+pub(super) fn forget_idle_entries(
+    known: &mut Roots,
+    node: &str,
+    records: &Records,
+    roots: &[Root],
+) {
+    for root in roots {
+        let Some(memory) = known
+            .get_mut(&root.path)
+            .filter(|memory| !memory.entries_hold_content)
+        else {
+            continue;
+        };
+        let mut missing = claimed_entries(node, records);
+        missing.retain(|entry| roots.iter().all(|root| !root.entries.contains(entry)));
+        memory
+            .entries
+            .retain(|entry| !root.idle_entries.contains(entry) || missing.contains(entry));
+    }
+}
+
+/// The top entries that this node's addons, and its markers for them, may be in.
+fn claimed_entries(node: &str, records: &Records) -> BTreeSet<String> {
+    let mut entries = BTreeSet::new();
+    for record in records.values() {
+        let Some(claim) = record.spec.claims.nodes.get(node) else {
+            continue;
+        };
+        let name = record.spec.addon.as_str();
+        match (record.spec.source, names::top(name)) {
+            (SourceKind::File, _) if name == names::TOP => {
+                entries.extend(names::KUSTOMIZATIONS.map(String::from))
+            }
+            (SourceKind::File, names::TOP) => {}
+            (SourceKind::File, top) => {
+                entries.insert(top.into());
+            }
+            (SourceKind::Bundle, _) if claim.drop_ins => {
+                entries.insert(names::drop_in_directory(name));
+            }
+            (SourceKind::Bundle, _) => {}
+        }
+        if claim.skip {
+            entries.extend([format!("{name}.yaml.skip"), format!("{name}.skip")]);
+        }
+    }
+    entries
+}
+
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use super::*;
     use crate::plan::request::ApplyMode;
+    use crate::record::Record;
 
     fn root(inode: u64, entries: &[&str]) -> [Root; 1] {
         let entries = entries.iter().map(|name| name.to_string()).collect();
@@ -126,6 +165,7 @@ mod tests {
             path: "/m".into(),
             identity: Some((1, inode)),
             entries,
+            ..Root::default()
         }]
     }
 
@@ -186,5 +226,47 @@ mod tests {
         let (known, _) = check(&known(&["a"]), root(1, &[]), Trigger::Start);
         assert!(check(&known, root(1, &[]), Trigger::Event).1.is_some());
         assert!(check(&known, root(1, &["a"]), Trigger::Event).1.is_none());
+    }
+
+    /// Node `a` has claimed these files.
+    fn records(addons: &[&str]) -> Records {
+        let mut records = Records::new();
+        for addon in addons {
+            let mut record = Record::new(&Arc::from(*addon), SourceKind::File);
+            record.spec.claims = record.spec.claims.marking("a", false);
+            records.insert(Arc::from(*addon), Arc::new(record));
+        }
+        records
+    }
+
+    #[test]
+    fn without_a_store_the_claims_tell_what_must_be_there() {
+        for (addon, entries, is_suspect) in [
+            ("apps/db.yaml", &["apps"][..], false),
+            ("apps/db.yaml", &["new.yaml"], true),
+            (".", &["kustomization.yml"], false),
+            (".", &[], true),
+        ] {
+            let recalled = recall_root("a", &records(&[addon]), &root(1, entries));
+            assert_eq!(recalled.suspect, is_suspect, "{addon} among {entries:?}");
+        }
+    }
+
+    #[test]
+    fn an_empty_directory_that_version_0_1_listed_is_missed_only_if_it_had_an_addon() {
+        let now = root(2, &[]).map(|root| Root {
+            idle_entries: ["apps".into()].into(),
+            ..root
+        });
+        for (addons, is_suspect) in [(&[][..], false), (&["apps/db.yaml"], true)] {
+            let stored = r#"{"/m": {"identity": [1, 1], "entries": ["apps"], "suspect": false}}"#;
+            let mut known: Roots = serde_json::from_str(stored).unwrap();
+            forget_idle_entries(&mut known, "a", &records(addons), &now);
+            assert_eq!(
+                check(&known, now.clone(), Trigger::Start).1.is_some(),
+                is_suspect,
+                "{addons:?}"
+            );
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::duplicate_node::Identity;
-use super::mounts::{Roots, check_mounts, recall_root};
+use super::mounts::{Roots, check_mounts, forget_idle_entries, recall_root};
 use crate::model::{Inputs, Memory, Scope, Tracked};
 use crate::plan::request::{ApplyMode, Request};
 use crate::record::Records;
@@ -90,6 +90,7 @@ fn known_roots(facts: NodeFacts<'_>, records: &Records, request: &Request) -> Ro
             recall_root(facts.identity.node, records, roots),
         );
     }
+    forget_idle_entries(&mut known, facts.identity.node, records, roots);
     // A staged copy is previewed as if it stood in the directory's place.
     let is_staged = roots
         .iter()

@@ -3,6 +3,7 @@
 mod addon;
 mod follow_up;
 mod marker;
+mod masks;
 mod node;
 mod objects;
 mod offline;

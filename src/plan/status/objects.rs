@@ -1,5 +1,6 @@
 //! The status of an addon's objects, and the warnings about them.
 
+use super::masks;
 use crate::health::Readiness;
 use crate::model::{Addon, Slot, Standing};
 use crate::object::{Manifest, ObjectId};
@@ -38,6 +39,7 @@ pub(super) fn declared_objects(
         }
         objects.push(object);
     }
+    warnings.extend(masks::warnings(addon, view));
     objects
 }
 

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use super::masks::baselines;
 use super::node::Assessment;
-use crate::model::{Addon, AddonMemory, Memory, Standing};
+use crate::model::{Addon, AddonMemory, Baselines, Memory, Standing};
 use crate::plan::request::{Operation, Request};
+use crate::plan::resolve::former_hash_after;
 use crate::plan::resolve::{Desired, node_copy};
 use crate::plan::state::State;
-use crate::report::{self, AddonStatus, ObjectState};
+use crate::report::{self, AddonStatus, Health, ObjectState};
 
 /// How many addons keep their history after they have been removed.
 const REMOVED_KEPT: usize = 100;
@@ -34,7 +36,20 @@ pub(crate) fn remember(
         let is_judged = request.operation != Operation::Prune || !addon.is_active();
         if is_judged && (!addon.is_dropped() || memory.addons.contains_key(&addon.name)) {
             finish_upgrade(memory, addon, status);
-            memory.update_addon(&addon.name, |memory| take_status(memory, addon, status));
+            let baselines = baselines(addon, memory);
+            let cause = status.known_cause(memory.is_restarting(&addon.name));
+            memory.update_addon(&addon.name, |memory| {
+                take_status(memory, addon, status);
+                if cause.is_some() || status.health == Health::Healthy {
+                    memory.trouble = cause.unwrap_or_default();
+                }
+                if let Some(baselines) = baselines {
+                    memory.overridden = baselines;
+                }
+                if let Some(former_hash) = former_hash_after(addon) {
+                    memory.former_hash = former_hash;
+                }
+            });
         }
     }
 
@@ -149,6 +164,7 @@ fn retire(memory: &mut Memory, gone: &[&Addon]) {
             memory.removed = Some(number);
             memory.pin = None;
             memory.fallback = None;
+            memory.overridden = Baselines::default();
             memory.held_change = None;
         });
     }
