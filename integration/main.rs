@@ -9,6 +9,7 @@ mod files;
 mod guards;
 mod import;
 mod model;
+mod operations;
 mod service;
 mod stories;
 mod support;
