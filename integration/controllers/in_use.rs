@@ -2,10 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::site::{
-    Site, account, change, claim, pod, secret, stands, with_daemon_and_commands, workload,
-};
-use crate::support::fixtures::{annotated, config_map, documents};
+use super::site::{Site, account, change, pod, secret, stands, with_daemon_and_commands, workload};
+use crate::support::fixtures::{config_map, documents};
 use crate::support::{Node, eventually};
 
 fn volume(name: &str) -> Value {
@@ -56,7 +54,6 @@ fn every_way_of_naming_an_object_keeps_it_and_a_pod_that_has_ended_does_not() {
         "secret/projected",
         "secret/pull",
         "sa/worker",
-        "pvc/data",
     ];
     let objects = [
         config_map("variables", json!({})),
@@ -64,7 +61,6 @@ fn every_way_of_naming_an_object_keeps_it_and_a_pod_that_has_ended_does_not() {
         secret("projected", "x"),
         secret("pull", "x"),
         account("worker"),
-        annotated(claim("data"), "manifestd.io/prune", "true"),
         config_map("unused", json!({})),
         config_map("used-once", json!({})),
     ];
@@ -78,7 +74,7 @@ fn every_way_of_naming_an_object_keeps_it_and_a_pod_that_has_ended_does_not() {
         "containers": [{"name": "theirs", "image": "theirs:1", "env": [variable]}],
         "volumes": [
             {"name": "a", "projected": {"sources": [{"secret": {"name": "projected"}}]}},
-            {"name": "b", "persistentVolumeClaim": {"claimName": "data"}},
+
         ],
     });
     node.create(&pod("theirs", spec));

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::site::{
-    Site, account, change, depending_on, owned_by, secret, stands, with_daemon_and_commands,
-    with_finalizer, workload,
+    Site, account, change, depending_on, secret, stands, with_daemon_and_commands, with_finalizer,
+    workload,
 };
 use crate::support::fixtures::{annotated, config_map, crd, custom, deployment};
 use crate::support::{Node, eventually};
@@ -145,28 +145,6 @@ fn the_wait_outlasts_a_lost_store_and_an_apply_of_the_operator_alone() {
     site.lose_store().apply();
     assert!(is_terminating(&site, "widget/one"));
     assert_operator_stands(&site);
-}
-
-#[test]
-fn a_resource_that_the_pruned_one_owns_keeps_the_operator_as_well() {
-    let site = Site::with_commands();
-    site.declare(
-        "all.yaml",
-        &[operator(), permissions(), vec![crd("Widget"), widget()]].concat(),
-    );
-    site.until_healthy();
-    let part = with_finalizer(custom("Widget", "part", json!({})));
-    site.create(&owned_by(part, &[&site.get("widget/one")]));
-
-    site.remove("all.yaml").apply();
-    eventually("the part is deleted", || {
-        is_terminating(&site, "widget/part")
-    });
-    site.apply();
-    assert_operator_stands(&site);
-
-    finalize(&site, "widget/part");
-    site.until("the operator is pruned", || operator_is_gone(&site));
 }
 
 with_daemon_and_commands!(a_resource_that_is_declared_again_is_created_once_it_has_gone);

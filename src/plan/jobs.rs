@@ -95,18 +95,23 @@ pub(crate) fn past_run<'a>(
         .get(id)
         .map(|runs| runs.as_slice())
         .unwrap_or_default();
-    let has_succeeded = runs
+    let ended = runs
         .iter()
-        .any(|run| run.hash == content && run.outcome == JobOutcome::Succeeded);
+        .filter(|run| run.hash == content)
+        .find_map(|run| match run.outcome {
+            JobOutcome::Succeeded => Some(PastRun::Succeeded),
+            JobOutcome::Failed => Some(PastRun::Failed(&run.message)),
+            JobOutcome::Started | JobOutcome::RunAgain => None,
+        });
     if !sight.is_deleted() {
         let has_other_content = sight
             .live()
             .and_then(|seen| content_of(seen, tracked))
             .is_some_and(|live| live != content);
-        return (has_succeeded && has_other_content).then_some(PastRun::Succeeded);
+        return if has_other_content { ended } else { None };
     }
-    if has_succeeded {
-        return Some(PastRun::Succeeded);
+    if ended.is_some() {
+        return ended;
     }
     let Some(last) = runs.last().filter(|last| last.hash == content) else {
         // Version 0.1 recorded no runs, and removes them from a record that it writes.
@@ -116,11 +121,10 @@ pub(crate) fn past_run<'a>(
         });
         return was_created.then_some(PastRun::Unseen);
     };
-    Some(match last.outcome {
-        JobOutcome::Succeeded => PastRun::Succeeded,
-        JobOutcome::Failed => PastRun::Failed(&last.message),
-        JobOutcome::Started => PastRun::Unseen,
-        JobOutcome::RunAgain => PastRun::RunAgain,
+    Some(if last.outcome == JobOutcome::RunAgain {
+        PastRun::RunAgain
+    } else {
+        PastRun::Unseen
     })
 }
 

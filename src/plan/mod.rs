@@ -39,7 +39,9 @@ mod testing;
 mod timers;
 mod view;
 
-pub(crate) use change_set::{Answer, ChangeSet, ObjectResult, RestartProgress, RestartResult};
+pub(crate) use change_set::{
+    Answer, ChangeSet, ObjectResult, RestartProgress, RestartResult, Validation,
+};
 pub(crate) use draft::{
     Busy, Outcomes, SharedRecord, Surroundings, UnitDraft, draft, foresight, is_in_sync,
     update_outcomes,
@@ -57,11 +59,12 @@ pub(crate) use observed::{Observed, Pod, Pods, Seen, Sight};
 pub(crate) use outcome::{Failure, FailureKind, Outcome, Retry};
 pub(crate) use overrides::{Overrides, overrides};
 pub(crate) use prepare::{
-    Hold, Plan, PlannedWrite, Prepared, Step, Unit, hold, needs_dry_run, unit,
+    Hold, Plan, PlannedWrite, Prepared, Step, Unit, find_cures, hold, needs_dry_run, unit,
 };
 pub(crate) use prune::{
-    Census, CensusRequest, Deletion, Dropped, Listed, deletion, is_in_the_way, may_be_in_the_way,
-    may_be_used_by_pods, may_release_claim, saved_along,
+    Census, CensusRequest, Deletion, Dropped, Listed, Listing, Risk, deletion, is_in_the_way,
+    least_needed, may_be_in_the_way, may_be_used_by_pods, may_release_claim, saved_along,
+    without_allocations_of,
 };
 pub(crate) use record::{Publication, Publisher, RecordAction};
 pub(crate) use rehash::update_hashes;

@@ -10,6 +10,8 @@ pub(crate) struct Outcome {
     pub(crate) state: ObjectState,
     /// The message of a failure names the object. Any other is shown after the object's name.
     pub(crate) message: String,
+    /// The object has failed for a cause that may pass by itself.
+    pub(crate) may_pass: bool,
 }
 
 /// When an object that is not in sync is tried again, if nothing about it changes before.
@@ -53,6 +55,7 @@ impl Outcome {
         Self {
             state,
             message: message.into(),
+            may_pass: false,
         }
     }
 

@@ -3,10 +3,18 @@
 //! A draft says which objects each unit must look at. It needs no request. [`super::prepare`] then
 //! turns it into a plan, asking for what it has to know.
 
+mod admission;
+mod change;
+mod deletions;
 mod subjects;
+mod surroundings;
 mod unit_draft;
 mod units;
+mod work;
+mod writes;
 
+pub(super) use admission::{adds_admission_rule, is_admission_rule};
 pub(crate) use subjects::{foresight, is_in_sync};
 pub(crate) use unit_draft::{SharedRecord, Surroundings, UnitDraft};
-pub(crate) use units::{Busy, Outcomes, draft, update_outcomes};
+pub(crate) use units::draft;
+pub(crate) use work::{Busy, Outcomes, update_outcomes};

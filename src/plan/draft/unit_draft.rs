@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::model::Restart;
+use super::admission::Admission;
+use crate::model::{Addon, Restart};
 use crate::object::{Hash, ObjectId};
 use crate::peers::Claims;
 use crate::plan::object::Subject;
 use crate::plan::prune::{CensusRequest, Dropped};
 use crate::plan::restarts::User;
+use crate::plan::view::View;
 
 /// A unit is what changes together: one addon.
 #[derive(Debug, Default)]
@@ -33,8 +35,9 @@ pub(crate) struct UnitDraft {
     pub(crate) deletions: Vec<Dropped>,
     /// The leftovers that may be deleted early, if they stand in the way of a write.
     pub(crate) droppable: Vec<Dropped>,
-    /// The Services and the interceptors that the addon declares, which admission may depend on.
-    pub(crate) admission_parts: Vec<ObjectId>,
+    pub(crate) admission: Admission,
+    /// An object that has failed in passing, and that a later pass tries again.
+    pub(crate) retried: Option<ObjectId>,
     /// The addon has an operator that may install CRDs once it runs.
     pub(crate) may_install_definitions: bool,
     pub(crate) surroundings: Arc<Surroundings>,
@@ -52,10 +55,29 @@ pub(crate) struct SharedRecord {
 pub(crate) struct Surroundings {
     /// All that they are about to create, change or delete.
     pub(crate) touched: Vec<ObjectId>,
+    /// The leftovers that they delete once their writes have gone through.
+    pub(crate) deletions: Vec<Dropped>,
     pub(crate) census: CensusRequest,
 }
 
 impl UnitDraft {
+    pub(super) fn new(addon: &Addon, view: View<'_>) -> Self {
+        let node = &view.desired.node;
+        let record = node
+            .records
+            .get(&addon.name)
+            .filter(|record| record.is_shared(&node.name));
+        Self {
+            addon: Arc::clone(&addon.name),
+            declared: addon.rendered.hash,
+            shared: record.map(|record| SharedRecord {
+                id: record.id(),
+                claims: record.spec.claims.clone(),
+            }),
+            ..Self::default()
+        }
+    }
+
     /// The objects that no other unit may write while this one runs.
     pub(crate) fn objects(&self) -> impl Iterator<Item = &ObjectId> {
         let dropped = self

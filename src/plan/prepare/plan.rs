@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::prepared::{PlannedWrite, Prepared};
-use super::validation::{Hold, may_be_cured};
+use super::validation::{Hold, needs_dry_run};
 use crate::model::Restart;
-use crate::object::ObjectId;
+use crate::object::{Hash, ObjectId};
 use crate::plan::change_set::{
     Answer, ChangeSet, ObjectResult, RestartProgress, RestartResult, Validation,
 };
@@ -32,9 +32,12 @@ pub(crate) struct Unit {
     pub(crate) settled: ChangeSet,
     /// All objects of the unit's draft.
     pub(crate) objects: Vec<ObjectId>,
+    /// Hash of all that the addon declares, if it changes as a whole and has had no dry run.
+    pub(crate) sole_change: Option<Hash>,
     /// See the fields of these names in [`UnitDraft`].
     pub(crate) shared: Option<SharedRecord>,
     pub(crate) droppable: Vec<Dropped>,
+    pub(crate) retried: Option<ObjectId>,
     pub(crate) surroundings: Arc<Surroundings>,
     waits: Option<String>,
 }
@@ -70,7 +73,8 @@ pub(crate) fn unit(
     deletions: Vec<Result<Deletion, Box<ObjectResult>>>,
 ) -> Unit {
     let mut settled = ChangeSet::default();
-    let writes = writes_by_stage(&draft, prepared, &mut settled);
+    let is_sole_change = draft.is_atomic && !needs_dry_run(&draft, &prepared);
+    let writes = writes_by_stage(prepared, &mut settled);
     let has_tried_its_change = draft
         .subjects
         .iter()
@@ -144,6 +148,8 @@ pub(crate) fn unit(
         settled,
         shared: draft.shared,
         droppable: draft.droppable,
+        retried: draft.retried,
+        sole_change: is_sole_change.then_some(draft.declared),
         surroundings: draft.surroundings,
         waits: draft.waits,
     }
@@ -151,7 +157,6 @@ pub(crate) fn unit(
 
 /// The writes that go ahead. The results of all other objects are added to `settled`.
 fn writes_by_stage(
-    draft: &UnitDraft,
     prepared: Vec<Prepared>,
     settled: &mut ChangeSet,
 ) -> BTreeMap<Stage, Vec<PlannedWrite>> {
@@ -165,9 +170,8 @@ fn writes_by_stage(
             Prepared::Write(planned) => planned,
         };
         let subject = &planned.subject;
-        if let Some(failure) = planned
-            .failure
-            .take_if(|failure| !may_be_cured(draft, subject, failure))
+        if !planned.is_curable
+            && let Some(failure) = planned.failure.take()
         {
             let mut result = planned.result();
             result.take_failure_of(subject.manifest.hash, *failure);

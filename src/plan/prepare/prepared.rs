@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::plan::change_set::{Answer, ObjectResult};
+use crate::plan::draft::adds_admission_rule;
 use crate::plan::object::{Subject, Write};
 use crate::plan::outcome::{Failure, Outcome};
 
@@ -20,6 +21,8 @@ pub(crate) struct PlannedWrite {
     pub(crate) write: Option<Box<Write>>,
     /// Why it could not be prepared, or did not pass its dry run.
     pub(crate) failure: Option<Box<Failure>>,
+    /// Another step of the plan may end `failure`, so the write is tried all the same.
+    pub(crate) is_curable: bool,
     /// The last that a request showed of the object.
     pub(crate) answer: Option<Answer>,
 }
@@ -43,6 +46,11 @@ impl Prepared {
 }
 
 impl PlannedWrite {
+    /// Whether it brings in a webhook or a policy, which must come after all other writes.
+    pub(crate) fn adds_admission_rule(&self) -> bool {
+        adds_admission_rule(&self.subject)
+    }
+
     /// The result if nothing is written.
     pub(crate) fn result(&self) -> ObjectResult {
         ObjectResult {

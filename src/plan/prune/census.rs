@@ -36,6 +36,14 @@ pub(crate) struct Listed {
     is_protected: bool,
 }
 
+/// All objects that a deletion might take along.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Listing {
+    pub(crate) listed: Vec<Listed>,
+    /// Kinds that could not be listed, with the cause.
+    pub(crate) unlisted: Vec<(String, String)>,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Census {
     /// By the uid of each owner or container.
@@ -43,8 +51,7 @@ pub(crate) struct Census {
     /// The uids of all that would be gone once every requested object is.
     going: HashSet<Box<str>>,
     staying: HashSet<ObjectId>,
-    /// Kinds that could not be listed, with the cause.
-    pub(crate) unlisted: Vec<(String, String)>,
+    unlisted: Vec<(String, String)>,
 }
 
 /// What one deletion takes along.
@@ -56,6 +63,17 @@ pub(crate) struct Along {
     pub(super) protected: Option<ObjectId>,
     /// One of them that an addon still has.
     pub(super) ours: Option<ObjectId>,
+}
+
+/// Why an object is not deleted and created anew.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Risk {
+    #[error(
+        "re-creating it would also delete {0}; remove that object's owner reference, or annotate it manifestd.io/prune: \"true\""
+    )]
+    Protected(ObjectId),
+    #[error("it is not re-created yet, because {0}")]
+    Unknown(String),
 }
 
 impl CensusRequest {
@@ -101,17 +119,20 @@ impl CensusRequest {
         if owners.is_empty() && container.is_none() {
             return None;
         }
+        // The claim of an ephemeral volume is meant to go with its pod.
+        let is_ephemeral = metadata["ownerReferences"][0]["kind"] == "Pod";
         let policy = object::allows_pruning(&metadata["annotations"]);
         Some(Listed {
             uid: metadata["uid"].as_str()?.into(),
-            is_protected: !policy.unwrap_or(!is_never_pruned_by_itself(&id)),
+            is_protected: !policy.unwrap_or(is_ephemeral || !is_never_pruned_by_itself(&id)),
             id,
             owners,
             container,
         })
     }
 
-    pub(crate) fn census(&self, listed: Vec<Listed>, unlisted: Vec<(String, String)>) -> Census {
+    pub(crate) fn census(&self, listing: Listing) -> Census {
+        let Listing { listed, unlisted } = listing;
         let mut dependents: HashMap<Box<str>, Vec<Listed>> = HashMap::new();
         for object in listed {
             let container = object
@@ -148,6 +169,23 @@ impl CensusRequest {
 }
 
 impl Census {
+    /// What goes with an object that is deleted in order to be created anew.
+    pub(crate) fn lost_by_recreating(
+        &self,
+        id: &ObjectId,
+        uid: &str,
+        discovery: &Discovery,
+    ) -> Result<Vec<ObjectId>, Risk> {
+        if let Some(doubt) = self.doubt_about(id, discovery) {
+            return Err(Risk::Unknown(doubt));
+        }
+        let along = self.along_with(uid);
+        match along.protected {
+            Some(protected) => Err(Risk::Protected(protected)),
+            None => Ok(along.objects),
+        }
+    }
+
     pub(super) fn along_with(&self, uid: &str) -> Along {
         let mut along = Along::default();
         let mut visited = HashSet::from([uid]);

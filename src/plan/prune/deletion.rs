@@ -117,17 +117,26 @@ pub(crate) fn deletion(
     })
 }
 
-/// What to save of `live`, which goes together with the object of `deletion`.
-pub(crate) fn saved_along(deletion: &Deletion, id: &ObjectId, mut live: Value) -> SavedObject {
+/// What to save of `live`, which the cluster deletes together with `owner`.
+pub(crate) fn saved_along(owner: &SavedObject, id: &ObjectId, mut live: Value) -> SavedObject {
     object::clean(&mut live, false);
     // With a reference to an owner that is gone, a restored copy would be collected at once.
     if let Some(metadata) = live["metadata"].as_object_mut() {
         metadata.remove("ownerReferences");
     }
-    let reason = format!("deleted with {}", deletion.dropped.leftover.id);
-    deletion
-        .dropped
-        .saved(id, reason, Some(in_namespace(live, id)))
+    let saved = Saved {
+        object: id.into(),
+        reason: format!("deleted with {}", owner.id),
+        body: Some(in_namespace(live, id)),
+        ..Saved::default()
+    };
+    SavedObject {
+        id: id.clone(),
+        revision: owner.revision,
+        sealed: owner.sealed,
+        saved,
+        edited: Vec::new(),
+    }
 }
 
 impl Dropped {

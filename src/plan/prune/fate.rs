@@ -23,9 +23,7 @@ struct Judge<'a> {
 pub(super) fn own_fates(view: View<'_>, is_troubled: impl Fn(&str) -> bool) -> Vec<Leftover> {
     let memory = view.memory();
     let undeclared = view.desired.undeclared(memory);
-    let undeclared: Vec<(&Addon, &ObjectId)> = undeclared
-        .filter(|(addon, _)| view.request.covers(&addon.name))
-        .collect();
+    let undeclared: Vec<(&Addon, &ObjectId)> = undeclared.collect();
     if undeclared.is_empty() {
         return Vec::new();
     }
@@ -122,6 +120,9 @@ impl Judge<'_> {
             return Fate::Wait(reason);
         }
         let orphan = orphan_reason(addon, id, tracked, seen, is_same);
+        if !view.request.covers(&addon.name) {
+            return orphan.map_or(Fate::NotCovered, Fate::Orphan);
+        }
         match (orphan, &view.request.operation) {
             (Some(_), Operation::Prune) => Fate::Delete,
             (None, Operation::Prune) => Fate::NoOrphan,

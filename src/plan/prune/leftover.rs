@@ -7,6 +7,7 @@ use crate::model::Tracked;
 use crate::object::ObjectId;
 use crate::plan::observed::Seen;
 use crate::plan::view::View;
+use crate::record::Entry;
 use crate::report::Cause;
 
 /// Deleting one of these deletes data, or other objects.
@@ -40,8 +41,12 @@ pub(crate) enum Fate {
     NotDue,
     /// Its addon has objects that are still to be written, and one of them may be its successor.
     AddonUnapplied,
+    /// The command is for other addons.
+    NotCovered,
     /// It stays for now.
     Wait(String),
+    /// A pod that stays still needs it.
+    InUse(String),
     /// It goes as soon as something else has gone that is on its way out.
     After(String),
     /// It has been deleted, and waits for this.
@@ -54,6 +59,14 @@ pub(crate) enum Fate {
 }
 
 impl Fate {
+    /// Whether the object may be deleted early, where the change that drops it cannot be made otherwise.
+    pub(crate) fn may_make_way(&self) -> bool {
+        matches!(
+            self,
+            Self::Delete | Self::NotDue | Self::AddonUnapplied | Self::After(_) | Self::InUse(_)
+        )
+    }
+
     /// Whether the object will go without anyone's help.
     pub(super) fn is_going(&self) -> bool {
         matches!(
@@ -69,18 +82,24 @@ pub(super) fn is_never_pruned_by_itself(id: &ObjectId) -> bool {
 
 /// What other nodes declare, in addons whose copy on this node does not count.
 pub(super) fn declared_elsewhere<'a>(view: View<'a>) -> HashSet<&'a ObjectId> {
+    let declared = entries_elsewhere(view).filter(|entry| !entry.dropped);
+    declared.map(|entry| &entry.id).collect()
+}
+
+/// The leftovers of those addons, which are the other nodes' to prune.
+pub(super) fn dropped_elsewhere<'a>(view: View<'a>) -> impl Iterator<Item = &'a ObjectId> {
+    let dropped = entries_elsewhere(view).filter(|entry| entry.dropped);
+    dropped.map(|entry| &entry.id)
+}
+
+fn entries_elsewhere<'a>(view: View<'a>) -> impl Iterator<Item = &'a Entry> {
     let desired = view.desired;
-    let is_applied_here = |name: &str| match desired.addons.get(name) {
+    let is_applied_here = move |name: &str| match desired.addons.get(name) {
         Some(addon) => addon.is_active(),
         None => view.inputs.addons.contains_key(name),
     };
-    desired
-        .node
-        .records
-        .iter()
-        .filter(|(name, _)| desired.node.has_peers(name) && !is_applied_here(name))
+    let records = desired.node.records.iter();
+    records
+        .filter(move |(name, _)| desired.node.has_peers(name) && !is_applied_here(name))
         .flat_map(|(_, record)| &record.status.inventory)
-        .filter(|entry| !entry.dropped)
-        .map(|entry| &entry.id)
-        .collect()
 }

@@ -10,11 +10,13 @@ mod leftover;
 mod obstacles;
 mod order;
 
-pub(crate) use census::{Census, CensusRequest, Listed};
+pub(crate) use census::{Census, CensusRequest, Listed, Listing, Risk};
 pub(crate) use deletion::{Deletion, Dropped, deletion, saved_along};
 pub(crate) use fate::may_release_claim;
 pub(crate) use leftover::{Fate, Leftover};
-pub(crate) use obstacles::{is_in_the_way, may_be_in_the_way};
+pub(crate) use obstacles::{
+    allocations, is_in_the_way, least_needed, may_be_in_the_way, without_allocations_of,
+};
 pub(crate) use order::may_be_used_by_pods;
 
 use super::view::View;
@@ -23,5 +25,7 @@ use super::view::View;
 pub(crate) fn leftovers(view: View<'_>, is_troubled: impl Fn(&str) -> bool) -> Vec<Leftover> {
     let mut leftovers = fate::own_fates(view, is_troubled);
     order::wait_for_each_other(&mut leftovers, view);
+    // A command for one addon must still wait for what the others have dropped.
+    leftovers.retain(|leftover| view.request.covers(&leftover.addon));
     leftovers
 }

@@ -1,17 +1,18 @@
 //! What must go before a leftover may: so that no finalizer hangs, no pod loses what it needs, and
 //! nothing of ours goes unsaved with a Namespace or a CRD.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
-use super::leftover::{Fate, Leftover, declared_elsewhere};
+use super::leftover::{Fate, Leftover, declared_elsewhere, dropped_elsewhere};
 use crate::object::ObjectId;
 use crate::plan::stage::Stage;
 use crate::plan::view::View;
 
 pub(super) fn wait_for_each_other(leftovers: &mut [Leftover], view: View<'_>) {
     wait_for_finalizers(leftovers, view);
-    wait_for_dependents(leftovers, view);
     wait_for_pods(leftovers, view);
+    wait_for_dependents(leftovers, view);
     wait_for_contents(leftovers, view);
 }
 
@@ -40,10 +41,12 @@ fn wait_for_finalizers(leftovers: &mut [Leftover], view: View<'_>) {
     // One resource of each addon, kind and fate stands for the others.
     let mut resources: Vec<Leftover> = leftovers.iter().filter(needs_operator).cloned().collect();
     resources.dedup_by(|a, b| {
-        a.addon == b.addon
-            && a.id.group_kind() == b.id.group_kind()
-            && a.fate.is_going() == b.fate.is_going()
+        a.addon == b.addon && a.id.group_kind() == b.id.group_kind() && a.fate == b.fate
     });
+    let parts = leftovers
+        .iter()
+        .filter(|leftover| may_be_part_of_an_operator(leftover));
+    let operators: HashSet<Arc<str>> = parts.map(|leftover| Arc::clone(&leftover.addon)).collect();
 
     delay(leftovers, |leftover| {
         if !matches!(
@@ -53,15 +56,22 @@ fn wait_for_finalizers(leftovers: &mut [Leftover], view: View<'_>) {
             return None;
         }
         resources.iter().find_map(|resource| {
-            let is_related = is_related(&leftover.addon, resource, view);
+            // An orphan may stay for ever, so only what surely belongs to it waits for it.
+            let waits = is_related(&leftover.addon, resource, view)
+                || (operators.contains(&leftover.addon)
+                    && !matches!(resource.fate, Fate::Orphan(_)));
+            if !waits {
+                return None;
+            }
             let reason = format!(
                 "it waits until {} has gone, whose finalizer may need it",
                 resource.id
             );
-            if !resource.fate.is_going() {
-                return is_related.then_some(Fate::Wait(reason));
-            }
-            (is_related || may_be_part_of_an_operator(leftover)).then_some(Fate::After(reason))
+            Some(if resource.fate.is_going() {
+                Fate::After(reason)
+            } else {
+                Fate::Wait(reason)
+            })
         })
     });
 }
@@ -102,6 +112,11 @@ fn wait_for_dependents(leftovers: &mut [Leftover], view: View<'_>) {
         .iter()
         .filter(|leftover| leftover.fate.is_going() && leftover.seen.is_some())
     {
+        let stage = Stage::of_pruning(&leftover.id);
+        // Configuration that waits may be waiting for a pod of the dependency.
+        if stage == Stage::PruneConfiguration && matches!(leftover.fate, Fate::After(_)) {
+            continue;
+        }
         let dependencies = view
             .memory()
             .addon(&leftover.addon)
@@ -109,18 +124,24 @@ fn wait_for_dependents(leftovers: &mut [Leftover], view: View<'_>) {
             .flat_map(|memory| &memory.depends_on);
         for dependency in dependencies {
             awaited
-                .entry((dependency, Stage::of_pruning(&leftover.id)))
+                .entry((dependency, stage))
                 .or_insert_with(|| leftover.id.clone());
         }
     }
     delay(leftovers, |leftover| {
-        let of_stage = |stage: Stage| awaited.get(&(&*leftover.addon, stage));
-        let first = match Stage::of_pruning(&leftover.id) {
+        let stages: &[Stage] = match Stage::of_pruning(&leftover.id) {
             // A workload may be the operator of a custom resource, so no resource waits for one.
-            Stage::PruneCustomResources => of_stage(Stage::PruneCustomResources),
-            Stage::PruneInterceptors => None,
-            _ => of_stage(Stage::PruneCustomResources).or(of_stage(Stage::PruneWorkloads)),
-        }?;
+            Stage::PruneCustomResources => &[Stage::PruneCustomResources],
+            Stage::PruneInterceptors => &[],
+            _ => &[
+                Stage::PruneCustomResources,
+                Stage::PruneWorkloads,
+                Stage::PruneConfiguration,
+            ],
+        };
+        let first = stages
+            .iter()
+            .find_map(|stage| awaited.get(&(&*leftover.addon, *stage)))?;
         Some(Fate::After(format!(
             "it waits until {first} has gone, whose addon depends on this one"
         )))
@@ -130,27 +151,44 @@ fn wait_for_dependents(leftovers: &mut [Leftover], view: View<'_>) {
 /// What a pod needs stays for as long as the pod could start a container.
 fn wait_for_pods(leftovers: &mut [Leftover], view: View<'_>) {
     let going = leftovers.iter().filter(|leftover| leftover.fate.is_going());
-    let going: Vec<ObjectId> = going
-        .filter(|leftover| Stage::of(&leftover.id) == Stage::Workloads)
-        .map(|leftover| leftover.id.clone())
-        .collect();
-    delay(leftovers, |leftover| {
-        if !may_be_used_by_pods(&leftover.id) {
-            return None;
+    let going: HashSet<ObjectId> = going.map(|leftover| leftover.id.clone()).collect();
+    for leftover in leftovers
+        .iter_mut()
+        .filter(|leftover| may_be_used_by_pods(&leftover.id))
+    {
+        let is_due = leftover.fate == Fate::Delete;
+        if !is_due && (leftover.fate != Fate::NotDue || leftover.seen.is_none()) {
+            continue;
         }
         let Some(pods) = view.observed.pods.get(leftover.id.namespace()) else {
-            return Some(Fate::Wait("the pods that may use it cannot be read".into()));
+            leftover.fate = Fate::Wait("the pods that may use it cannot be read".into());
+            continue;
         };
-        let mut fate = None;
-        for (id, pod) in pods.iter().filter(|(_, pod)| pod.needs(&leftover.id)) {
-            let reason = format!("{id} still uses it");
-            if !going.contains(pod.workload.as_ref().unwrap_or(id)) {
-                return Some(Fate::Wait(reason));
+        let users = pods.iter().filter(|(_, pod)| pod.needs(&leftover.id));
+        let users =
+            users.map(|(id, pod)| (id, is_going(pod.workload.as_ref().unwrap_or(id), &going)));
+        match users.min_by_key(|(_, is_going)| *is_going) {
+            Some((pod, false)) => leftover.fate = Fate::InUse(format!("{pod} still uses it")),
+            Some((pod, true)) if is_due => {
+                leftover.fate = Fate::After(format!("{pod} still uses it"))
             }
-            fate.get_or_insert(Fate::After(reason));
+            _ => {}
         }
-        fate
-    });
+    }
+}
+
+/// A CronJob names each of its Jobs after itself and the minute.
+fn is_going(workload: &ObjectId, going: &HashSet<ObjectId>) -> bool {
+    let cron_job = match workload.name().rsplit_once('-') {
+        Some((name, _)) if workload.kind() == "Job" => Some(ObjectId::new(
+            "batch",
+            "CronJob",
+            workload.namespace(),
+            name,
+        )),
+        _ => None,
+    };
+    going.contains(workload) || cron_job.is_some_and(|cron_job| going.contains(&cron_job))
 }
 
 pub(crate) fn may_be_used_by_pods(id: &ObjectId) -> bool {
@@ -234,6 +272,9 @@ fn contents(leftovers: &[Leftover], view: View<'_>) -> HashMap<ObjectId, (Conten
     };
     for id in declared {
         add(id, Content::Declared);
+    }
+    for id in dropped_elsewhere(view) {
+        add(id, Content::NotPruned);
     }
     // What a broken or skipped addon declares is not known, so its inventory stands in.
     for id in view.memory().objects.keys() {

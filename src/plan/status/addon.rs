@@ -63,7 +63,7 @@ fn waiting_reason(leftover: &Leftover, outcomes: &Outcomes) -> Option<String> {
         Fate::Terminating(awaited) => {
             return Some(format!("{id} is terminating, and waits for {awaited}"));
         }
-        Fate::Wait(reason) | Fate::After(reason) => reason,
+        Fate::Wait(reason) | Fate::InUse(reason) | Fate::After(reason) => reason,
         Fate::AddonUnapplied => "the rest of the addon is not applied yet",
         Fate::NoOrphan => "it is no orphan; `manifestd apply` prunes it",
         Fate::Delete => {
@@ -72,7 +72,9 @@ fn waiting_reason(leftover: &Leftover, outcomes: &Outcomes) -> Option<String> {
                 .filter(|outcome| outcome.state == ObjectState::Held)?
                 .message
         }
-        Fate::Forget | Fate::LeftToPeers | Fate::NotDue | Fate::Orphan(_) => return None,
+        Fate::Forget | Fate::LeftToPeers | Fate::NotDue | Fate::NotCovered | Fate::Orphan(_) => {
+            return None;
+        }
     };
     Some(format!("{id} is not pruned yet: {reason}"))
 }

@@ -24,7 +24,7 @@ pub(super) async fn delete(
         let mut ready = Vec::new();
         let mut saved = Vec::new();
         for deletion in batch {
-            match copies(writer, &deletion).await {
+            match copies(writer, deletion.saved.clone(), &deletion.along).await {
                 Ok(copies) => {
                     saved.extend(copies);
                     ready.push(deletion);
@@ -56,15 +56,20 @@ pub(super) async fn delete(
     changes
 }
 
-/// The copy of the object itself, and those of what goes with it.
-async fn copies(writer: &Writer, deletion: &Deletion) -> Result<Vec<SavedObject>, Fault> {
-    let mut copies = vec![deletion.saved.clone()];
-    for id in &deletion.along {
+/// The copy of an object, and those of what goes `along` with it.
+pub(super) async fn copies(
+    writer: &Writer,
+    owner: SavedObject,
+    along: &[ObjectId],
+) -> Result<Vec<SavedObject>, Fault> {
+    let mut copies = Vec::new();
+    for id in along {
         if let Some(live) = read(&writer.reader, id).await? {
-            copies.push(plan::saved_along(deletion, id, live));
+            copies.push(plan::saved_along(&owner, id, live));
         }
         writer.reader.lane.note_progress();
     }
+    copies.push(owner);
     Ok(copies)
 }
 

@@ -1,7 +1,10 @@
 //! Carries out the steps of one unit, in their order.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
+
+use tokio::time::Instant;
 
 use super::delete::delete;
 use super::restart::restart;
@@ -10,7 +13,10 @@ use super::write::{UnitContext, abandon, write};
 use super::writer::Writer;
 use crate::model::Discovery;
 use crate::object::ObjectId;
-use crate::plan::{ChangeSet, PlannedWrite, RestartProgress, RestartResult, Step, Unit};
+use crate::plan::{
+    ChangeSet, ObjectResult, Outcome, PlannedWrite, RestartProgress, RestartResult, Step, Unit,
+    Validation,
+};
 use crate::reconcile::prepare::{Fault, deletion_failure};
 
 /// How long a unit waits for a CRD of its own that none of its objects needs. That may never be served.
@@ -37,9 +43,32 @@ pub(super) async fn execute_unit(writer: &Writer, mut turn: Turn<'_>, mut unit: 
                 // If this fails, the restarts are lost only if we are killed before they are made.
                 let _ = writer.reader.store.remember_restarts(restarts).await;
             }
-            Step::Write(_, writes) => {
+            Step::Write(_, mut writes) => {
+                let failed = changes
+                    .objects
+                    .iter()
+                    .find(|result| result.outcome.may_pass);
+                if let Some(first) = failed
+                    .map(|result| result.id.clone())
+                    .or(unit.retried.clone())
+                {
+                    for planned in writes.extract_if(.., |planned| planned.adds_admission_rule()) {
+                        is_troubled = true;
+                        let outcome = Outcome::pending(format!(
+                            "it waits for {first}, which it might refuse"
+                        ));
+                        changes.objects.push(ObjectResult {
+                            outcome,
+                            retry: None,
+                            ..planned.result()
+                        });
+                    }
+                }
+                let began = Instant::now();
                 for result in lane
-                    .each(writes, |planned: PlannedWrite| write(&context, planned))
+                    .each(writes, |planned: PlannedWrite| {
+                        write(&context, planned, began)
+                    })
                     .await
                 {
                     is_troubled |= result.outcome.is_unapplied();
@@ -92,6 +121,12 @@ pub(super) async fn execute_unit(writer: &Writer, mut turn: Turn<'_>, mut unit: 
         }
     }
     changes.extend(context.made_way.into_inner());
+    if let Some(hold) = context.hold.into_inner() {
+        changes.validations = vec![Validation {
+            addon: Arc::clone(&unit.addon),
+            held: Some((hold.change, hold.retry)),
+        }];
+    }
     changes
 }
 

@@ -8,25 +8,25 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::delete::delete;
+use super::delete::{copies, delete};
 use super::writer::Writer;
 use crate::back_off::BackOff;
 use crate::cluster::{self, Run};
 use crate::model::{Discovery, SavedObject, Serving, Tracked};
 use crate::object::{Digest, Hash, MANAGER};
 use crate::plan::{
-    self, Answer, ChangeSet, Failure, FailureKind, ObjectResult, PlannedWrite, Prelude, Retry,
-    Subject, Unit, Write,
+    self, Answer, ChangeSet, Dropped, Failure, FailureKind, Hold, ObjectResult, Outcome,
+    PlannedWrite, Prelude, Retry, Subject, Unit, Write,
 };
 use crate::reconcile::prepare::{
-    Attempts, Fault, Planned, last_look, read, validate_successor, with_version,
+    Attempts, Fault, Planned, check_recreation, obstacles, with_version,
 };
 use crate::reconcile::session::answer_of;
 use crate::report::Action;
 
 /// How long a resource waits for its CRD. The server establishes CRDs one at a time.
 const ESTABLISHING: Duration = Duration::from_secs(30);
-/// How long the server's caches may take to learn of a changed CRD, or of a deleted obstacle.
+/// How long the server's caches may take to learn of an earlier step, such as a changed CRD or quota.
 const CATCHING_UP: Duration = Duration::from_secs(3);
 const CATCH_UP_POLLING: BackOff = BackOff {
     first: Duration::from_millis(50),
@@ -39,6 +39,8 @@ pub(super) struct UnitContext<'a> {
     unit: &'a Unit,
     /// The dropped objects that have been deleted because they stood in the way.
     pub(super) made_way: Mutex<ChangeSet>,
+    /// The refusal of a change to one object, which has had no dry run.
+    pub(super) hold: Mutex<Option<Hold>>,
 }
 
 impl<'a> UnitContext<'a> {
@@ -47,6 +49,7 @@ impl<'a> UnitContext<'a> {
             writer,
             unit,
             made_way: Mutex::default(),
+            hold: Mutex::default(),
         }
     }
 }
@@ -62,7 +65,12 @@ pub(super) fn abandon(planned: &PlannedWrite, fault: &Fault) -> ObjectResult {
     result
 }
 
-pub(super) async fn write(context: &UnitContext<'_>, planned: PlannedWrite) -> ObjectResult {
+/// `began` is when the unit came to this stage, and so when it had made all earlier writes.
+pub(super) async fn write(
+    context: &UnitContext<'_>,
+    planned: PlannedWrite,
+    began: Instant,
+) -> ObjectResult {
     let writer = context.writer;
     let mut result = planned.result();
     let mut subject = planned.subject;
@@ -104,9 +112,10 @@ pub(super) async fn write(context: &UnitContext<'_>, planned: PlannedWrite) -> O
     };
     let mut catching_up = has_new_definition.then(|| Instant::now() + CATCHING_UP);
     let mut has_made_way = false;
+    let tracked_before = subject.tracked.clone();
 
     for attempt in 0.. {
-        let Err(failure) = write_once(
+        let Err(mut failure) = write_once(
             context,
             &discovery,
             &mut subject,
@@ -117,9 +126,27 @@ pub(super) async fn write(context: &UnitContext<'_>, planned: PlannedWrite) -> O
         else {
             break;
         };
-        if !has_made_way && make_way(context, &subject, &failure).await {
-            has_made_way = true;
-            catching_up = Some(Instant::now() + CATCHING_UP);
+        if !has_made_way {
+            match make_way(context, &subject, &failure).await {
+                Ok(false) => {}
+                Ok(true) => {
+                    has_made_way = true;
+                    catching_up = Some(Instant::now() + CATCHING_UP);
+                }
+                Err(other) => failure = other,
+            }
+        }
+        if planned.is_curable && !has_made_way && failure.is_from_admission() {
+            // The rules are written last, so this takes another pass. The rest of the change is made by then.
+            result.take_failure_of(subject.manifest.hash, failure);
+            result.outcome = Outcome::pending("it waits for the rest of its change");
+            result.retry = Some(Retry::soon(&subject.id));
+            break;
+        }
+        if planned.is_curable
+            && (failure.kind == FailureKind::Forbidden || failure.is_already_allocated())
+        {
+            catching_up.get_or_insert(began + CATCHING_UP);
         }
         if failure.kind == FailureKind::NoNamespace
             && context
@@ -134,7 +161,8 @@ pub(super) async fn write(context: &UnitContext<'_>, planned: PlannedWrite) -> O
             break;
         }
         if catching_up.is_none_or(|deadline| Instant::now() >= deadline) {
-            result.take_failure_of(subject.manifest.hash, failure);
+            let is_untouched = !has_made_way && subject.tracked == tracked_before;
+            fail(context, &subject, failure, is_untouched, &mut result).await;
             break;
         }
         tokio::time::sleep(CATCH_UP_POLLING.delay(attempt)).await;
@@ -211,8 +239,10 @@ async fn send(
         || (write.change.action != Action::Update && !write.change.kept.is_empty());
 
     let mut intent = None;
-    if let Prelude::Delete { .. } = write.prelude {
-        validate_successor(&writer.reader, attempts, &write).await?;
+    let mut along = Vec::new();
+    if let Prelude::Delete { live } = &write.prelude {
+        along = check_recreation(&writer.reader, attempts, &write, live).await?;
+        write.change.takes_along = along.iter().map(Into::into).collect();
         // Without a uid the object counts as not yet created, and not as deleted by someone.
         intent = Some(Tracked {
             uid: None,
@@ -229,10 +259,11 @@ async fn send(
             saved: *saved,
             edited: Vec::new(),
         };
+        let copies = copies(writer, saved, &along).await?;
         writer
             .save(
                 &subject.addon,
-                vec![saved],
+                copies,
                 intent.clone().map(|intent| (subject.id.clone(), intent)),
             )
             .await?;
@@ -323,33 +354,62 @@ fn version_in(json: &[u8]) -> Value {
 }
 
 /// Deletes the dropped objects that are why `subject` was refused. Returns whether any has gone.
-async fn make_way(context: &UnitContext<'_>, subject: &Subject, failure: &Failure) -> bool {
+/// The error is why it would be refused even then.
+async fn make_way(
+    context: &UnitContext<'_>,
+    subject: &Subject,
+    failure: &Failure,
+) -> Result<bool, Failure> {
     let UnitContext {
         writer,
         unit,
         made_way,
+        ..
     } = context;
     let mut made_way = made_way.lock().await;
-    let mut deletions = Vec::new();
-    let mut has_gone = false;
-    for dropped in &unit.droppable {
-        let id = &dropped.leftover.id;
-        if !plan::may_be_in_the_way(id, &subject.id, failure) {
-            continue;
+    let is_untried = |dropped: &&Dropped| {
+        made_way
+            .objects
+            .iter()
+            .all(|result| result.id != dropped.leftover.id)
+    };
+    let candidates = unit.droppable.iter().filter(is_untried).collect();
+    let deletions = obstacles(
+        &writer.reader,
+        &unit.surroundings,
+        candidates,
+        subject,
+        failure,
+    )
+    .await?;
+    made_way.extend(delete(writer, unit, deletions).await);
+    // Another write of the unit may have had the same obstacle.
+    let mut deleted = made_way
+        .objects
+        .iter()
+        .filter(|result| result.change.is_some());
+    Ok(deleted.any(|result| plan::may_be_in_the_way(&result.id, &subject.id, failure)))
+}
+
+/// Notes in `result` why the write has not gone through. `is_untouched` says that nothing has been
+/// deleted for it.
+async fn fail(
+    context: &UnitContext<'_>,
+    subject: &Subject,
+    failure: Failure,
+    is_untouched: bool,
+    result: &mut ObjectResult,
+) {
+    let hold = context
+        .unit
+        .sole_change
+        .and_then(|declared| Hold::of_sole_change(declared, subject, &failure));
+    match hold {
+        Some(hold) if is_untouched => {
+            result.outcome = plan::held_outcome(&hold.change, &subject.id);
+            result.retry = None;
+            *context.hold.lock().await = Some(hold);
         }
-        if made_way.objects.iter().any(|result| result.id == *id) {
-            has_gone = true;
-        } else if let Ok(Some(live)) = read(&writer.reader, id).await
-            && plan::is_in_the_way(id, &live, &subject.manifest.value(), failure)
-        {
-            match last_look(&writer.reader, &unit.surroundings, dropped.clone()).await {
-                Ok(deletion) => deletions.push(deletion),
-                Err(result) => made_way.objects.push(*result),
-            }
-        }
+        _ => result.take_failure_of(subject.manifest.hash, failure),
     }
-    let deleted = delete(writer, unit, deletions).await;
-    has_gone |= deleted.objects.iter().any(|result| result.change.is_some());
-    made_way.extend(deleted);
-    has_gone
 }

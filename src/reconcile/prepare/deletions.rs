@@ -1,5 +1,7 @@
 //! Reads a leftover, and all that its deletion could take along, right before it is deleted.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +14,8 @@ use crate::cluster::{self, Query};
 use crate::model::Serving;
 use crate::object::ObjectId;
 use crate::plan::{
-    self, Census, CensusRequest, Deletion, Dropped, Listed, ObjectResult, Surroundings,
+    self, Census, CensusRequest, Deletion, Dropped, Listed, Listing, ObjectResult, Stage,
+    Surroundings,
 };
 use crate::reconcile::session::CONCURRENCY;
 
@@ -51,7 +54,36 @@ pub(crate) async fn read(reader: &Reader, id: &ObjectId) -> Result<Option<Value>
     Ok((!live.is_null()).then_some(live))
 }
 
+/// What the cluster would delete together with an object that is re-created.
+pub(super) async fn lost_by_recreating(
+    reader: &Reader,
+    id: &ObjectId,
+    uid: &str,
+) -> Result<Vec<ObjectId>, Fault> {
+    let request = CensusRequest::new(
+        HashMap::from([(id.clone(), uid.into())]),
+        std::iter::empty(),
+    );
+    let listing = if Stage::of(id) == Stage::Definitions {
+        // What it contains is in no other object's listing.
+        listing(reader, &request).await
+    } else {
+        match reader.listings.lock().await.entry(id.namespace().into()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(slot) => slot.insert(listing(reader, &request).await).clone(),
+        }
+    };
+    let census = request.census(listing);
+    census
+        .lost_by_recreating(id, uid, &reader.discovery)
+        .map_err(Fault::TakesAlong)
+}
+
 async fn census(reader: &Reader, request: &CensusRequest) -> Census {
+    request.census(listing(reader, request).await)
+}
+
+async fn listing(reader: &Reader, request: &CensusRequest) -> Listing {
     let namespaces = request.namespaces();
     let mut lists = Vec::new();
     for resource in reader.discovery.deletable_kinds() {
@@ -88,7 +120,7 @@ async fn census(reader: &Reader, request: &CensusRequest) -> Census {
         }
     }
     unlisted.sort();
-    request.census(listed, unlisted)
+    Listing { listed, unlisted }
 }
 
 /// The error is the kind, and why it could not be listed.

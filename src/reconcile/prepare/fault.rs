@@ -3,7 +3,7 @@
 use super::reader::Reader;
 use crate::cluster;
 use crate::object::{Digest, Hash, ObjectId, Problem, Rejection, Schema};
-use crate::plan::{Failure, FailureKind, Outcome, Retry, Subject};
+use crate::plan::{Failure, FailureKind, Outcome, Retry, Risk, Subject};
 use crate::report::ObjectState;
 use crate::source;
 use crate::store;
@@ -20,6 +20,8 @@ pub(crate) enum Fault {
     Unavailable(String),
     #[error("another node has just changed the addon")]
     Overtaken,
+    #[error("{0}")]
+    TakesAlong(Risk),
     #[error("it was rejected")]
     Rejected(Rejection),
 }
@@ -56,7 +58,7 @@ pub(super) async fn write_failure(
             message: error.to_string(),
         }),
         Fault::Rejected(rejection) => Some(rejection.clone()),
-        Fault::Store(_) | Fault::Base(_) | Fault::Unavailable(_) => None,
+        Fault::Store(_) | Fault::Base(_) | Fault::Unavailable(_) | Fault::TakesAlong(_) => None,
     };
     let message = match rejection {
         Some(rejection) => explain(subject, rejection, schema).await,
@@ -97,6 +99,8 @@ fn failure(reader: &Reader, id: &ObjectId, fault: &Fault, outcome: Outcome) -> F
         outcome,
         retry: Retry::OnResync,
     };
+    failure.outcome.may_pass =
+        failure.kind == FailureKind::Passing && failure.outcome.state == ObjectState::Failed;
     let mut not_before = None;
     if let Fault::Cluster(error) = fault {
         not_before = error.retry_after();
@@ -108,9 +112,11 @@ fn failure(reader: &Reader, id: &ObjectId, fault: &Fault, outcome: Outcome) -> F
     let cause = cause(fault, id);
     failure.retry = match failure.kind {
         FailureKind::NoNamespace | FailureKind::KindNotServed => Retry::OnArrival { cause },
-        // A permission, a quota, an account or a port can be mended without us hearing of it.
+        // A permission, a quota, an account, a policy or a port can be mended without us hearing of it.
         FailureKind::Passing | FailureKind::Forbidden => Retry::Soon { cause, not_before },
-        FailureKind::Invalid if failure.is_already_allocated() => Retry::Soon { cause, not_before },
+        FailureKind::Invalid if failure.is_already_allocated() || failure.is_from_admission() => {
+            Retry::Soon { cause, not_before }
+        }
         FailureKind::Invalid => Retry::OnResync,
     };
     failure
@@ -122,7 +128,10 @@ fn kind(fault: &Fault) -> FailureKind {
         Fault::Cluster(error) if error.is_passing() || error.is_conflict() => FailureKind::Passing,
         Fault::Cluster(error) if matches!(error.code(), Some(403..=405)) => FailureKind::Forbidden,
         Fault::Rejected(Rejection::KindNotServed { .. }) => FailureKind::KindNotServed,
-        Fault::Cluster(_) | Fault::Rejected(_) => FailureKind::Invalid,
+        Fault::Cluster(_) | Fault::Rejected(_) | Fault::TakesAlong(Risk::Protected(_)) => {
+            FailureKind::Invalid
+        }
+        Fault::TakesAlong(Risk::Unknown(_)) => FailureKind::Passing,
         Fault::Store(_) | Fault::Base(_) | Fault::Unavailable(_) | Fault::Overtaken => {
             FailureKind::Passing
         }

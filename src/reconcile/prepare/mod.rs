@@ -6,12 +6,14 @@ mod deletions;
 mod fault;
 mod lane;
 mod object;
+mod obstacles;
 mod reader;
 mod unit;
 
 pub(super) use attempts::{Attempts, Planned, with_version};
 pub(super) use deletions::{last_look, read};
 pub(super) use fault::{Fault, deletion_failure, restart_failure};
-pub(super) use object::{foresee, validate_successor};
+pub(super) use object::{check_recreation, foresee};
+pub(super) use obstacles::obstacles;
 pub(super) use reader::Reader;
 pub(super) use unit::{prepare, prepare_unit};

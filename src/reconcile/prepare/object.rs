@@ -5,9 +5,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::attempts::{Attempts, Planned, with_version};
+use super::deletions::lost_by_recreating;
+use super::fault::Fault;
 use super::reader::Reader;
-use crate::cluster::{self, Run};
+use crate::cluster::Run;
 use crate::merge::Change;
+use crate::object::ObjectId;
 use crate::plan::{
     BlockReason, Failure, FailureKind, ObjectResult, PlannedWrite, Prelude, Prepared, Subject,
     Write,
@@ -37,14 +40,15 @@ pub(super) async fn dry_run(reader: &Reader, mut planned: PlannedWrite) -> Prepa
         };
     attempts.answer = planned.answer;
     loop {
-        let Err(error) = send_dry(reader, &attempts, &write).await else {
+        let Err(fault) = send_dry(reader, &attempts, &mut write).await else {
             return prepared(attempts, Ok(Planned::Write(write)));
         };
-        if let Err(failure) = attempts.recover(error.into()).await {
+        if let Err(failure) = attempts.recover(fault).await {
             return Prepared::Write(PlannedWrite {
                 subject: attempts.subject,
                 write: Some(write),
                 failure: Some(Box::new(failure)),
+                is_curable: false,
                 answer: attempts.answer,
             });
         }
@@ -70,41 +74,40 @@ pub(crate) async fn foresee(reader: &Reader, subject: Subject) -> Option<Vec<Cha
     }
 }
 
-/// Whether the server would take the successor of an object that still exists. It validates before
-/// it notices that the name is taken.
-pub(crate) async fn validate_successor(
+/// Whether the object may be deleted and created anew. Returns what would be deleted with it.
+pub(crate) async fn check_recreation(
     reader: &Reader,
     attempts: &Attempts<'_>,
     write: &Write,
-) -> Result<(), cluster::Error> {
+    live: &Value,
+) -> Result<Vec<ObjectId>, Fault> {
+    let id = &attempts.subject.id;
     let body = with_version(&write.body, &Value::Null);
-    match reader
+    // The server validates before it notices that the name is taken, and the old object still
+    // holds its address and its ports.
+    if let Err(error) = reader
         .cluster
-        .create(
-            &attempts.resource,
-            attempts.subject.id.namespace(),
-            body,
-            Run::Dry,
-        )
+        .create(&attempts.resource, id.namespace(), body, Run::Dry)
         .await
+        && error.code() != Some(409)
+        && !error.to_string().contains("already allocated")
     {
-        // The old object still holds its address and its ports.
-        Err(error)
-            if error.code() != Some(409) && !error.to_string().contains("already allocated") =>
-        {
-            Err(error)
-        }
-        _ => Ok(()),
+        return Err(error.into());
     }
+    lost_by_recreating(reader, id, live["uid"].as_str().unwrap_or_default()).await
 }
 
 async fn send_dry(
     reader: &Reader,
     attempts: &Attempts<'_>,
-    write: &Write,
-) -> Result<(), cluster::Error> {
+    write: &mut Write,
+) -> Result<(), Fault> {
     let answer = match &write.prelude {
-        Prelude::Delete { .. } => return validate_successor(reader, attempts, write).await,
+        Prelude::Delete { live } => {
+            let along = check_recreation(reader, attempts, write, live).await?;
+            write.change.takes_along = along.iter().map(Into::into).collect();
+            return Ok(());
+        }
         Prelude::Replace(object) => {
             reader
                 .cluster
@@ -125,7 +128,8 @@ async fn send_dry(
         {
             Ok(())
         }
-        (answer, _) => answer.map(drop),
+        (Err(error), _) => Err(error.into()),
+        (Ok(_), _) => Ok(()),
     }
 }
 
@@ -139,6 +143,7 @@ fn prepared(attempts: Attempts<'_>, planned: Result<Planned, Failure>) -> Prepar
         subject: attempts.subject,
         write,
         failure,
+        is_curable: false,
         answer: attempts.answer,
     })
 }
@@ -159,6 +164,7 @@ fn unserved(subject: Arc<Subject>, failure: Failure) -> Prepared {
             subject,
             write: None,
             failure: Some(Box::new(failure)),
+            is_curable: false,
             answer: None,
         }),
     }

@@ -9,7 +9,7 @@ use super::lane::Lane;
 use crate::cluster::{Cluster, Schemas, Signal};
 use crate::model::{Discovery, SavedObject};
 use crate::object::ObjectId;
-use crate::plan::{ApplyMode, Census, State};
+use crate::plan::{ApplyMode, Census, Listing, State};
 use crate::reconcile::environment::Environment;
 use crate::reconcile::session::Session;
 use crate::render::Bases;
@@ -27,6 +27,8 @@ pub(crate) struct Reader {
     pub(super) bases: Bases,
     /// Taken once, for all deletions of the plan.
     pub(super) census: OnceCell<Census>,
+    /// The objects that have owners, by namespace. Each is listed once, for all re-creations in it.
+    pub(super) listings: Mutex<HashMap<String, Listing>>,
     /// What has been saved of each addon's objects.
     saved: Mutex<HashMap<Arc<str>, Vec<SavedObject>>>,
 }
@@ -57,6 +59,7 @@ impl Reader {
                 unstored.collect(),
             ),
             census: OnceCell::new(),
+            listings: Mutex::default(),
             saved: Mutex::default(),
         }
     }

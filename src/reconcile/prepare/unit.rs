@@ -6,8 +6,11 @@ use futures::future::join_all;
 
 use super::deletions::last_look;
 use super::object::{dry_run, prepare_object};
+use super::obstacles::obstacles;
 use super::reader::Reader;
-use crate::plan::{self, ApplyMode, BlockReason, Hold, Plan, Prepared, Subject, Unit, UnitDraft};
+use crate::plan::{
+    self, ApplyMode, BlockReason, Hold, Plan, PlannedWrite, Prepared, Subject, Unit, UnitDraft,
+};
 
 /// Waits for every unit, however slow.
 pub(crate) async fn prepare(reader: &Reader, drafts: Vec<UnitDraft>) -> Plan {
@@ -42,30 +45,45 @@ async fn prepare_objects(reader: &Reader, draft: &UnitDraft) -> (Vec<Prepared>, 
             prepare_object(reader, subject)
         })
         .await;
-    let is_validated = plan::needs_dry_run(draft, &prepared);
     let is_preview = reader.mode == ApplyMode::Preview;
-    if is_validated || is_preview {
+    if is_preview || plan::needs_dry_run(draft, &prepared) {
         let try_out = |object: Prepared| async move {
             match object {
                 Prepared::Write(planned)
                     if is_preview || planned.subject.holds_back_its_change() =>
                 {
-                    dry_run(reader, planned).await
+                    try_write(reader, draft, planned).await
                 }
                 other => other,
             }
         };
         prepared = reader.lane.each(prepared, try_out).await;
     }
-    let hold = if is_validated {
-        plan::hold(draft, prepared.iter().filter_map(Prepared::write))
-    } else {
-        None
-    };
-    match hold {
+    plan::find_cures(draft, &mut prepared);
+    match plan::hold(draft, &prepared) {
         Some(hold) => (held_back(reader, draft, &hold).await, Some(hold)),
         None => (prepared, None),
     }
+}
+
+/// The dry run of a write, with a look at whether a dropped object is all that is in its way.
+async fn try_write(reader: &Reader, draft: &UnitDraft, planned: PlannedWrite) -> Prepared {
+    let mut prepared = dry_run(reader, planned).await;
+    if let Prepared::Write(planned) = &mut prepared
+        && let Some(failure) = &planned.failure
+    {
+        let surroundings = &draft.surroundings;
+        let of_others = surroundings
+            .deletions
+            .iter()
+            .filter(|dropped| dropped.leftover.addon != draft.addon);
+        let candidates = draft.droppable.iter().chain(of_others).collect();
+        match obstacles(reader, surroundings, candidates, &planned.subject, failure).await {
+            Ok(obstacles) => planned.is_curable = !obstacles.is_empty(),
+            Err(failure) => planned.failure = Some(Box::new(failure)),
+        }
+    }
+    prepared
 }
 
 /// Tries the object that held the change back last time. While that is refused, the others need no request.
@@ -78,7 +96,9 @@ async fn still_refused(reader: &Reader, draft: &UnitDraft) -> Option<Hold> {
     let Prepared::Write(planned) = prepare_object(reader, Arc::clone(subject)).await else {
         return None;
     };
-    plan::hold(draft, dry_run(reader, planned).await.write().into_iter())
+    let mut prepared = [try_write(reader, draft, planned).await];
+    plan::find_cures(draft, &mut prepared);
+    plan::hold(draft, &prepared)
 }
 
 /// The objects of a unit whose change is held back. Those that are no part of the change go ahead,
