@@ -6,8 +6,8 @@ use super::site::{
     Site, account, change, depending_on, secret, stands, with_daemon_and_commands, with_finalizer,
     workload,
 };
+use crate::support::Node;
 use crate::support::fixtures::{annotated, config_map, crd, custom, deployment};
-use crate::support::{Node, eventually};
 
 const OPERATOR: [&str; 5] = [
     "deploy/operator",

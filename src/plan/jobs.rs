@@ -175,3 +175,126 @@ fn was_deleted_by_a_person(run: &JobRun, now: SystemTime) -> bool {
         |expires: &String| humantime::parse_rfc3339(expires).is_ok_and(|expires| now < expires);
     run.outcome == JobOutcome::Failed && run.expires.as_ref().is_none_or(has_time_left)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::plan::testing::{World, id, manifest, object};
+
+    const FAILED_AT: &str = "2026-01-01T00:00:00Z";
+
+    fn job(version: u32) -> Value {
+        let mut job = object("batch/v1", "Job", "migrate");
+        job["spec"] = json!({"ttlSecondsAfterFinished": 60, "parallelism": version});
+        job
+    }
+
+    /// Lets a pass see the cluster so many seconds after the Job has ended.
+    fn look(world: &mut World, seconds: u64) {
+        let now =
+            humantime::parse_rfc3339(FAILED_AT).unwrap() + std::time::Duration::from_secs(seconds);
+        let desired = world.desired();
+        update_runs(&mut world.state.memory, &desired, &world.observed, now);
+    }
+
+    fn run(world: &mut World, version: u32, condition: &str) {
+        let mut live = job(version);
+        let condition =
+            json!({"type": condition, "status": "True", "lastTransitionTime": FAILED_AT});
+        live["status"] = json!({"conditions": [condition]});
+        world
+            .applied("db.yaml", &[job(version)])
+            .see(&live, |seen| {
+                seen.uid = version.to_string().into();
+                seen.job = Seen::of("batch/Job", &live).job;
+            });
+        look(world, 0);
+    }
+
+    fn verdict(world: &World, version: u32) -> &'static str {
+        let job = job(version);
+        match past_run(
+            &id(&job),
+            manifest(&job).hash,
+            world.observed.sight(&id(&job)),
+            &world.state.memory,
+        ) {
+            None => "runs",
+            Some(PastRun::Succeeded) => "succeeded",
+            Some(PastRun::Failed(_)) => "failed",
+            Some(PastRun::Unseen) => "unseen",
+            Some(PastRun::RunAgain) => "runs again",
+        }
+    }
+
+    #[test]
+    fn a_job_that_is_gone_is_judged_by_how_it_was_last_seen() {
+        let cases = [
+            ("Complete", 1, "succeeded"),
+            ("Failed", 59, "runs again"),
+            ("Failed", 60, "failed"),
+            ("Suspended", 60, "unseen"),
+        ];
+        for (condition, seconds, expected) in cases {
+            let mut world = World::new();
+            run(&mut world, 1, condition);
+            look(world.sight(&job(1), Sight::Absent), seconds);
+            assert_eq!(
+                verdict(&world, 1),
+                expected,
+                "{condition} after {seconds} s"
+            );
+            assert_eq!(verdict(&world, 2), "runs");
+        }
+    }
+
+    #[test]
+    fn earlier_content_keeps_its_outcome_unless_it_was_cut_short() {
+        for (condition, expected) in [
+            ("Complete", "succeeded"),
+            ("Failed", "failed"),
+            ("Suspended", "runs"),
+        ] {
+            let mut world = World::new();
+            run(&mut world, 1, condition);
+            run(&mut world, 2, "Complete");
+            assert_eq!(verdict(&world, 1), expected, "{condition}");
+        }
+    }
+
+    #[test]
+    fn a_job_of_which_no_run_was_recorded_is_unseen() {
+        let mut world = World::new();
+        world
+            .applied("db.yaml", &[job(1)])
+            .sight(&job(1), Sight::Absent);
+        assert_eq!(verdict(&world, 1), "unseen");
+    }
+
+    #[test]
+    fn the_later_news_of_a_run_wins_in_either_order() {
+        let news = |attempt, outcome| JobRun {
+            hash: Hash::default(),
+            attempt,
+            uid: "1".into(),
+            outcome,
+            message: String::new(),
+            expires: None,
+        };
+        let cases = [
+            [news(1, JobOutcome::Started), news(1, JobOutcome::Failed)],
+            [news(1, JobOutcome::RunAgain), news(2, JobOutcome::Started)],
+        ];
+        for [earlier, later] in cases {
+            for order in [[&earlier, &later], [&later, &earlier]] {
+                let mut runs = Vec::new();
+                for run in order {
+                    merge(&mut runs, run.clone());
+                }
+                assert_eq!(runs, std::slice::from_ref(&later));
+            }
+        }
+    }
+}

@@ -6,6 +6,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::observed::{Observed, Seen, Sight};
+use super::outcome::{Failure, FailureKind, Outcome, Retry};
 use super::overrides::Overrides;
 use super::request::{ApplyMode, Request, Trigger};
 use super::resolve::{Desired, defined_kinds, place, resolve};
@@ -48,6 +49,16 @@ pub(crate) fn manifest(object: &Value) -> Manifest {
     let mut object = object.clone();
     object["metadata"]["namespace"] = id(&object).namespace().into();
     Manifest::new(object, object::Origin::default(), Provenance::default()).unwrap()
+}
+
+/// The server's refusal of a write, in these words.
+pub(crate) fn failure(kind: FailureKind, words: &str) -> Failure {
+    Failure {
+        kind,
+        words: words.into(),
+        outcome: Outcome::failed(words),
+        retry: Retry::OnResync,
+    }
 }
 
 impl World {
@@ -125,6 +136,11 @@ impl World {
                 ..removed
             },
         );
+        self
+    }
+
+    pub(crate) fn sight(&mut self, object: &Value, sight: Sight) -> &mut Self {
+        self.observed.objects.insert(id(object), sight);
         self
     }
 

@@ -8,6 +8,8 @@ mod change;
 mod deletions;
 mod subjects;
 mod surroundings;
+#[cfg(test)]
+mod tests;
 mod unit_draft;
 mod units;
 mod work;

@@ -3,6 +3,8 @@
 mod cures;
 mod plan;
 mod prepared;
+#[cfg(test)]
+mod tests;
 mod validation;
 
 pub(crate) use cures::find_cures;

@@ -9,6 +9,8 @@ mod fate;
 mod leftover;
 mod obstacles;
 mod order;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use census::{Census, CensusRequest, Listed, Listing, Risk};
 pub(crate) use deletion::{Deletion, Dropped, deletion, saved_along};

@@ -14,7 +14,7 @@ use crate::plan::{self, ApplyMode, Operation, Request, Trigger};
 use crate::protocol::{self, Error, Progress};
 use crate::reconcile::blocking::joined;
 use crate::record::Record;
-use crate::report::{Action, Note, Plan};
+use crate::report::{Action, Change, Note, Plan};
 use crate::suggest::did_you_mean;
 
 /// How many passes one command may take. Each link in a chain of `depends-on` needs one.
@@ -112,8 +112,13 @@ impl Engine {
             {
                 deadline = Some(Instant::now() + FINALIZING);
             }
-            plan = followed_by(plan, applied.plan);
             let follow_up = applied.follow_up;
+            let freed = follow_up
+                .undeleted
+                .iter()
+                .filter(|id| may_have_lost_its_pods(id, &applied.plan));
+            awaited.extend(freed.cloned());
+            plan = followed_by(plan, applied.plan);
             awaited.extend(follow_up.next_to_go);
             awaited.retain(|id| follow_up.undeleted.contains(id));
 
@@ -215,6 +220,20 @@ impl Engine {
         }
         Ok(plan)
     }
+}
+
+/// The pods of a workload that `plan` has deleted outlive it by a moment, and may still use `leftover`.
+fn may_have_lost_its_pods(leftover: &ObjectId, plan: &Plan) -> bool {
+    let deletes_a_neighbour = |change: &Change| {
+        let is_workload = matches!(
+            change.object.kind.as_str(),
+            "Deployment" | "DaemonSet" | "StatefulSet" | "ReplicaSet" | "Job" | "CronJob"
+        );
+        change.action == Action::Delete
+            && is_workload
+            && change.object.namespace == leftover.namespace()
+    };
+    plan::may_be_used_by_pods(leftover) && plan.changes.iter().any(deletes_a_neighbour)
 }
 
 /// What two passes have done, with how the later one has left things.
