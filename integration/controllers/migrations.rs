@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::site::{Site, change, depending_on, secret, with_daemon_and_commands};
-use crate::support::fixtures::{job, with};
+use crate::support::fixtures::{config_map, job, with};
 use crate::support::{Behaviour, Node, eventually};
 
 fn migration(image: &str, ttl: u32) -> Value {
@@ -248,12 +248,10 @@ fn a_file_that_returns_within_prune_after_finds_all_as_it_was() {
     let audit = node.audit();
     for restarts in [false, true] {
         node.remove("db.yaml");
-        node.declare("seen.yaml", &[secret("seen", &restarts.to_string())]);
+        let round = json!({"restarts": restarts.to_string()});
+        node.declare("seen.yaml", &[config_map("seen", round.clone())]);
         eventually("the daemon has seen the file go", || {
-            node.addon("db.yaml")
-                .to_string()
-                .contains("its file is gone")
-                && node.exists("secret/seen")
+            node.field("cm/seen", "/data") == round
         });
         if restarts {
             daemon.stop();

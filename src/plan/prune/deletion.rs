@@ -80,6 +80,10 @@ pub(crate) fn deletion(
         _ => None,
     };
     if let Some(reason) = orphan_reason {
+        if is_confirmed {
+            // `prune` lists no orphans, so it must say why this one stays.
+            result.outcome = Outcome::new(ObjectState::Held, &reason);
+        }
         result.tracked = Some(Tracked {
             takes_along: Some(reason.into()),
             ..Tracked::clone(tracked)
