@@ -16,13 +16,14 @@ pub(super) fn wait_for_each_other(leftovers: &mut [Leftover], view: View<'_>) {
     wait_for_contents(leftovers, view);
 }
 
-/// Gives each leftover that would be deleted the fate that `rule` returns for it, if any.
+/// Gives each leftover that is to be deleted the fate that `rule` returns for it, if any. One that
+/// is not due yet counts too, since `status` without a daemon takes none to be due.
 fn delay(leftovers: &mut [Leftover], rule: impl Fn(&Leftover) -> Option<Fate>) {
-    for leftover in leftovers
-        .iter_mut()
-        .filter(|leftover| leftover.fate == Fate::Delete)
-    {
-        if let Some(fate) = rule(leftover) {
+    for leftover in leftovers {
+        if matches!(leftover.fate, Fate::Delete | Fate::NotDue)
+            && leftover.seen.is_some()
+            && let Some(fate) = rule(leftover)
+        {
             leftover.fate = fate;
         }
     }
