@@ -126,7 +126,7 @@ fn every_kind_of_final_refusal_holds_the_change_back() {
 
     let empty = || config_map("refused", json!({}));
     let refusals = [
-        (frozen("2"), "immutable"),
+        (frozen("2"), "cannot change in place"),
         (with(empty(), json!({"dta": {}})), "dta"),
         (service("refused", json!({"type": "Nodeport"})), "Nodeport"),
         (in_namespace(empty(), "nowhere"), "nowhere"),
@@ -176,9 +176,9 @@ fn a_webhook_that_is_down_leaves_the_addon_pending(site: &Site) {
         "app.yaml",
         &[settings(2), guarded(secret("key", "x"), "yes")],
     );
-    site.until_status_says("app.yaml", "guard.example.com");
+    site.until_status_says("app.yaml", "failed calling webhook");
     assert_eq!(site.addon("app.yaml")["state"], "pending");
-    site.run("plan").says("guard.example.com");
+    site.run("plan").says("failed calling webhook");
     assert_eq!(release(site), "1");
 
     webhook.set(Verdict::Allow);
