@@ -1,5 +1,6 @@
 //! The main job from end to end, as a new user meets it.
 
+mod busy_node;
 mod coredns;
 mod directory;
 mod real_input;

@@ -172,10 +172,7 @@ impl Engine {
         if summary.unreachable.take().is_some() {
             tracing::info!("the cluster is reachable");
         }
-        match &applied.scope {
-            Scope::All => tracing::debug!("a pass has taken all addons"),
-            Scope::Addons(names) => tracing::debug!("a pass has taken {names:?}"),
-        }
+        tracing::debug!("a pass has taken {}", describe(&applied.scope));
         summary.writes += (applied.plan.changes.len()
             + applied.plan.moves.len()
             + applied.plan.restarts.len()) as u64;
@@ -254,5 +251,13 @@ impl Engine {
         let status = self.offline_status(&request, reason).await;
         self.summary.update(&Scope::All, &status.addons);
         self.summary.unreachable = status.unreachable;
+    }
+}
+
+fn describe(scope: &Scope) -> String {
+    match scope {
+        Scope::All => "all addons".into(),
+        Scope::Addons(names) if names.is_empty() => "no addon".into(),
+        Scope::Addons(names) => Vec::from_iter(names.iter().map(Arc::as_ref)).join(", "),
     }
 }
