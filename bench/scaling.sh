@@ -103,7 +103,7 @@ create_dead_webhook() {
       rules: [{apiGroups: [""], apiVersions: ["v1"], resources: ["configmaps"], operations: ["CREATE", "UPDATE"]}],
       objectSelector: {matchExpressions: [{key: "probe", operator: "DoesNotExist"}]},
       admissionReviewVersions: ["v1"], sideEffects: "None"}]}' | "${kubectl[@]}" create --filename - >/dev/null
-  while config_map trial 0 | "${kubectl[@]}" create --dry-run=server --filename - >/dev/null 2>&1; do sleep 0.1; done
+  while config_map attempt 0 | "${kubectl[@]}" create --dry-run=server --filename - >/dev/null 2>&1; do sleep 0.1; done
 }
 
 write_new_probe() { config_map "$1" "$1" "$PROBE_LABEL" >"$stage/manifests/$1.yaml"; }

@@ -19,8 +19,8 @@ pub fn yaml(data: &[u8]) {
         let path: Vec<_> = keys.cloned().map(yaml::Step::Key).collect();
         assert!(yaml::line_of(&text, document.line, &path) >= document.line);
         let written = yaml::write(&document.value);
-        let again =
-            yaml::read(written.as_bytes()).map(|all| all.into_iter().map(|it| it.value).collect());
+        let again = yaml::read(written.as_bytes())
+            .map(|all| all.into_iter().map(|document| document.value).collect());
         assert_eq!(again, Ok(vec![document.value]), "{written}");
     }
 }
@@ -83,9 +83,12 @@ pub fn overlay(data: &[u8]) {
         .collect();
     if overlay::apply(&mut objects, &drop_ins).is_ok() {
         assert!(
-            objects
-                .into_iter()
-                .all(|it| Manifest::new(it.value, it.origin, it.provenance).is_some())
+            objects.into_iter().all(|target| Manifest::new(
+                target.value,
+                target.origin,
+                target.provenance
+            )
+            .is_some())
         );
     }
 }

@@ -76,7 +76,7 @@ pub(crate) enum Verdict {
 
 impl Claim {
     pub(crate) fn is_of(&self, copy: &NodeCopy) -> bool {
-        (self.hash, self.content) == (Some(copy.hash), copy.content)
+        self.hash == Some(copy.hash) && self.content == copy.content
     }
 }
 
@@ -93,11 +93,9 @@ impl Claims {
                 .insert(0, self.hash.map(Hash::short).unwrap_or_default());
             next.replaced
                 .truncate(if self.revision == 0 { 0 } else { REMEMBERED });
-            (next.revision, next.hash, next.content) = (
-                self.revision.saturating_add(1),
-                Some(copy.hash),
-                copy.content,
-            );
+            next.revision = self.revision.saturating_add(1);
+            next.hash = Some(copy.hash);
+            next.content = copy.content;
         }
         let claim = match verdict {
             // A change made under someone else's marker is still a change once the marker goes.
@@ -148,12 +146,14 @@ impl Claims {
 
         let twin = self
             .others(node)
-            .find(|(_, it)| it.version == copy.version && it.content == self.content);
+            .find(|(_, claim)| claim.version == copy.version && claim.content == self.content);
         let is_new_content = before
             .content
             .is_some_and(|content| Some(content) != copy.content);
-        if let Some((other, _)) =
-            twin.filter(|_| self.content != copy.content && !is_new_content && !insist)
+        if let Some((other, _)) = twin
+            && self.content != copy.content
+            && !is_new_content
+            && !insist
         {
             return Verdict::Superseded(format!(
                 "node {other} runs a different bundle of the same version; give the nodes one catalogue, \
@@ -229,13 +229,11 @@ impl Claims {
 
     /// The node is dead. If its copy counted, the next node to look takes over.
     pub(crate) fn forgetting(&self, node: &str) -> Self {
-        let next = self.leaving(node);
-        Self {
-            hash: next
-                .hash
-                .filter(|_| next.nodes.values().any(|claim| claim.hash == next.hash)),
-            ..next
+        let mut next = self.leaving(node);
+        if next.nodes.values().all(|claim| claim.hash != next.hash) {
+            next.hash = None;
         }
+        next
     }
 }
 
@@ -251,8 +249,8 @@ mod tests {
             let (text, version) = copy
                 .split_once('@')
                 .map_or((copy, None), |(text, v)| (text, Some(v)));
-            let content = version.map(|it: &str| Hash::of(it.as_bytes()).short());
-            let version = version.map(|it| Version::new(it[..1].parse().unwrap(), 0, 0));
+            let content = version.map(|version: &str| Hash::of(version.as_bytes()).short());
+            let version = version.map(|version| Version::new(version[..1].parse().unwrap(), 0, 0));
             let copy = NodeCopy {
                 hash: Hash::of(text.as_bytes()),
                 version,
@@ -260,8 +258,8 @@ mod tests {
                 drop_ins: false,
                 rolled_back: None,
             };
-            let verdict;
-            (verdict, claims) = claims.join(node, &copy, false);
+            let (verdict, next) = claims.join(node, &copy, false);
+            claims = next;
             if verdict == Verdict::Counts { '+' } else { '-' }
         });
         (verdicts.collect(), claims)
@@ -300,7 +298,7 @@ mod tests {
     }
 
     #[test]
-    fn a_namesake_is_told_from_a_restore() {
+    fn a_duplicate_node_is_told_from_a_restore() {
         let ours = NodeCopy {
             hash: Hash::of(b"1"),
             version: None,

@@ -159,13 +159,15 @@ impl RecordStatus {
             let before = self
                 .conditions
                 .iter()
-                .find(|it| it.r#type == kind && it.status == value);
+                .find(|before| before.r#type == kind && before.status == value);
             Condition {
                 r#type: kind.into(),
                 status: value.into(),
                 reason: reason.into(),
                 message: message.chars().take(LONGEST_MESSAGE).collect(),
-                last_transition_time: before.map_or(now, |it| &it.last_transition_time).into(),
+                last_transition_time: before
+                    .map_or(now, |before| &before.last_transition_time)
+                    .into(),
             }
         };
         let mut unready = status.lasting_trouble();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::{Path, Step};
+use super::path::{Path, Step};
 
 /// Our field manager.
 pub(crate) const MANAGER: &str = "manifestd";

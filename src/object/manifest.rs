@@ -8,7 +8,11 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{BOOKKEEPING, Digest, Hash, ObjectId, allows_pruning, env, is_built_in, nulls};
+use super::annotations::{BOOKKEEPING, allows_pruning};
+use super::hash::{Digest, Hash};
+use super::id::ObjectId;
+use super::kinds::is_built_in;
+use super::{env, nulls};
 
 /// Metadata that the server writes, as found in the output of `kubectl get -o yaml`.
 const SERVER_METADATA: [&str; 8] = [

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Origin;
+use super::manifest::Origin;
 
 /// A fault with its place, its cause and its remedy. It never quotes a Secret.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]

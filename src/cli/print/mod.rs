@@ -34,7 +34,7 @@ pub(super) enum Format {
 
 impl Text {
     /// anstream drops the colours where there is no terminal, or `NO_COLOR` is set.
-    pub(in crate::cli) fn print(&self) -> io::Result<()> {
+    pub(super) fn print(&self) -> io::Result<()> {
         write(anstream::stdout().lock(), self.as_str())
     }
 }

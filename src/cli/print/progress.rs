@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressFinish, ProgressStyle};
 
-use super::visible;
+use super::text::visible;
 use crate::protocol::Progress;
 
 /// Quick work ends before a bar could be read.
