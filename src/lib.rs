@@ -12,6 +12,8 @@ mod dns;
 mod durable;
 mod health;
 mod import;
+#[cfg(test)]
+mod imports;
 mod merge;
 mod model;
 mod object;

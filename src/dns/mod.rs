@@ -1,12 +1,12 @@
-//! What is particular to cluster DNS, as pure decisions. `reconcile::bundled` does the I/O.
+//! What is particular to cluster DNS, as pure decisions.
 
 pub(crate) mod address;
-mod gate;
 mod image;
 pub(crate) mod node_hosts;
+mod verdict;
 
 #[cfg(test)]
 mod tests;
 
-pub(crate) use gate::{CorefileStep, Situation, Verdict, faults};
 pub(crate) use image::Container;
+pub(crate) use verdict::{CorefileStep, Situation, Verdict, faults};

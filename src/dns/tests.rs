@@ -1,4 +1,4 @@
-//! The gate's rules, one test each.
+//! The rules that keep CoreDNS starting, one test each.
 
 use crate::corefile::Probe;
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Text;
+use super::text::Text;
 use crate::object::{Hash, Origin};
 
 #[derive(Clone, Debug, Default)]

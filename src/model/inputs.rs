@@ -4,7 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Bundle, DropIns, ObjectNames, Rendered, Skips, Unknown};
+use super::bundle::Bundle;
+use super::drop_ins::DropIns;
+use super::rendered::Rendered;
+use super::skips::Skips;
+use super::unknown::{ObjectNames, Unknown};
 use crate::object::Problem;
 use crate::report::{IgnoreReason, Ignored};
 

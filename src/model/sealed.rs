@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Text;
+use super::text::Text;
 
 /// The inputs of an addon of which some are encrypted, from which its objects can be rendered again.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -11,8 +11,10 @@ mod causes;
 mod change_set;
 mod dependencies;
 mod draft;
+mod edit_log;
 #[cfg(test)]
 mod examples;
+mod fights;
 mod input;
 mod jobs;
 mod marks;

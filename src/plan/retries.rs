@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::fights::Fights;
 use super::outcome::{Outcome, Retry};
 use crate::back_off::BackOff;
 use crate::model::Scope;
@@ -18,10 +19,6 @@ const BACK_OFF: BackOff = BackOff {
 };
 /// Discovery lags behind a new CRD, so what waits for an arrival is also tried this often by the clock.
 const TRIES_BEFORE_ARRIVAL: u32 = 4;
-/// Edits of an enforced object that follow each other within this time are a fight.
-const FIGHT_WINDOW: Duration = Duration::from_secs(10);
-/// This many edits in a row may still be a person's, and are undone at once.
-const FREE_ROUNDS: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum RetryKey {
@@ -48,7 +45,7 @@ pub(crate) struct Retries {
     queues: HashMap<Digest, Queue>,
     /// Addons of which something has been let go, and that no pass has taken since.
     released: BTreeSet<Arc<str>>,
-    fights: HashMap<ObjectId, Fight>,
+    pub(crate) fights: Fights,
 }
 
 #[derive(Clone, Debug)]
@@ -56,14 +53,6 @@ struct Queue {
     members: VecDeque<RetryKey>,
     attempts: u32,
     due: Option<Instant>,
-}
-
-/// Something keeps undoing what we enforce.
-#[derive(Clone, Debug)]
-struct Fight {
-    addon: Arc<str>,
-    rounds: u32,
-    paused_until: Instant,
 }
 
 impl Retries {
@@ -97,29 +86,63 @@ impl Retries {
     /// Notes that a try has not brought `key` in sync.
     pub(crate) fn wait(&mut self, key: RetryKey, waiting: Waiting, now: Instant) {
         let retry = waiting.retry;
-        let was_its_turn = self.is_due(&key, now);
-        let is_queued = self
-            .waiting
-            .get(&key)
-            .is_some_and(|before| before.retry.cause() == retry.cause());
-        if !is_queued {
+        let Some(cause) = retry.cause() else {
+            // The server has given a final answer, so the cause that the others wait for has ended.
             self.get_through(&key);
+            self.waiting.insert(key, waiting);
+            return;
+        };
+        let earlier_cause = self
+            .waiting
+            .insert(key.clone(), waiting)
+            .and_then(|before| before.retry.cause());
+        if earlier_cause == Some(cause) {
+            if let Some(queue) = self.queues.get_mut(&cause) {
+                queue.due = queue.due.max(next_try(retry, queue.attempts, now));
+            }
+            return;
         }
-        self.waiting.insert(key.clone(), waiting);
-        let Some(cause) = retry.cause() else { return };
-
-        let queue = self.queues.entry(cause).or_insert_with(|| Queue {
+        // A fault that reads differently each time must not start its back-off anew each time.
+        let attempts = earlier_cause.map_or(0, |earlier| self.leave_queue(earlier, &key));
+        let new_queue = || Queue {
             members: VecDeque::new(),
-            attempts: 0,
-            due: next_try(retry, 0, now),
-        });
-        if !is_queued {
-            queue.members.push_back(key);
-        } else if was_its_turn {
-            // The next try is another's, in case only this one is at fault.
-            queue.members.rotate_left(1);
-            queue.attempts = queue.attempts.saturating_add(1);
-            queue.due = next_try(retry, queue.attempts, now);
+            attempts,
+            due: next_try(retry, attempts, now),
+        };
+        self.queues
+            .entry(cause)
+            .or_insert_with(new_queue)
+            .members
+            .push_back(key);
+    }
+
+    /// Returns how often the queue has been tried.
+    fn leave_queue(&mut self, cause: Digest, key: &RetryKey) -> u32 {
+        let Some(queue) = self.queues.get_mut(&cause) else {
+            return 0;
+        };
+        queue.members.retain(|member| member != key);
+        let attempts = queue.attempts;
+        if queue.members.is_empty() {
+            self.queues.remove(&cause);
+        }
+        attempts
+    }
+
+    /// Notes that a pass over `scope` has taken the turns that were due at `now`, whatever comes of
+    /// them. The next turn is another member's, in case only this one is at fault.
+    pub(crate) fn take_turns(&mut self, scope: &Scope, now: Instant) {
+        for queue in self
+            .queues
+            .values_mut()
+            .filter(|queue| queue.due.is_some_and(|due| due <= now))
+        {
+            let first = queue.members.front().and_then(|key| self.waiting.get(key));
+            if let Some(first) = first.filter(|first| scope.covers(&first.addon)) {
+                queue.members.rotate_left(1);
+                queue.attempts = queue.attempts.saturating_add(1);
+                queue.due = next_try(first.retry, queue.attempts, now);
+            }
         }
     }
 
@@ -161,41 +184,20 @@ impl Retries {
         self.forget(|_, waiting| matches!(waiting.retry, Retry::OnArrival { .. }));
     }
 
-    /// Everything without a back-off is tried again.
-    pub(crate) fn resync(&mut self, now: Instant) {
+    /// After a new connection, everything without a back-off is tried again.
+    pub(crate) fn reconnect(&mut self) {
         self.forget(|_, waiting| !matches!(waiting.retry, Retry::Soon { .. }));
-        self.fights
-            .retain(|_, fight| now < fight.paused_until + FIGHT_WINDOW);
     }
 
-    /// Failures from before an outage say nothing about the time after it.
-    pub(crate) fn lose_cluster(&mut self) {
+    /// Everything is tried again: on a resync, and because failures from before an outage say
+    /// nothing about the time after it.
+    pub(crate) fn clear(&mut self) {
         self.forget(|_, _| true);
     }
 
-    /// Notes that an edit of an enforced object has been undone.
-    pub(crate) fn fight(&mut self, id: &ObjectId, addon: &Arc<str>, now: Instant) {
-        let ongoing = self
-            .fights
-            .get(id)
-            .filter(|fight| now < fight.paused_until + FIGHT_WINDOW);
-        let rounds = ongoing.map_or(1, |fight| fight.rounds.saturating_add(1));
-        let pause = rounds
-            .checked_sub(FREE_ROUNDS)
-            .map_or(Duration::ZERO, |extra| BACK_OFF.delay(extra));
-        let fight = Fight {
-            addon: Arc::clone(addon),
-            rounds,
-            paused_until: now + pause,
-        };
-        self.fights.insert(id.clone(), fight);
-    }
-
-    /// Whether an enforced object is left to whatever fights back, for now.
+    /// See [`Fights::backs_off`].
     pub(crate) fn backs_off(&self, id: &ObjectId, now: Instant) -> bool {
-        self.fights
-            .get(id)
-            .is_some_and(|fight| now < fight.paused_until)
+        self.fights.backs_off(id, now)
     }
 
     /// When which addon should be tried again. A time that is not after `now` is overdue.
@@ -204,13 +206,7 @@ impl Retries {
             let first = self.waiting.get(queue.members.front()?)?;
             Some((&first.addon, queue.due?))
         });
-        let pauses = self
-            .fights
-            .values()
-            .filter(move |fight| now < fight.paused_until);
-        turns
-            .chain(pauses.map(|fight| (&fight.addon, fight.paused_until)))
-            .chain(self.released.iter().map(move |addon| (addon, now)))
+        turns.chain(self.released.iter().map(move |addon| (addon, now)))
     }
 
     fn forget(&mut self, is_forgotten: impl Fn(&RetryKey, &Waiting) -> bool) {
@@ -288,6 +284,7 @@ mod tests {
 
         let later = start + BACK_OFF.first;
         assert_eq!(tried(&retries, later), "ac");
+        retries.take_turns(&Scope::Addons(["a".into()].into()), later);
         fail(&mut retries, "a", "webhook", later);
         assert_eq!(
             tried(&retries, later + BACK_OFF.first),
@@ -330,13 +327,25 @@ mod tests {
     }
 
     #[test]
-    fn a_fight_backs_off_only_after_the_free_rounds() {
-        let (mut retries, now) = (Retries::default(), Instant::now());
-        let id = ObjectId::new("", "ConfigMap", "default", "a");
-        let backs_off = [(); 3].map(|()| {
-            retries.fight(&id, &"a".into(), now);
-            retries.backs_off(&id, now)
-        });
-        assert_eq!(backs_off, [false, false, true]);
+    fn a_turn_is_taken_even_if_nothing_comes_of_it() {
+        let now = Instant::now();
+        let mut retries = three_failures(now);
+        let later = now + BACK_OFF.first;
+        retries.take_turns(&Scope::Addons(["c".into()].into()), later);
+        assert_eq!(tried(&retries, later), "a");
+    }
+
+    #[test]
+    fn another_fault_is_no_success() {
+        let now = Instant::now();
+        let mut retries = three_failures(now);
+        let later = now + BACK_OFF.first;
+        retries.take_turns(&Scope::All, later);
+        fail(&mut retries, "a", "the webhook, in other words", later);
+        assert_eq!(
+            tried(&retries, later + BACK_OFF.first),
+            "",
+            "the back-off goes on for both"
+        );
     }
 }

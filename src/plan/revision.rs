@@ -192,18 +192,20 @@ fn ciphertext(addon: &Addon) -> Option<Digest> {
         .map(|sealed| Hash::of_json(sealed).short())
 }
 
-/// `was_healthy` makes the revision before the new one the one to fall back on.
+/// `was_healthy` makes the last revision that was applied whole the one to fall back on.
 fn add_head(memory: &mut AddonMemory, addon: &Addon, head: RevisionHead, was_healthy: bool) {
-    if addon.pin.is_some() {
-        memory.fallback = None;
-    } else if was_healthy && memory.state != report::State::Failed && memory.held_change.is_none() {
-        memory.fallback = memory.revisions.last().map(|last| last.revision);
-    }
     let in_force = memory
         .revisions
         .iter()
         .rfind(|old| !old.unapplied)
         .map(|old| old.revision);
+    if addon.pin.is_some() {
+        memory.fallback = None;
+    } else if was_healthy && (memory.state != report::State::Failed || memory.held_change.is_some())
+    {
+        memory.fallback = in_force;
+    }
+
     let needed = [
         memory.fallback,
         addon.pin.as_ref().map(|pin| pin.revision),
@@ -240,6 +242,21 @@ pub(crate) fn previous_revision(memory: &AddonMemory) -> Option<u32> {
 mod tests {
     use super::*;
     use crate::model::{Origin, Standing};
+
+    #[test]
+    fn a_revision_that_never_ran_is_nothing_to_fall_back_on() {
+        let addon = Addon::new("app.yaml".into(), Origin::File, Standing::Active);
+        let mut memory = AddonMemory::default();
+        for revision in 1..=3 {
+            let head = RevisionHead {
+                revision,
+                unapplied: revision > 1,
+                ..RevisionHead::default()
+            };
+            add_head(&mut memory, &addon, head, true);
+        }
+        assert_eq!(memory.fallback, Some(1));
+    }
 
     #[test]
     fn the_last_healthy_revision_outlives_the_cap() {

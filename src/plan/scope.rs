@@ -2,7 +2,7 @@
 //!
 //! The scope of a pass is the addons that have changed, and those that are tied to them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash as _, Hasher};
 use std::sync::Arc;
 
@@ -31,15 +31,18 @@ type TieHash = u64;
 /// The ties that each addon had after its last pass.
 #[derive(Debug, Default)]
 pub(crate) struct Ties {
-    /// The addons that a pass takes along when it follows a tie.
-    reached: BTreeSet<(TieHash, Arc<str>)>,
+    /// The addons that each tie leads to.
+    by_tie: BTreeSet<(TieHash, Arc<str>)>,
     by_addon: HashMap<Arc<str>, AddonTies>,
 }
 
+/// A tie leads from the addons that have it as outgoing to those that have it as incoming. If `web`
+/// depends on `db`, then `Addon("db")` leads from `web` to `db`. While `web` waits,
+/// `WaiterFor("db")` leads back. Most ties are both outgoing and incoming.
 #[derive(Debug, Default, PartialEq)]
 struct AddonTies {
-    follows: Vec<TieHash>,
-    is_reached_by: Vec<TieHash>,
+    outgoing: Vec<TieHash>,
+    incoming: Vec<TieHash>,
 }
 
 impl Tie<'_> {
@@ -53,33 +56,36 @@ impl Tie<'_> {
 impl Ties {
     /// The addons that have a part in an object.
     pub(crate) fn addons_of(&self, id: &ObjectId) -> impl Iterator<Item = Arc<str>> {
-        self.reached_by(Tie::Object(id).to_hash())
+        self.addons_at(Tie::Object(id).to_hash())
     }
 
     /// The bundled addons, and the files that their overrides read.
     pub(crate) fn addons_with_overrides(&self) -> impl Iterator<Item = Arc<str>> {
-        self.reached_by(Tie::Overrides.to_hash())
+        self.addons_at(Tie::Overrides.to_hash())
     }
 
     /// `changed`, with all addons that are tied to them. `addons` are the changed ones as they are now.
-    pub(crate) fn widen(&self, changed: &Scope, addons: &Addons) -> Scope {
+    pub(crate) fn widen(&self, changed: &Scope, addons: &Addons, memory: &Memory) -> Scope {
         let Scope::Addons(changed) = changed else {
             return Scope::All;
         };
         let mut scope = changed.clone();
         let mut to_follow: Vec<TieHash> = addons
             .values()
-            .flat_map(|addon| AddonTies::of(addon).follows)
+            .flat_map(|addon| AddonTies::of(addon).outgoing)
             .collect();
-        to_follow.extend(changed.iter().flat_map(|name| self.followed_by(name)));
+        to_follow.extend(changed.iter().flat_map(|name| self.leading_from(name)));
+        if has_leftovers(addons, memory) {
+            to_follow.push(Tie::Pruning.to_hash());
+        }
         let mut followed = BTreeSet::new();
         while let Some(tie) = to_follow.pop() {
             if !followed.insert(tie) {
                 continue;
             }
-            for name in self.reached_by(tie) {
+            for name in self.addons_at(tie) {
                 if scope.insert(Arc::clone(&name)) {
-                    to_follow.extend(self.followed_by(&name));
+                    to_follow.extend(self.leading_from(&name));
                 }
             }
         }
@@ -98,7 +104,7 @@ impl Ties {
         for addon in addons.values() {
             let mut ties = AddonTies::of(addon);
             if is_waiting(&addon.name) {
-                ties.is_reached_by.extend(
+                ties.incoming.extend(
                     addon
                         .depends_on()
                         .map(|name| Tie::WaiterFor(name).to_hash()),
@@ -108,7 +114,7 @@ impl Ties {
         }
         let declared: BTreeSet<TieHash> = new
             .values()
-            .flat_map(|ties| ties.follows.iter().copied())
+            .flat_map(|ties| ties.outgoing.iter().copied())
             .collect();
         for (id, tracked) in memory
             .objects
@@ -145,29 +151,26 @@ impl Ties {
             return;
         }
         self.remove(name);
-        self.reached.extend(
-            ties.is_reached_by
-                .iter()
-                .map(|tie| (*tie, Arc::clone(name))),
-        );
+        self.by_tie
+            .extend(ties.incoming.iter().map(|tie| (*tie, Arc::clone(name))));
         self.by_addon.insert(Arc::clone(name), ties);
     }
 
     fn remove(&mut self, name: &Arc<str>) {
-        for tie in self.by_addon.remove(name).unwrap_or_default().is_reached_by {
-            self.reached.remove(&(tie, Arc::clone(name)));
+        for tie in self.by_addon.remove(name).unwrap_or_default().incoming {
+            self.by_tie.remove(&(tie, Arc::clone(name)));
         }
     }
 
-    fn followed_by(&self, addon: &str) -> impl Iterator<Item = TieHash> {
+    fn leading_from(&self, addon: &str) -> impl Iterator<Item = TieHash> {
         self.by_addon
             .get(addon)
             .into_iter()
-            .flat_map(|ties| ties.follows.iter().copied())
+            .flat_map(|ties| ties.outgoing.iter().copied())
     }
 
-    fn reached_by(&self, tie: TieHash) -> impl Iterator<Item = Arc<str>> {
-        let from_tie = self.reached.range((tie, Arc::default())..);
+    fn addons_at(&self, tie: TieHash) -> impl Iterator<Item = Arc<str>> {
+        let from_tie = self.by_tie.range((tie, Arc::default())..);
         from_tie
             .take_while(move |(other, _)| *other == tie)
             .map(|(_, name)| Arc::clone(name))
@@ -182,15 +185,15 @@ impl AddonTies {
             .into_iter()
             .flatten()
         {
-            ties.is_reached_by.push(Tie::Addon(name).to_hash());
-            ties.follows.push(Tie::WaiterFor(name).to_hash());
+            ties.incoming.push(Tie::Addon(name).to_hash());
+            ties.outgoing.push(Tie::WaiterFor(name).to_hash());
         }
-        ties.follows
+        ties.outgoing
             .extend(addon.depends_on().map(|name| Tie::Addon(name).to_hash()));
         for slot in &addon.slots {
             ties.share(&Tie::Object(&slot.id));
             if let Some(owner) = &slot.lost_to {
-                ties.is_reached_by.push(Tie::WaiterFor(owner).to_hash());
+                ties.incoming.push(Tie::WaiterFor(owner).to_hash());
             }
         }
         if !addon.origin.is_file() || addon.slots.iter().any(|slot| overrides::reads(&slot.id)) {
@@ -203,18 +206,30 @@ impl AddonTies {
     }
 
     fn share(&mut self, tie: &Tie<'_>) {
-        self.follows.push(tie.to_hash());
-        self.is_reached_by.push(tie.to_hash());
+        self.outgoing.push(tie.to_hash());
+        self.incoming.push(tie.to_hash());
     }
 
     fn compacted(mut self) -> Self {
-        for ties in [&mut self.follows, &mut self.is_reached_by] {
+        for ties in [&mut self.outgoing, &mut self.incoming] {
             ties.sort_unstable();
             ties.dedup();
             ties.shrink_to_fit();
         }
         self
     }
+}
+
+fn has_leftovers(addons: &Addons, memory: &Memory) -> bool {
+    let declared: HashSet<&ObjectId> = addons
+        .values()
+        .flat_map(|addon| &addon.slots)
+        .map(|slot| &slot.id)
+        .collect();
+    memory
+        .objects
+        .iter()
+        .any(|(id, tracked)| addons.contains_key(&tracked.owner) && !declared.contains(id))
 }
 
 /// The addons whose inputs differ between two scans. A difference in anything else may concern all.
@@ -288,7 +303,11 @@ mod tests {
         change(&mut world);
         let mut addons = world.desired().addons;
         addons.retain(|name, _| &**name == changed);
-        match ties.widen(&Scope::Addons([changed.into()].into()), &addons) {
+        match ties.widen(
+            &Scope::Addons([changed.into()].into()),
+            &addons,
+            &world.state.memory,
+        ) {
             Scope::All => "all".into(),
             Scope::Addons(names) => Vec::from_iter(names).join(" "),
         }

@@ -7,16 +7,14 @@ use std::time::Instant;
 use super::change_set::{
     ChangeSet, ObjectResult, RestartProgress, RestartResult, Validation, circumstances,
 };
+use super::edit_log::{edit_events, log_edits};
 use super::outcome::Outcome;
 use super::resolve::LastClaims;
 use super::retries::{Retries, RetryKey, Waiting};
 use super::timers::Timers;
-use crate::model::{LoggedEdit, Memory, Rendered};
+use crate::model::{Memory, Rendered};
 use crate::object::{Digest, Hash};
-use crate::report::{Cause, EditChange, EditEvent, EditSummary};
-
-/// How many appearances and ends of live edits an addon's history keeps.
-const EDIT_EVENTS_KEPT: usize = 100;
+use crate::report::{Cause, EditEvent};
 
 /// A preview works on a copy of this.
 #[derive(Clone, Debug, Default)]
@@ -64,11 +62,11 @@ impl State {
         now: Instant,
         timestamp: &str,
     ) -> Vec<(Arc<str>, EditEvent)> {
-        let mut edit_events = Vec::new();
+        let mut logged = Vec::new();
         for result in &changes.objects {
-            let events = self.edit_events(result, timestamp);
-            self.log_edits(&result.addon, &events);
-            edit_events.extend(
+            let events = edit_events(&self.memory, result, timestamp);
+            log_edits(&mut self.memory, &result.addon, &events);
+            logged.extend(
                 events
                     .into_iter()
                     .map(|event| (Arc::clone(&result.addon), event)),
@@ -81,7 +79,7 @@ impl State {
         for result in &changes.restarts {
             self.take_restart(result, now);
         }
-        edit_events
+        logged
     }
 
     fn take_object(&mut self, result: &ObjectResult, now: Instant) {
@@ -108,7 +106,9 @@ impl State {
             .as_ref()
             .map(|change| change.causes.as_slice());
         if let Some([Cause::Drift | Cause::Missing]) = causes {
-            self.retries.fight(&result.id, &result.addon, now);
+            self.retries
+                .fights
+                .add_round(&result.id, &result.addon, now);
         }
     }
 
@@ -158,65 +158,6 @@ impl State {
             retry: failure.retry,
         };
         self.retries.wait(key, waiting, now);
-    }
-
-    fn edit_events(&self, result: &ObjectResult, timestamp: &str) -> Vec<EditEvent> {
-        let (Some(before), Some(after)) = (self.memory.tracked(&result.id), &result.tracked) else {
-            return Vec::new();
-        };
-        let has = |edits: &[EditSummary], edit: &EditSummary| {
-            edits.iter().any(|other| other.path == edit.path)
-        };
-        let event = |event: EditChange, edit: EditSummary| EditEvent {
-            event,
-            object: (&result.id).into(),
-            edit: EditSummary {
-                time: edit.time.or_else(|| Some(timestamp.into())),
-                ..edit
-            },
-        };
-
-        let appeared = after.edits.iter().filter(|edit| !has(&before.edits, edit));
-        let mut events: Vec<EditEvent> = appeared
-            .map(|edit| event(EditChange::Appeared, edit.clone()))
-            .collect();
-        for edit in before.edits.iter().filter(|edit| !has(&after.edits, edit)) {
-            let by_someone = result
-                .inspection
-                .ended
-                .iter()
-                .find(|ended| ended.path == edit.path);
-            let manager = if result.change.is_some() {
-                crate::object::MANAGER
-            } else {
-                ""
-            };
-            let otherwise = EditSummary {
-                path: edit.path.clone(),
-                manager: manager.into(),
-                time: None,
-            };
-            events.push(event(
-                EditChange::Ended,
-                by_someone.cloned().unwrap_or(otherwise),
-            ));
-        }
-        events
-    }
-
-    fn log_edits(&mut self, addon: &Arc<str>, events: &[EditEvent]) {
-        if events.is_empty() {
-            return;
-        }
-        let revision = self.memory.revision_number(addon);
-        self.memory.update_addon(addon, |memory| {
-            let log = &mut memory.edit_log;
-            log.extend(events.iter().map(|event| LoggedEdit {
-                revision,
-                event: event.clone(),
-            }));
-            log.drain(..log.len().saturating_sub(EDIT_EVENTS_KEPT));
-        });
     }
 }
 

@@ -329,7 +329,7 @@ impl Announcer {
 
 /// Whether another node, or this one before it lost its store, has told the cluster already.
 fn has_trouble(record: &Record, status: &AddonStatus) -> bool {
-    // The record has the trouble with advice after it, or cut short.
+    // The record has the trouble with a remedy after it, or cut short.
     let trouble: String = status
         .lasting_trouble()
         .chars()

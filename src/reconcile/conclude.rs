@@ -1,20 +1,19 @@
 //! The end of a pass that writes: it publishes, announces and stores how it has left things.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::clock;
 use super::environment::Environment;
-use super::execute::update_node_hosts;
-use super::faults::Faults;
+use super::executed::Executed;
 use super::observe::follow_arrivals;
 use super::persist::persist;
 use super::publish::publish;
-use super::session::{Session, Topic, Watching};
+use super::session::{Session, Watching};
 use super::survey::Survey;
 use super::workspace::Workspace;
-use crate::dns::node_hosts::KEY;
 use crate::model::Addon;
-use crate::plan::{self, Assessment, Busy, ChangeSet, Operation, Outcomes, Request};
+use crate::plan::{self, Assessment, Request};
 use crate::report;
 
 /// Returns the addons that it rolls back.
@@ -25,28 +24,28 @@ pub(super) async fn conclude(
     workspace: &mut Workspace,
     survey: &mut Survey,
     assessment: &Assessment,
-    faults: &mut Faults,
+    executed: &mut Executed,
 ) -> Vec<Arc<str>> {
     let Workspace {
         state,
         caches,
         executor,
         announcer,
+        ..
     } = workspace;
+    let Executed {
+        overtaken, faults, ..
+    } = executed;
     let settings = &environment.settings;
     // An addon that is halfway through something would only flip its record back and forth.
-    let unsettled: Vec<Arc<str>> = survey
-        .desired
-        .addons
-        .values()
-        .filter(|addon| executor.is_running(&addon.name) || addon.is_being_written())
-        .map(|addon| Arc::clone(&addon.name))
-        .collect();
-    let is_settled = |addon: &str| {
-        unsettled
-            .binary_search_by(|other| (**other).cmp(addon))
-            .is_err()
+    let is_halfway = |addon: &&Addon| {
+        executor.is_running(&addon.name)
+            || overtaken.contains(&addon.name)
+            || addon.is_being_written()
     };
+    let halfway = survey.desired.addons.values().filter(is_halfway);
+    let halfway: BTreeSet<Arc<str>> = halfway.map(|addon| Arc::clone(&addon.name)).collect();
+    let is_settled = |addon: &str| !halfway.contains(addon);
     let settled = || {
         assessment
             .status
@@ -131,41 +130,4 @@ pub(super) async fn conclude(
             .retain_unlisted(|id| survey.observed.objects.contains_key(id));
     }
     rolled_back.into_iter().map(|(addon, _)| addon).collect()
-}
-
-pub(super) async fn keep_node_hosts(
-    session: &mut Session,
-    survey: &Survey,
-    request: &Request,
-    outcomes: &Outcomes,
-    changes: &ChangeSet,
-    busy: &Busy,
-    faults: &mut Faults,
-) {
-    if !survey.desired.scope.covers("coredns")
-        || !request.covers("coredns")
-        || request.operation == Operation::Prune
-    {
-        return;
-    }
-    let Some(id) = plan::overrides::node_hosts_to_update(&survey.desired, outcomes) else {
-        return session.others.unfollow(&Topic::Nodes);
-    };
-    if busy.contains(&id) {
-        return;
-    }
-    match update_node_hosts(
-        session,
-        &id,
-        changes.has_written() || request.is_immediate(),
-    )
-    .await
-    {
-        Ok(()) => {}
-        Err(error) if error.is_conflict() => faults.has_lost_a_race = true,
-        Err(error) => faults.add(
-            format!("{KEY} in {id} cannot follow the Nodes: {error}; this is retried"),
-            true,
-        ),
-    }
 }

@@ -13,9 +13,14 @@ pub(super) struct Faults {
 }
 
 impl Faults {
-    pub(super) fn add(&mut self, warning: String, is_retried: bool) {
+    /// The pass is repeated after a while.
+    pub(super) fn add_passing(&mut self, warning: String) {
+        self.is_retried = true;
+        self.add(warning);
+    }
+
+    fn add(&mut self, warning: String) {
         self.count += 1;
-        self.is_retried |= is_retried;
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
@@ -28,7 +33,8 @@ impl Faults {
                 let warning = format!(
                     "the Addon records cannot be written, so other nodes and a lost store know less: {error}"
                 );
-                self.add(warning, error.is_passing());
+                self.is_retried |= error.is_passing();
+                self.add(warning);
             }
         }
     }
@@ -36,10 +42,9 @@ impl Faults {
     pub(super) fn of_store(&mut self, result: Result<(), store::Error>, environment: &Environment) {
         if let Err(error) = result {
             let directory = environment.settings.state_dir.display();
-            self.add(
-                format!("the store in {directory} cannot be written: {error}"),
-                true,
-            );
+            self.add_passing(format!(
+                "the store in {directory} cannot be written: {error}"
+            ));
         }
     }
 }

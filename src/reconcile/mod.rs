@@ -8,6 +8,7 @@ mod conclude;
 mod engine;
 mod environment;
 mod execute;
+mod executed;
 mod faults;
 mod observe;
 mod pass;

@@ -5,23 +5,26 @@
 //! apply     survey → claim → intend → draft → prepare → execute →    status → publish → persist
 //! ```
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::clock;
-use super::conclude::{conclude, keep_node_hosts};
+use super::conclude::conclude;
 use super::environment::Environment;
+use super::execute::update_node_hosts;
+use super::executed::Executed;
 use super::faults::Faults;
 use super::persist::persist;
 use super::prepare::{Reader, prepare};
 use super::publish::publish;
 use super::session::Session;
-use super::survey::{Caches, survey};
-use super::workspace::Workspace;
+use super::survey::{Caches, Survey, survey};
+use super::workspace::{Age, Workspace};
 use crate::cluster;
 use crate::model::Scope;
 use crate::object::ObjectId;
-use crate::plan::{self, Busy, FollowUp, Inspection, Operation, Request, State, Trigger};
+use crate::plan::{self, Busy, FollowUp, Inspection, Operation, Outcomes, Request, State, Trigger};
 use crate::protocol::Progress;
 use crate::report::{self, Note, ObjectState, Status};
 
@@ -122,34 +125,121 @@ pub(super) async fn apply(
     workspace: &mut Workspace,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Applied, cluster::Error> {
-    let is_command = request.trigger == Trigger::Command;
-    let mut faults = Faults::default();
-    let earlier = workspace
+    let mut all_changes = workspace
         .executor
-        .finish(
-            if is_command {
-                None
-            } else {
-                Some(Duration::ZERO)
-            },
-            &mut |_| {},
-        )
+        .finish(patience(request, Duration::ZERO), &mut |_| {})
         .await;
-    changed.add(earlier.finished.iter().cloned());
-    workspace.take(&earlier, session);
+    workspace.take(&all_changes, Age::Earlier, session);
+    if !all_changes.finished.is_empty() {
+        changed.add(all_changes.finished.iter().cloned());
+        changed.add(std::mem::take(&mut workspace.waiting_for_units));
+    }
 
+    let mut survey = survey(
+        environment,
+        request,
+        &changed,
+        session,
+        &mut workspace.caches,
+        &mut workspace.state,
+    )
+    .await?;
+    let mut faults = Faults::default();
+    let unclaimed = announce_intent(
+        environment,
+        request,
+        session,
+        workspace,
+        &mut survey,
+        &mut faults,
+    )
+    .await;
+    let started = start_units(
+        environment,
+        request,
+        session,
+        workspace,
+        &survey,
+        &unclaimed,
+    );
+    let mut executed = finish_units(request, session, workspace, started, faults, progress).await;
+    if !executed.changes.finished.is_empty() {
+        survey
+            .refresh(request, session, &mut workspace.state)
+            .await?;
+    }
+    let view = survey.view(environment, request, &workspace.state);
+    update_node_hosts(session, view, workspace.executor.busy(), &mut executed).await;
+    let mut assessment = plan::status(view, &executed.outcomes);
+    let rolled_back = conclude(
+        environment,
+        request,
+        session,
+        workspace,
+        &mut survey,
+        &assessment,
+        &mut executed,
+    )
+    .await;
+
+    let scope = &survey.desired.scope;
+    assessment
+        .status
+        .warnings
+        .append(&mut executed.faults.warnings);
+    workspace
+        .announcer
+        .node_warnings(&assessment.status.warnings, scope.is_all());
+    let mut follow_up = plan::follow_up(&executed.changes, &executed.outcomes, &assessment);
+    follow_up.has_lost_a_race |= executed.faults.has_lost_a_race;
+    let mut next = next_scope(scope, &executed, &follow_up, &assessment.status, workspace);
+    next.add(rolled_back);
+
+    all_changes.extend(executed.changes);
+    let failures = all_changes
+        .objects
+        .iter()
+        .filter(|result| result.outcome.state == ObjectState::Failed);
+    let errors = executed.faults.count + failures.count() as u64;
+    let plan = plan::report(
+        all_changes,
+        &assessment,
+        survey.view(environment, request, &workspace.state),
+    );
+    let has_faults = executed.faults.is_retried || !survey.overrides.blocked.is_empty();
+    let after_faults = has_faults.then(|| clock::now() + AFTER_A_FAULT);
+    Ok(Applied {
+        plan: with_node_warnings(plan, &assessment.status),
+        status: assessment.status,
+        is_frozen: survey.desired.node.is_frozen,
+        decided_at: executed.decided_at,
+        errors,
+        follow_up,
+        next,
+        retry_at: survey.retry_at.into_iter().chain(after_faults).min(),
+        awaits_definition: survey.awaits_definition(),
+        scope: survey.desired.scope,
+    })
+}
+
+/// Tells the other nodes and the store what is about to be written. Returns the addons whose claim
+/// could not be published.
+async fn announce_intent(
+    environment: &Environment,
+    request: &Request,
+    session: &mut Session,
+    workspace: &mut Workspace,
+    survey: &mut Survey,
+    faults: &mut Faults,
+) -> Vec<Arc<str>> {
     let Workspace {
-        state,
-        caches,
-        executor,
-        ..
+        state, executor, ..
     } = workspace;
-    let mut survey = survey(environment, request, &changed, session, caches, state).await?;
     let timestamp = clock::timestamp();
     let claims = environment
         .publisher(survey.view(environment, request, state), &timestamp)
         .claims();
-    let unclaimed = publish(
+    let unpublished = publish(
         session,
         claims,
         &mut survey.desired.node.records,
@@ -165,126 +255,146 @@ pub(super) async fn apply(
             environment,
         );
     }
+    let unclaimed = unpublished.addons.clone();
+    faults.of_records(unpublished);
+    unclaimed
+}
 
-    let decided_at = clock::now();
-    let draft = plan::draft(
-        survey.view(environment, request, state),
-        executor.busy(),
-        &unclaimed.addons,
-    );
-    faults.of_records(unclaimed);
-    let in_scope = if request.targets.is_all() {
+/// The units of a pass, once they have been handed to the executor.
+struct Started {
+    has_units: bool,
+    outcomes: Outcomes,
+    /// The addons that had a unit of an earlier pass running.
+    were_running: BTreeSet<Arc<str>>,
+    decided_at: Instant,
+}
+
+fn start_units(
+    environment: &Environment,
+    request: &Request,
+    session: &mut Session,
+    workspace: &mut Workspace,
+    survey: &Survey,
+    unclaimed: &[Arc<str>],
+) -> Started {
+    let Workspace {
+        state, executor, ..
+    } = workspace;
+    let view = survey.view(environment, request, state);
+    let decided_at = view.now;
+    let draft = plan::draft(view, executor.busy(), unclaimed);
+    let acted_on = if request.targets.is_all() {
         &survey.desired.scope
     } else {
         &request.targets
     };
+    state.retries.take_turns(acted_on, decided_at);
     state
         .retries
-        .retain(in_scope, |key| draft.needs(key, &state.memory));
+        .retain(acted_on, |key| draft.needs(key, &state.memory));
+
+    let running = survey
+        .desired
+        .addons
+        .keys()
+        .filter(|addon| executor.is_running(addon));
+    let were_running = running.cloned().collect();
     let has_units = !draft.units.is_empty();
     executor.start(
         Reader::new(environment, session, state, request.mode),
         draft.units,
     );
-    workspace.take(&draft.settled, session);
-    let patience = if has_units {
+    workspace.take(&draft.settled, Age::ThisPass, session);
+    Started {
+        has_units,
+        outcomes: draft.outcomes,
+        were_running,
+        decided_at,
+    }
+}
+
+async fn finish_units(
+    request: &Request,
+    session: &mut Session,
+    workspace: &mut Workspace,
+    started: Started,
+    faults: Faults,
+    progress: &mut dyn FnMut(Progress),
+) -> Executed {
+    let daemons_patience = if started.has_units {
         DAEMONS_PATIENCE
     } else {
         Duration::ZERO
     };
     let changes = workspace
         .executor
-        .finish(if is_command { None } else { Some(patience) }, progress)
+        .finish(patience(request, daemons_patience), progress)
         .await;
-    workspace.take(&changes, session);
-
-    let mut outcomes = draft.outcomes;
-    plan::update_outcomes(&mut outcomes, &changes);
-    if !changes.finished.is_empty() {
-        survey
-            .refresh(request, session, &mut workspace.state)
-            .await?;
-    }
-    keep_node_hosts(
-        session,
-        &survey,
-        request,
-        &outcomes,
+    let overtaken = changes
+        .finished
+        .iter()
+        .filter(|addon| started.were_running.contains(*addon));
+    let overtaken: BTreeSet<Arc<str>> = overtaken.cloned().collect();
+    workspace.take(
         &changes,
-        workspace.executor.busy(),
-        &mut faults,
-    )
-    .await;
-    let mut assessment = plan::status(
-        survey.view(environment, request, &workspace.state),
-        &outcomes,
-    );
-    let rolled_back = conclude(
-        environment,
-        request,
+        if overtaken.is_empty() {
+            Age::ThisPass
+        } else {
+            Age::Earlier
+        },
         session,
-        workspace,
-        &mut survey,
-        &assessment,
-        &mut faults,
-    )
-    .await;
+    );
+    let mut outcomes = started.outcomes;
+    plan::update_outcomes(&mut outcomes, &changes);
+    Executed {
+        changes,
+        outcomes,
+        overtaken,
+        decided_at: started.decided_at,
+        faults,
+    }
+}
 
-    assessment.status.warnings.extend(faults.warnings);
-    workspace
-        .announcer
-        .node_warnings(&assessment.status.warnings, survey.desired.scope.is_all());
-    let mut follow_up = plan::follow_up(&changes, &outcomes, &assessment);
-    follow_up.has_lost_a_race |= faults.has_lost_a_race;
-    let mut next = Scope::none();
-    next.add(rolled_back);
+/// A command waits for every unit.
+fn patience(request: &Request, of_the_daemon: Duration) -> Option<Duration> {
+    (request.trigger != Trigger::Command).then_some(of_the_daemon)
+}
+
+/// The addons that the next pass must take, whether or not anything else changes.
+fn next_scope(
+    scope: &Scope,
+    executed: &Executed,
+    follow_up: &FollowUp,
+    status: &Status,
+    workspace: &mut Workspace,
+) -> Scope {
+    let mut next = Scope::Addons(executed.overtaken.clone());
     next.add(
-        changes
+        executed
+            .changes
             .finished
             .iter()
-            .filter(|addon| !survey.desired.scope.covers(addon))
+            .filter(|addon| !scope.covers(addon))
             .cloned(),
     );
-    if follow_up.has_cleared_the_way || faults.has_lost_a_race {
-        next.include(survey.desired.scope.clone());
+    let has_earlier_unit_ended = next != Scope::none();
+    if has_earlier_unit_ended || !workspace.executor.busy().is_empty() {
+        let pending = status
+            .addons
+            .iter()
+            .filter(|addon| addon.state == report::State::Pending);
+        let idle = pending.filter(|addon| !workspace.executor.is_running(&addon.name));
+        workspace
+            .waiting_for_units
+            .extend(idle.map(|addon| Arc::from(addon.name.as_str())));
     }
-
-    let results = earlier.objects.iter().chain(&changes.objects);
-    let errors = faults.count
-        + results
-            .filter(|result| result.outcome.state == ObjectState::Failed)
-            .count() as u64;
-    let mut all_changes = earlier;
-    all_changes.extend(changes);
-    let plan = plan::report(
-        all_changes,
-        &assessment,
-        survey.view(environment, request, &workspace.state),
-    );
-    let observed = &survey.observed;
-    let has_faults = faults.is_retried || !survey.overrides.blocked.is_empty();
-    Ok(Applied {
-        plan: with_node_warnings(plan, &assessment.status),
-        status: assessment.status,
-        is_frozen: survey.desired.node.is_frozen,
-        decided_at,
-        errors,
-        follow_up,
-        next,
-        retry_at: [
-            survey.retry_at,
-            has_faults.then(|| clock::now() + AFTER_A_FAULT),
-        ]
-        .into_iter()
-        .flatten()
-        .min(),
-        awaits_definition: survey
-            .desired
-            .owners
-            .keys()
-            .any(|id| observed.discovery.awaits(id) && observed.live(id).is_some()),
-        scope: survey.desired.scope,
-    })
+    if has_earlier_unit_ended {
+        next.add(std::mem::take(&mut workspace.waiting_for_units));
+    }
+    if follow_up.has_cleared_the_way || executed.faults.has_lost_a_race {
+        next.include(scope.clone());
+    }
+    next
 }
 
 fn with_node_warnings(mut plan: report::Plan, status: &Status) -> report::Plan {

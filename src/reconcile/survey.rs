@@ -81,7 +81,8 @@ pub(super) async fn survey(
     let mut desired = renderer
         .placed(changed.clone(), session, &mut caches.renderings)
         .await?;
-    let scope = caches.ties.widen(changed, &desired.addons);
+    // What the changed addons declare now shows which others are tied to them.
+    let scope = caches.ties.widen(changed, &desired.addons, &state.memory);
     if scope != *changed {
         desired = renderer
             .placed(scope, session, &mut caches.renderings)
@@ -104,41 +105,19 @@ pub(super) async fn survey(
     plan::update_hashes(&mut state.memory, &desired);
     learn(state, &desired, &observed);
 
-    // The overrides of CoreDNS need to know what a write would change, apart from what is set aside.
-    let overrides = |readings: &Readings| {
-        plan::overrides(
-            &desired,
-            &observed,
-            readings,
-            &state.memory,
-            settings,
-            request,
-        )
-    };
-    let set_aside = overrides(&Readings::default());
-    let view = View {
-        request,
-        settings,
-        inputs,
-        desired: &desired,
-        observed: &observed,
-        overrides: &set_aside,
-        state,
-        now: clock::now(),
-    };
-    let readings = observe::readings(
-        session,
-        view,
-        &Reader::new(environment, session, state, ApplyMode::Inspect),
-    )
-    .await;
-    let overrides = overrides(&readings);
-    Ok(Survey {
+    let mut survey = Survey {
         desired,
         observed,
-        overrides,
+        overrides: Overrides::default(),
         retry_at,
-    })
+    };
+    // The rule for CoreDNS asks what a write would change, and that depends on the other overrides.
+    survey.decide_overrides(&Readings::default(), environment, request, state);
+    let reader = Reader::new(environment, session, state, ApplyMode::Inspect);
+    let readings =
+        observe::readings(session, survey.view(environment, request, state), &reader).await;
+    survey.decide_overrides(&readings, environment, request, state);
+    Ok(survey)
 }
 
 /// The addons as the inputs and the store alone give them, while the cluster is away.
@@ -206,6 +185,30 @@ impl Survey {
             state,
             now: clock::now(),
         }
+    }
+
+    /// Whether a declared CRD exists and is not served yet.
+    pub(super) fn awaits_definition(&self) -> bool {
+        let is_awaited =
+            |id| self.observed.discovery.awaits(id) && self.observed.live(id).is_some();
+        self.desired.owners.keys().any(is_awaited)
+    }
+
+    fn decide_overrides(
+        &mut self,
+        readings: &Readings,
+        environment: &Environment,
+        request: &Request,
+        state: &State,
+    ) {
+        self.overrides = plan::overrides(
+            &self.desired,
+            &self.observed,
+            readings,
+            &state.memory,
+            &environment.settings,
+            request,
+        );
     }
 
     /// Looks at the objects again, now that some have been read or written.

@@ -135,9 +135,15 @@ impl Bases {
             }
             match load_revision(&self.store, &self.settings, addon, revision).await {
                 Ok(rendered) => {
-                    let objects = rendered.objects.iter();
-                    read.objects
-                        .extend(objects.map(|object| (object.hash, Arc::clone(object.json()))));
+                    for object in &rendered.objects {
+                        // Version 0.1 marked an object that has nulls with its former hash.
+                        for hash in [Some(object.hash), object.former_hash]
+                            .into_iter()
+                            .flatten()
+                        {
+                            read.objects.insert(hash, Arc::clone(object.json()));
+                        }
+                    }
                 }
                 Err(problems) => {
                     if let Some(problem) = problems.into_iter().find(|problem| problem.is_passing) {

@@ -35,12 +35,7 @@ impl Store {
     ) -> Result<(), Error> {
         self.write(move |database, stored| {
             if intents == Intents::Pending {
-                for (workload, restart) in &stored.restarts {
-                    memory
-                        .restarts
-                        .entry(workload.clone())
-                        .or_insert_with(|| Arc::clone(restart));
-                }
+                memory.restarts.extend(stored.restarts.clone());
             }
             // In this order, any first part leaves a store that is only stale.
             let mut batch = database.batch();

@@ -127,6 +127,8 @@ impl Store {
                     batch.remove(&format!("{prefix}{key}"))?;
                 }
             }
+            // The intent is left out of what the store holds in memory. A commit while the unit
+            // still runs then sees no difference for this object, and does not undo it.
             if let Some((id, tracked)) = intent {
                 batch.put(&format!("{OBJECTS}{}", id.as_str()), &tracked)?;
             }

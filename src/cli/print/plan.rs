@@ -89,7 +89,7 @@ fn section(text: &mut Text, plan: &Plan, addon: &str) {
         );
     }
     let notes = about(&plan.notes, addon)
-        .filter(|note| !about(&plan.warnings, addon).any(|it| it == *note));
+        .filter(|note| !about(&plan.warnings, addon).any(|warning| warning == *note));
     notes.for_each(|note| text.message(indent, (DIM, "note: "), note));
     about(&plan.warnings, addon)
         .for_each(|warning| text.message(indent, (WARN, "warning: "), warning));
@@ -240,8 +240,8 @@ fn summary(text: &mut Text, plan: &Plan, next_step: &str) {
 /// What to put in a suggested command: the addon's name if there is just one.
 pub(super) fn only_or_placeholder<'a>(addons: impl Iterator<Item = &'a String>) -> &'a str {
     let addons: BTreeSet<_> = addons.collect();
-    addons
-        .first()
-        .filter(|_| addons.len() == 1)
-        .map_or("ADDON", |addon| addon)
+    match addons.first() {
+        Some(addon) if addons.len() == 1 => addon,
+        _ => "ADDON",
+    }
 }

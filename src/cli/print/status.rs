@@ -218,7 +218,7 @@ fn remarks(text: &mut Text, addon: &AddonStatus, limit: usize) {
     let edits: Vec<_> = addon
         .objects
         .iter()
-        .flat_map(|it| it.edits.iter().map(move |edit| (&it.object, edit)))
+        .flat_map(|status| status.edits.iter().map(move |edit| (&status.object, edit)))
         .collect();
     if addon.message.is_empty()
         && addon.warnings.is_empty()

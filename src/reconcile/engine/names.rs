@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::state::Engine;
+use super::state::{Engine, Purpose};
 use crate::model::Scope;
 use crate::object::ObjectId;
 use crate::plan;
@@ -60,7 +60,7 @@ impl Engine {
         typed: &str,
     ) -> Result<ObjectId, Error> {
         let addon = self.find_addon(addon).await?;
-        let session = self.take_session(false).await?;
+        let session = self.take_session(Purpose::OneRequest).await?;
         let discovery = Arc::clone(&session.discovery);
         self.session = Some(session);
         let survey = self.offline_survey().await;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::state::Engine;
+use super::state::{Engine, Purpose};
 use crate::back_off::BackOff;
 use crate::model::Scope;
 use crate::object::ObjectId;
@@ -149,7 +149,7 @@ impl Engine {
     }
 
     async fn label(&mut self, id: &ObjectId, key: &str, write: bool) -> Result<Plan, Error> {
-        let session = self.take_session(false).await?;
+        let session = self.take_session(Purpose::OneRequest).await?;
         let Some(resource) = session.discovery.preferred(id.group_kind()) else {
             return Err(Error::Refused(format!(
                 "the kind of {id} is not served; run the import again"
@@ -172,7 +172,7 @@ impl Engine {
                 "{node} is this node; run this on another one"
             )));
         }
-        let session = self.take_session(false).await?;
+        let session = self.take_session(Purpose::OneRequest).await?;
         let records = session.records.all();
         let claimed: Vec<&Arc<Record>> = records
             .values()

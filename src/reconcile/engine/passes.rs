@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::state::Engine;
+use super::state::{Engine, Purpose};
 use crate::cluster;
 use crate::model::Scope;
 use crate::plan::{self, ApplyMode, Operation, Request, Trigger};
@@ -71,6 +71,16 @@ impl Engine {
     }
 
     pub(super) async fn preview(&mut self, request: &Request) -> Result<Previewed, cluster::Error> {
+        let result = self.try_to_preview(request).await;
+        if result.is_err() {
+            // The session has gone with its watches, so the daemon must connect anew.
+            self.schedule
+                .wake_at(clock::now() + self.schedule.reconnect_delay());
+        }
+        result
+    }
+
+    async fn try_to_preview(&mut self, request: &Request) -> Result<Previewed, cluster::Error> {
         let mut session = self.scan_and_connect().await?;
         let workspace = &mut self.workspace;
         let mut previewed = pass::preview(
@@ -137,7 +147,7 @@ impl Engine {
     /// The directories are read while the connection is being made.
     async fn scan_and_connect(&mut self) -> Result<Session, cluster::Error> {
         let scanning = self.scanner.start(&self.environment.settings);
-        let session = self.take_session(true).await;
+        let session = self.take_session(Purpose::Pass).await;
         self.finish_scan(scanning).await;
         session
     }
@@ -210,13 +220,8 @@ impl Engine {
             schedule.add(Scope::All);
         }
         schedule.add(applied.next.clone());
-        schedule.wake_if_changed(
-            now + if applied.follow_up.has_lost_a_race {
-                DEBOUNCE
-            } else {
-                Duration::ZERO
-            },
-        );
+        let pause = schedule.pause_after_race(applied.follow_up.has_lost_a_race);
+        schedule.wake_if_changed(now + pause);
         if let Some(at) = applied.retry_at {
             schedule.repeat_at(at, &applied.scope);
         }
@@ -230,7 +235,10 @@ impl Engine {
             .state
             .timers
             .deadlines(&self.environment.settings, applied.decided_at);
-        let timers = timers.filter(|(addon, _)| applied.scope.covers(addon));
+        let pauses = workspace.state.retries.fights.deadlines(applied.decided_at);
+        let timers = timers
+            .chain(pauses)
+            .filter(|(addon, _)| applied.scope.covers(addon));
         schedule.set_timers(
             &applied.scope,
             retries
@@ -245,7 +253,7 @@ impl Engine {
         }
         self.summary.errors += 1;
         self.workspace.state.timers.lose_cluster();
-        self.workspace.state.retries.lose_cluster();
+        self.workspace.state.retries.clear();
         self.schedule.lose_cluster(clock::now());
         let request = Request::new(ApplyMode::Inspect, Trigger::Command);
         let status = self.offline_status(&request, reason).await;

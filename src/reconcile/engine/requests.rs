@@ -1,6 +1,6 @@
 //! Answers commands.
 
-use super::state::Engine;
+use super::state::{Engine, Purpose};
 use crate::cluster;
 use crate::model::Facts;
 use crate::plan::{self, ApplyMode, Operation, Trigger};
@@ -137,7 +137,7 @@ impl Engine {
 
     /// The stored facts stand in while the cluster is away.
     async fn facts(&mut self) -> Facts {
-        if let Ok(mut session) = self.take_session(false).await
+        if let Ok(mut session) = self.take_session(Purpose::OneRequest).await
             && let Ok(facts) = observe::facts(&mut session, &self.environment.settings).await
         {
             self.session = Some(session);

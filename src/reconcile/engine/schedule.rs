@@ -16,6 +16,10 @@ const ESTABLISHING: BackOff = BackOff {
     first: Duration::from_millis(250),
     longest: Duration::from_secs(300),
 };
+const RACING: BackOff = BackOff {
+    first: Duration::from_millis(25),
+    longest: Duration::from_secs(5),
+};
 /// A session that breaks sooner than this counts as a failed attempt to connect.
 const SHORT_SESSION: Duration = Duration::from_secs(10);
 
@@ -32,6 +36,8 @@ pub(super) struct Schedule {
     reconnects: u32,
     /// How many passes in a row have found a CRD not established.
     establishing: u32,
+    /// How many passes in a row have lost a race for a write.
+    lost_races: u32,
     /// No pass has applied all addons yet.
     is_starting: bool,
 }
@@ -45,6 +51,7 @@ impl Schedule {
             repeat: None,
             reconnects: 0,
             establishing: 0,
+            lost_races: 0,
             is_starting: true,
         }
     }
@@ -89,7 +96,7 @@ impl Schedule {
         due
     }
 
-    /// Adds deadlines. An addon keeps its earliest, since a pass too many does no harm.
+    /// Replaces the timers of the addons in `scope`. Any other keeps its earliest, since a pass too many does no harm.
     pub(super) fn set_timers<'a>(
         &mut self,
         scope: &Scope,
@@ -116,6 +123,16 @@ impl Schedule {
         } else if scope.is_all() {
             self.establishing = 0;
         }
+    }
+
+    /// How long to wait before the pass that follows this one.
+    pub(super) fn pause_after_race(&mut self, has_lost: bool) -> Duration {
+        if !has_lost {
+            self.lost_races = 0;
+            return Duration::ZERO;
+        }
+        self.lost_races = self.lost_races.saturating_add(1);
+        RACING.delay(self.lost_races - 1)
     }
 
     pub(super) fn trigger(&self) -> Trigger {

@@ -32,6 +32,14 @@ pub(crate) enum Role {
     Reader,
 }
 
+/// What a session is opened for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    /// It lists the kinds of the inventory right away.
+    Pass,
+    OneRequest,
+}
+
 pub(crate) struct Engine {
     pub(super) role: Role,
     pub(super) environment: Environment,
@@ -135,12 +143,18 @@ impl Engine {
     }
 
     /// The session in use, unless it has missed events or is due for a resync. The caller puts it
-    /// back. A new one lists the kinds of the inventory right away, if it is `for_pass`.
-    pub(super) async fn take_session(&mut self, for_pass: bool) -> Result<Session, cluster::Error> {
+    /// back.
+    pub(super) async fn take_session(
+        &mut self,
+        purpose: Purpose,
+    ) -> Result<Session, cluster::Error> {
         let settings = &self.environment.settings;
         if let Some(session) = self.session.take() {
             if !session.signal.is_broken() && session.opened.elapsed() < settings.resync {
                 return Ok(session);
+            }
+            if !session.signal.is_broken() {
+                self.workspace.state.retries.clear();
             }
             self.schedule
                 .end_session(session.opened.elapsed(), session.signal.is_broken());
@@ -148,7 +162,7 @@ impl Engine {
         self.schedule.add(Scope::All);
 
         let inventory = self.workspace.state.memory.objects.keys();
-        let kinds = if for_pass {
+        let kinds = if purpose == Purpose::Pass {
             inventory.map(ObjectId::group_kind).collect()
         } else {
             BTreeSet::new()
@@ -159,7 +173,12 @@ impl Engine {
             Watching::No
         };
         let session = Session::open(settings, watching, kinds).await?;
-        self.workspace.state.retries.resync(clock::now());
+        self.workspace.state.retries.reconnect();
+        self.workspace
+            .state
+            .retries
+            .fights
+            .forget_ended(clock::now());
         if self.schemas_version != session.version {
             self.schemas_version.clone_from(&session.version);
             self.environment.schemas = Arc::new(Schemas::default());

@@ -9,13 +9,52 @@ use crate::cluster::{self, Query, Run};
 use crate::dns::node_hosts::{self, Entry, KEY};
 use crate::model::Resource;
 use crate::object::ObjectId;
+use crate::plan::overrides::node_hosts_to_update;
+use crate::plan::{Busy, Operation, View};
+use crate::reconcile::executed::Executed;
 use crate::reconcile::observe::config_maps;
 use crate::reconcile::session::{Session, Topic, answer_of};
 
 const MANAGER: &str = "manifestd-node-hosts";
+const ADDON: &str = "coredns";
+
+/// Runs after the units of a pass, where that has the bundled CoreDNS in its scope.
+pub(crate) async fn update_node_hosts(
+    session: &mut Session,
+    view: View<'_>,
+    busy: &Busy,
+    executed: &mut Executed,
+) {
+    let request = view.request;
+    if !view.desired.scope.covers(ADDON)
+        || !request.covers(ADDON)
+        || request.operation == Operation::Prune
+    {
+        return;
+    }
+    let Some(id) = node_hosts_to_update(view.desired, &executed.outcomes) else {
+        return session.others.unfollow(&Topic::Nodes);
+    };
+    if busy.contains(&id) {
+        return;
+    }
+    match write(
+        session,
+        &id,
+        executed.changes.has_written() || request.is_immediate(),
+    )
+    .await
+    {
+        Ok(()) => {}
+        Err(error) if error.is_conflict() => executed.faults.has_lost_a_race = true,
+        Err(error) => executed.faults.add_passing(format!(
+            "{KEY} in {id} cannot follow the Nodes: {error}; this is retried"
+        )),
+    }
+}
 
 /// `has_written` is true if the pass has written objects, which a watch may not show yet.
-pub(crate) async fn update_node_hosts(
+async fn write(
     session: &mut Session,
     id: &ObjectId,
     has_written: bool,
@@ -44,7 +83,7 @@ pub(crate) async fn update_node_hosts(
             )
             .await?;
         session.objects.learn(id, &answer_of(id, Some(&json)));
-        tracing::info!(addon = "coredns", "updated {KEY} in {id}");
+        tracing::info!(addon = ADDON, "updated {KEY} in {id}");
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use crate::health::Readiness;
 use crate::model::{Addon, Memory, Resource};
 use crate::object::ObjectId;
 use crate::plan::{self, ApplyMode, DNS_SERVICE, Desired, Observed, Request, Sight};
-use crate::reconcile::session::{Session, Topic, Watching};
+use crate::reconcile::session::{Session, Topic};
 
 /// How soon something is read again that could not be.
 const READ_AGAIN: Duration = Duration::from_secs(5);
@@ -304,18 +304,15 @@ async fn observe_pods(
                 .insert(Arc::clone(addon));
         }
     }
-    // A command that applies and ends has no use for the causes of ill health.
-    if session.watching == Watching::Yes || request.mode == ApplyMode::Inspect {
-        for (addon, id) in ids.declared.iter().chain(&ids.restarted) {
-            if let Some(Readiness::Unready(unready)) = observed.live(id).map(|seen| &seen.readiness)
-                && unready.pods.is_some()
-                && (!unready.is_unobserved || request.mode == ApplyMode::Inspect)
-            {
-                wanted
-                    .entry(id.namespace())
-                    .or_default()
-                    .insert(Arc::clone(addon));
-            }
+    for (addon, id) in ids.declared.iter().chain(&ids.restarted) {
+        if let Some(Readiness::Unready(unready)) = observed.live(id).map(|seen| &seen.readiness)
+            && unready.pods.is_some()
+            && (!unready.is_unobserved || request.mode == ApplyMode::Inspect)
+        {
+            wanted
+                .entry(id.namespace())
+                .or_default()
+                .insert(Arc::clone(addon));
         }
     }
 

@@ -20,16 +20,15 @@ pub(crate) async fn refresh_discovery(
     now: Instant,
 ) -> Result<(), cluster::Error> {
     let kinds = wanted_kinds(addons, state);
-    let is_due = |kind: &&WantedKind<'_>| is_due(kind, state, now);
-    let is_lacking = |kind: &&WantedKind<'_>| {
+    let is_lacking = |kind: &WantedKind<'_>| {
         let is_served = matches!(
             session.discovery.serving(kind.id, kind.api_version),
             Serving::Served(_)
         );
-        !is_served && is_due(kind)
-            || kind.api_version.is_some() && session.discovery.awaits(kind.id)
+        let is_awaited_definition = kind.api_version.is_some() && session.discovery.awaits(kind.id);
+        is_awaited_definition || (!is_served && is_due(kind, state, now))
     };
-    if !session.is_discovery_fresh && kinds.iter().any(|kind| is_lacking(&kind)) {
+    if !session.is_discovery_fresh && kinds.iter().any(is_lacking) {
         session.rediscover().await?;
     }
 
@@ -40,7 +39,10 @@ pub(crate) async fn refresh_discovery(
             Serving::Unavailable
         )
     };
-    let unavailable = kinds.iter().filter(is_unavailable).filter(is_due);
+    let unavailable = kinds
+        .iter()
+        .filter(is_unavailable)
+        .filter(|kind| is_due(kind, state, now));
     let versions: BTreeSet<&str> = unavailable
         .map(|kind| kind.last_api_version)
         .filter(|version| !version.is_empty())
@@ -110,7 +112,7 @@ fn wanted_kinds<'a>(addons: &'a Addons, state: &'a State) -> Vec<WantedKind<'a>>
 
 fn is_due(kind: &WantedKind<'_>, state: &State, now: Instant) -> bool {
     let retries = &state.retries;
-    let is_due = |key: &RetryKey| retries.get(key).is_none() || retries.is_due(key, now);
+    let has_its_turn = |key: &RetryKey| retries.get(key).is_none() || retries.is_due(key, now);
     let has_held_change = state
         .memory
         .addon(kind.addon)
@@ -118,6 +120,6 @@ fn is_due(kind: &WantedKind<'_>, state: &State, now: Instant) -> bool {
     // Without its kind it is not known whether the object has a namespace.
     let spellings =
         [kind.id.clone(), kind.id.scoped(true), kind.id.scoped(false)].map(RetryKey::Object);
-    spellings.iter().all(is_due)
-        || (has_held_change && is_due(&RetryKey::Change(Arc::clone(kind.addon))))
+    spellings.iter().all(has_its_turn)
+        || (has_held_change && has_its_turn(&RetryKey::Change(Arc::clone(kind.addon))))
 }

@@ -72,11 +72,10 @@ impl Situation {
             }
             (Ok(_), _) => self.write_for(&self.next),
         };
-        let container = self
-            .running
-            .as_ref()
-            .filter(|_| verdict.hold_deployment)
-            .unwrap_or(&self.next);
+        let container = match &self.running {
+            Some(running) if verdict.hold_deployment => running,
+            _ => &self.next,
+        };
         let corefile = match &verdict.corefile {
             CorefileStep::Write => Some(&self.next_corefile),
             CorefileStep::Migrate(text) => Some(text),
@@ -125,7 +124,7 @@ impl Situation {
             .live_corefile
             .iter()
             .flat_map(|text| self.faults(text, container))
-            .map(|it| cause(&it))
+            .map(|fault| cause(&fault))
             .collect();
         let is_new =
             |fault: &String| !known.contains(&cause(fault)) && !fault.starts_with("custom/");
@@ -144,7 +143,7 @@ impl Situation {
             .declared_corefile
             .iter()
             .flat_map(|text| self.faults(text, container))
-            .any(|it| cause(&it) == cause(&fault));
+            .any(|declared| cause(&declared) == cause(&fault));
         if is_declared && !(self.is_upgrade && self.running.is_some()) {
             return Verdict {
                 corefile: CorefileStep::Refuse(message),
@@ -166,14 +165,18 @@ impl Situation {
             )
         };
         // A plugin that the running image lacks as well is no reason to stay with that image.
-        let lacking = self.live_corefile.iter().filter(|_| running.is_stock());
-        let lacking: Vec<_> = lacking
-            .flat_map(|text| corefile::outside_plugins(text, &self.mounted, release))
-            .collect();
+        let lacking = match &self.live_corefile {
+            Some(text) if running.is_stock() => {
+                corefile::outside_plugins(text, &self.mounted, release)
+            }
+            _ => Vec::new(),
+        };
         let first_fault = |text: &str| {
-            self.faults(text, &self.next)
-                .into_iter()
-                .find(|fault| !lacking.iter().any(|it| fault.ends_with(&it.error.message)))
+            self.faults(text, &self.next).into_iter().find(|fault| {
+                !lacking
+                    .iter()
+                    .any(|plugin| fault.ends_with(&plugin.error.message))
+            })
         };
         let Some(fault) = first_fault(&self.next_corefile) else {
             return Verdict::default();
