@@ -134,6 +134,8 @@ fn commands_give_the_cause_of_the_newest_rollout() {
             node.run("status").text().contains(cause)
         });
         node.run("wait --timeout 0s").exits(1).says(cause);
+        node.apply();
+        assert!(ready_condition(&node, "web.yaml").contains(cause));
     }
 }
 
