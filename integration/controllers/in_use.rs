@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::site::{Site, account, change, pod, secret, stands, with_daemon_and_commands, workload};
-use crate::support::fixtures::{config_map, documents};
+use super::site::{
+    Site, account, change, claim, pod, secret, stands, with_daemon_and_commands, workload,
+};
+use crate::support::fixtures::{config_map, documents, with};
 use crate::support::{Node, eventually};
 
 fn volume(name: &str) -> Value {
@@ -74,7 +76,6 @@ fn every_way_of_naming_an_object_keeps_it_and_a_pod_that_has_ended_does_not() {
         "containers": [{"name": "theirs", "image": "theirs:1", "env": [variable]}],
         "volumes": [
             {"name": "a", "projected": {"sources": [{"secret": {"name": "projected"}}]}},
-
         ],
     });
     node.create(&pod("theirs", spec));
@@ -154,4 +155,23 @@ fn the_plan_says_which_pod_a_deletion_waits_for() {
     let waits = format!("Pod default/{} still uses it", pod_name(&site, "web:1"));
     assert_eq!(change(&site.json("plan"), "settings")["waits"], waits);
     site.run("plan").says(&waits).says("2 to delete");
+}
+
+#[test]
+fn a_claim_that_may_be_pruned_waits_for_the_pod_that_mounts_it() {
+    let node = Node::with_controllers();
+    let prunable = json!({"metadata": {"annotations": {"manifestd.io/prune": "true"}}});
+    let keep = secret("keep", "x");
+    node.declare("app.yaml", &[keep.clone(), with(claim("data"), prunable)])
+        .apply();
+    let volume = json!({"name": "data", "persistentVolumeClaim": {"claimName": "data"}});
+    node.create(&pod("theirs", json!({"volumes": [volume]})));
+
+    node.declare("app.yaml", &[keep]).apply();
+    assert!(stands(&node, "pvc/data"));
+    assert!(node.warnings("app.yaml").contains("Pod default/theirs"));
+
+    node.delete("pod/theirs");
+    node.apply();
+    assert!(!stands(&node, "pvc/data"));
 }

@@ -200,6 +200,6 @@ pub(super) fn quota(resource: &str, limit: u32) -> Value {
 /// Waits until the controller has counted so many of `resource` against [`quota`].
 pub(super) fn await_quota_usage(node: &Node, resource: &str, used: u32) {
     eventually("the quota is counted", || {
-        node.field("quota/limits", "/status/used")[resource] == used.to_string()
+        node.field("quota/limits", "/status/used")[resource] == used.to_string().as_str()
     });
 }

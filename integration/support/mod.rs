@@ -1,5 +1,6 @@
 //! What every test stands on: a [`Cluster`] to talk to, a [`Node`] to run manifestd on, and [`eventually`].
 
+mod admission;
 mod api;
 mod audit;
 mod cluster;
@@ -18,6 +19,7 @@ mod self_test;
 mod wait;
 mod watch;
 
+pub(crate) use admission::serve_admission;
 pub(crate) use api::TOKEN;
 
 pub(crate) use cluster::Cluster;

@@ -173,12 +173,13 @@ impl Search {
         for edits in 0..=most_edits {
             // One unused diagonal on either side gives each used one two neighbours.
             let mut row = vec![None; 2 * search.middle + 1];
-            for diagonal in search.middle - edits..=search.middle + edits {
+            let reachable = row.iter_mut().enumerate().skip(search.middle - edits);
+            for (diagonal, furthest) in reachable.take(2 * edits + 1) {
                 let Some(Step { to, .. }) = search.step(edits, diagonal) else {
                     continue;
                 };
                 let reached = to.advanced(equal_run(old[to.old..].iter(), new[to.new..].iter()));
-                row[diagonal] = Some(reached.old);
+                *furthest = Some(reached.old);
                 if reached.old + reached.new > search.best.old + search.best.new {
                     search.best = reached;
                 }

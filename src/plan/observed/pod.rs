@@ -182,6 +182,13 @@ fn uses(namespace: &str, spec: &Value) -> Vec<Use> {
         }
     }
     for volume in items(&spec["volumes"]) {
+        let claim = &volume["persistentVolumeClaim"]["claimName"];
+        add(
+            "PersistentVolumeClaim",
+            claim,
+            &Value::Null,
+            Reload::NotNeeded,
+        );
         let has_sub_path = containers()
             .flat_map(|container| items(&container["volumeMounts"]))
             .filter(|mount| mount["name"] == volume["name"])

@@ -195,7 +195,7 @@ fn is_going(workload: &ObjectId, going: &HashSet<ObjectId>) -> bool {
 pub(crate) fn may_be_used_by_pods(id: &ObjectId) -> bool {
     matches!(
         id.group_kind(),
-        "/ConfigMap" | "/Secret" | "/ServiceAccount"
+        "/ConfigMap" | "/Secret" | "/ServiceAccount" | "/PersistentVolumeClaim"
     )
 }
 
