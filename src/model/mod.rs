@@ -3,6 +3,7 @@
 mod addon;
 mod addon_memory;
 mod bundle;
+pub(crate) mod dependencies;
 mod discovery;
 mod drop_ins;
 mod helm_hook;

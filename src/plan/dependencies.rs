@@ -8,6 +8,7 @@ use super::request::ApplyMode;
 use super::restarts;
 use super::view::View;
 use crate::health::{self, Readiness};
+use crate::model::dependencies::{cycle, describe_cycle, describe_missing, find};
 use crate::model::{Addon, Addons, Inputs, Standing};
 use crate::object::{Manifest, ObjectId};
 use crate::suggest::did_you_mean;
@@ -55,59 +56,28 @@ pub(crate) fn dependencies(addons: &Addons, inputs: &Inputs) -> BTreeMap<Arc<str
         })
         .collect();
 
+    let direct_names = |addon: &str| {
+        let names = direct.get(addon).into_iter().flatten().flatten();
+        names.map(Arc::as_ref).collect()
+    };
     let mut checked = direct.clone();
-    for (name, dependencies) in &mut checked {
-        if let Some(path) = cycle(&direct, name) {
-            *dependencies = Err(format!(
-                "manifestd.io/depends-on goes in a cycle: {}",
-                path.join(" → ")
-            ));
+    for name in direct.keys() {
+        if let Some(cycle) = cycle(name, direct_names) {
+            checked.insert(Arc::clone(name), Err(describe_cycle(&cycle)));
         }
     }
     checked
 }
 
-/// The addon that `typed` names, with or without its extension.
 fn find_addon(typed: &str, addons: &Addons, inputs: &Inputs) -> Result<Arc<str>, String> {
-    let is_present = |addon: &&Addon| !matches!(addon.standing, Standing::Removed);
-    let has_stem = |addon: &&Addon| {
-        addon
-            .name
-            .rsplit_once('.')
-            .is_some_and(|(stem, _)| stem == typed)
-    };
-    let by_name = addons.get(typed).filter(is_present);
-    match by_name.or_else(|| addons.values().filter(is_present).find(has_stem)) {
-        Some(addon) => Ok(Arc::clone(&addon.name)),
-        None => {
-            let hint = did_you_mean(typed, inputs.addons.keys().map(String::as_str));
-            Err(format!(
-                "manifestd.io/depends-on names {typed:?}, and there is no such addon{hint}"
-            ))
-        }
-    }
-}
-
-/// A way from `start` back to itself.
-fn cycle(direct: &BTreeMap<Arc<str>, Dependencies>, start: &Arc<str>) -> Option<Vec<Arc<str>>> {
-    let mut visited = BTreeSet::new();
-    let mut paths = vec![vec![Arc::clone(start)]];
-    while let Some(path) = paths.pop() {
-        let Some(Ok(names)) = direct.get(path.last()?) else {
-            continue;
-        };
-        for next in names {
-            let mut longer = path.clone();
-            longer.push(Arc::clone(next));
-            if next == start {
-                return Some(longer);
-            }
-            if visited.insert(next) {
-                paths.push(longer);
-            }
-        }
-    }
-    None
+    let present = addons
+        .values()
+        .filter(|addon| !matches!(addon.standing, Standing::Removed))
+        .map(|addon| addon.name.as_ref());
+    find(typed, present).map(Arc::from).ok_or_else(|| {
+        let hint = did_you_mean(typed, inputs.addons.keys().map(String::as_str));
+        format!("{}{hint}", describe_missing(typed))
+    })
 }
 
 /// Whether `addon` is applied and healthy.

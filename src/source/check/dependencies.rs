@@ -1,8 +1,9 @@
 //! Faults in the annotation `manifestd.io/depends-on`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use crate::model::Rendered;
+use crate::model::dependencies::{cycle, describe_cycle, describe_missing, find, stem};
 use crate::object::{Manifest, Problem};
 use crate::suggest::slip_for;
 
@@ -23,12 +24,11 @@ pub(super) fn check<'a>(names: &[&'a str], active: &BTreeMap<&'a str, &'a Render
     let mut graph = Graph::new();
     for (addon, rendered) in active {
         for (typed, object) in declared(rendered) {
-            if let Some(name) = resolve(typed, names) {
+            if let Some(name) = find(typed, names.iter().copied()) {
                 graph.entry(addon).or_default().insert(name, object);
                 continue;
             }
-            let message =
-                format!("manifestd.io/depends-on names {typed:?}, and there is no such addon");
+            let message = describe_missing(typed);
             match slip_for(typed, names.iter().flat_map(|name| [*name, stem(name)])) {
                 Some(meant) => found.mistakes.push(problem(
                     object,
@@ -38,15 +38,15 @@ pub(super) fn check<'a>(names: &[&'a str], active: &BTreeMap<&'a str, &'a Render
             }
         }
     }
+    let direct = |addon: &str| {
+        let names = graph.get(addon).into_iter().flat_map(BTreeMap::keys);
+        names.copied().collect()
+    };
     for (addon, dependencies) in &graph {
-        if let Some(cycle) = cycle(&graph, addon)
+        if let Some(cycle) = cycle(addon, direct)
             && let Some(object) = cycle.get(1).and_then(|next| dependencies.get(next))
         {
-            let message = format!(
-                "manifestd.io/depends-on goes in a cycle: {}",
-                cycle.join(" → ")
-            );
-            found.mistakes.push(problem(object, message));
+            found.mistakes.push(problem(object, describe_cycle(&cycle)));
         }
     }
     found
@@ -65,36 +65,6 @@ fn declared(rendered: &Rendered) -> BTreeMap<&str, &Manifest> {
         }
     }
     names
-}
-
-/// A file's extension may be left out.
-fn resolve<'a>(typed: &str, names: &[&'a str]) -> Option<&'a str> {
-    let exact = names.iter().find(|name| **name == typed);
-    exact
-        .or_else(|| names.iter().find(|name| stem(name) == typed))
-        .copied()
-}
-
-fn stem(name: &str) -> &str {
-    name.rsplit_once('.').map_or(name, |(stem, _)| stem)
-}
-
-/// A way from `start` back to itself.
-fn cycle<'a>(graph: &Graph<'a>, start: &'a str) -> Option<Vec<&'a str>> {
-    let mut visited = BTreeSet::new();
-    let mut paths = vec![vec![start]];
-    while let Some(path) = paths.pop() {
-        for next in graph.get(path.last()?).into_iter().flat_map(BTreeMap::keys) {
-            let longer = [path.as_slice(), &[next]].concat();
-            if *next == start {
-                return Some(longer);
-            }
-            if visited.insert(next) {
-                paths.push(longer);
-            }
-        }
-    }
-    None
 }
 
 fn problem(object: &Manifest, message: String) -> Problem {
