@@ -202,3 +202,24 @@ fn a_re_creation_and_a_port_that_another_service_gives_up() {
     assert_ne!(node.uid("job/migrate"), uid);
     assert_eq!(node.field("svc/new", "/spec/ports/0/nodePort"), 30080);
 }
+
+#[test]
+fn services_that_swap_their_ports_cure_nothing_but_a_chain_of_them_does() {
+    let node = Node::with_controllers();
+    let release = |first: u16, second: u16, number: &str| {
+        let objects = [
+            node_port_service("first", first),
+            node_port_service("second", second),
+            config_map("release", json!({"number": number})),
+        ];
+        node.declare("app.yaml", &objects).run("apply")
+    };
+    release(30081, 30082, "1").ok();
+    release(30082, 30081, "2")
+        .exits(1)
+        .says("already allocated");
+    assert_eq!(node.field("cm/release", "/data/number"), "1");
+
+    release(30082, 30083, "3").ok();
+    assert_eq!(node.field("svc/first", "/spec/ports/0/nodePort"), 30082);
+}

@@ -95,6 +95,31 @@ fn an_operator_stays_until_its_resources_have_gone(site: &Site) {
     site.in_one_run("the operator is pruned", || operator_is_gone(site));
 }
 
+with_daemon_and_commands!(an_operator_stays_for_a_resource_that_its_resource_owns);
+fn an_operator_stays_for_a_resource_that_its_resource_owns(site: &Site) {
+    site.declare(
+        "all.yaml",
+        &[operator(), permissions(), vec![crd("Widget"), widget()]].concat(),
+    );
+    site.until_healthy();
+    let mut part = with_finalizer(custom("Widget", "part", json!({})));
+    part["metadata"]["ownerReferences"] = json!([{
+        "apiVersion": part["apiVersion"], "kind": "Widget", "name": "one",
+        "uid": site.field("widget/one", "/metadata/uid"), "blockOwnerDeletion": true,
+    }]);
+    site.create(&part);
+
+    site.remove("all.yaml");
+    site.until("the owned resource is deleted", || {
+        is_terminating(site, "widget/part")
+    });
+    site.apply();
+    assert_operator_stands(site);
+
+    finalize(site, "widget/part");
+    site.until("the operator is pruned", || operator_is_gone(site));
+}
+
 with_daemon_and_commands!(an_operator_in_several_files_stays_too);
 fn an_operator_in_several_files_stays_too(site: &Site) {
     let files = [

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::client::{Cluster, JSON, Request, escape};
 use super::error::Error;
 use crate::model::Resource;
-use crate::object::ObjectId;
+use crate::object::{ObjectId, Propagation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Run {
@@ -105,11 +105,12 @@ impl Cluster {
         resource: &Resource,
         id: &ObjectId,
         metadata: &Value,
+        propagation: Propagation,
     ) -> Result<(), Error> {
         let preconditions =
             json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]});
         // Without a policy a Job would leave its pods behind.
-        let options = json!({"preconditions": preconditions, "propagationPolicy": "Background"});
+        let options = json!({"preconditions": preconditions, "propagationPolicy": propagation});
         let body = options.to_string().into();
         match self
             .write(Method::DELETE, resource.url(id), JSON, body)

@@ -10,7 +10,7 @@ use super::error::Error;
 use super::objects::Run;
 use crate::back_off::BackOff;
 use crate::model::Resource;
-use crate::object::{MANAGER, ObjectId};
+use crate::object::{MANAGER, ObjectId, Propagation};
 use crate::record::Record;
 
 /// A cluster with several API servers takes five seconds to establish a CRD.
@@ -108,8 +108,13 @@ impl Cluster {
     }
 
     pub(crate) async fn delete_record(&self, record: &Record) -> Result<(), Error> {
-        self.delete(&Resource::records(), &record.id(), &json!(record.metadata))
-            .await
+        self.delete(
+            &Resource::records(),
+            &record.id(),
+            &json!(record.metadata),
+            Propagation::Background,
+        )
+        .await
     }
 
     /// Events about cluster-scoped objects belong in the namespace `default`.

@@ -17,6 +17,8 @@ pub(crate) struct User {
     pub(crate) template: Digest,
     pub(crate) reload: Reload,
     pub(crate) restarts: bool,
+    /// A marker or another deployer keeps manifestd from touching it.
+    is_hands_off: bool,
 }
 
 /// How far a remembered restart has come.
@@ -73,6 +75,7 @@ pub(crate) fn users(configuration: &ObjectId, view: View<'_>) -> Vec<User> {
                 template: workload.template,
                 reload,
                 restarts,
+                is_hands_off,
             });
         }
     }
@@ -93,9 +96,13 @@ pub(crate) fn stale_users_note(configuration: &ObjectId, users: &[&User]) -> Opt
     } else {
         ""
     };
+    let remedy = if users.iter().all(|user| user.is_hands_off) {
+        "manifestd restarts no workload that has a .skip marker or another deployer"
+    } else {
+        "the annotation manifestd.io/restart-on-change: \"true\" has a workload restarted on each change"
+    };
     Some(format!(
-        "{} {keep} the old values of {configuration} until {they_restart}{unless}; the annotation \
-         manifestd.io/restart-on-change: \"true\" has a workload restarted on each change",
+        "{} {keep} the old values of {configuration} until {they_restart}{unless}; {remedy}",
         names.join(", ")
     ))
 }

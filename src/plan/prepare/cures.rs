@@ -1,5 +1,7 @@
 //! Whether another step of the plan could end a refusal, so that the dry run proves nothing.
 
+use std::collections::HashSet;
+
 use super::prepared::{PlannedWrite, Prepared};
 use crate::object::{ObjectId, is_built_in};
 use crate::plan::draft::{UnitDraft, is_admission_rule};
@@ -49,7 +51,9 @@ impl Change<'_> {
             }
             FailureKind::Passing if is_waiting => true,
             _ if failure.is_from_admission() => self.changes_admission(id, failure),
-            _ if failure.is_already_allocated() => self.frees_an_allocation(refused),
+            _ if failure.is_already_allocated() => {
+                self.frees_an_allocation(refused, &mut HashSet::new())
+            }
             FailureKind::Forbidden => {
                 self.touches_what_is_named(id, failure)
                     || self.others(id).any(|other| lifts(other, id, failure))
@@ -110,24 +114,21 @@ impl Change<'_> {
         self.others(refused).any(has_a_say) || self.touches_what_is_named(refused, failure)
     }
 
-    /// Whether another Service of the change gives up a port or an address that this one asks for.
-    fn frees_an_allocation(&self, refused: &PlannedWrite) -> bool {
-        let wanted = refused.subject.manifest.value();
-        let wanted: Vec<String> = allocations(&wanted)
-            .iter()
-            .map(ToString::to_string)
-            .collect();
+    /// Whether another Service of the change gives up a port or an address that this one asks for,
+    /// and can itself be written. Two that swap their ports would wait for each other for ever.
+    fn frees_an_allocation(&self, refused: &PlannedWrite, waiting: &mut HashSet<ObjectId>) -> bool {
         let id = &refused.subject.id;
-        let services = self
-            .others(id)
-            .filter(|other| other.subject.id.group_kind() == id.group_kind());
-        let fields = services
-            .filter_map(|other| other.write.as_ref())
-            .flat_map(|write| &write.change.fields);
-        let mut given_up = fields
-            .filter_map(|field| field.from.as_ref())
-            .map(ToString::to_string);
-        given_up.any(|old| wanted.iter().any(|allocation| old.contains(allocation)))
+        if !waiting.insert(id.clone()) {
+            return false;
+        }
+        self.others(id)
+            .filter(|other| gives_up_an_allocation(other, refused))
+            .any(|other| match &other.failure {
+                Some(failure) if failure.is_already_allocated() && !other.is_curable => {
+                    self.frees_an_allocation(other, waiting)
+                }
+                _ => true,
+            })
     }
 
     /// Whether the server misses, or objects to, something that the plan writes or deletes.
@@ -144,6 +145,23 @@ impl Change<'_> {
             is_another && words.contains(&kind) && failure.mentions(other.name())
         })
     }
+}
+
+fn gives_up_an_allocation(other: &PlannedWrite, refused: &PlannedWrite) -> bool {
+    if other.subject.id.group_kind() != refused.subject.id.group_kind() {
+        return false;
+    }
+    let manifest = refused.subject.manifest.value();
+    let wanted = allocations(&manifest);
+    let fields = other.write.iter().flat_map(|write| &write.change.fields);
+    let mut given_up = fields
+        .filter_map(|field| field.from.as_ref())
+        .map(ToString::to_string);
+    given_up.any(|old| {
+        wanted
+            .iter()
+            .any(|allocation| old.contains(&allocation.to_string()))
+    })
 }
 
 /// Whether `other` may lift a prohibition, though the server does not name it.

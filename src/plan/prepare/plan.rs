@@ -205,16 +205,13 @@ fn restarts<'a>(
     };
     for planned in &writes {
         let configuration = &planned.subject.id;
-        let (Some(write), Some(users), Some(unchanged)) = (
-            &planned.write,
-            draft.users.get(configuration),
-            planned.subject.fingerprint,
-        ) else {
+        let Some(users) = draft.users.get(configuration) else {
             continue;
         };
-        if !write.changes_field(&["data", "binaryData"]) {
+        if !changes_content(planned) {
             continue;
         }
+        let unchanged = planned.subject.fingerprint.unwrap_or_default();
         let (restarting, stale): (Vec<&User>, Vec<&User>) =
             users.iter().partition(|user| user.restarts);
         for user in restarting {
@@ -238,6 +235,19 @@ fn restarts<'a>(
         }
     }
     restarts.into_iter().collect()
+}
+
+fn changes_content(planned: &PlannedWrite) -> bool {
+    let Some(write) = &planned.write else {
+        return false;
+    };
+    let subject = &planned.subject;
+    if subject.fingerprint.is_some() {
+        return write.changes_field(&["data", "binaryData"]);
+    }
+    // Someone has deleted it, and it comes back with another manifest than the pods have seen.
+    let last_applied = subject.tracked.as_ref().and_then(|tracked| tracked.hash);
+    subject.is_change && last_applied.is_some_and(|hash| hash != subject.manifest.hash)
 }
 
 impl Plan {

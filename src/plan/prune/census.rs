@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::leftover::is_never_pruned_by_itself;
 use crate::model::Discovery;
 use crate::object::{self, ObjectId};
+use crate::plan::stage::Stage;
 
 /// Controllers make these from their owner's template, so that saving the owner is enough.
 const DERIVED: [&str; 4] = [
@@ -34,6 +35,7 @@ pub(crate) struct Listed {
     /// The Namespace or CRD that it is in, if that is about to be deleted.
     container: Option<ObjectId>,
     is_protected: bool,
+    has_finalizers: bool,
 }
 
 /// All objects that a deletion might take along.
@@ -52,6 +54,8 @@ pub(crate) struct Census {
     going: HashSet<Box<str>>,
     staying: HashSet<ObjectId>,
     unlisted: Vec<(String, String)>,
+    /// The custom resources to be deleted that own another one with a finalizer.
+    pub(super) owners_of_finalizers: BTreeSet<ObjectId>,
 }
 
 /// What one deletion takes along.
@@ -63,6 +67,8 @@ pub(crate) struct Along {
     pub(super) protected: Option<ObjectId>,
     /// One of them that an addon still has.
     pub(super) ours: Option<ObjectId>,
+    /// One of them is a custom resource with a finalizer.
+    needs_operator: bool,
 }
 
 /// Why an object is not deleted and created anew.
@@ -125,6 +131,7 @@ impl CensusRequest {
         Some(Listed {
             uid: metadata["uid"].as_str()?.into(),
             is_protected: !policy.unwrap_or(is_ephemeral || !is_never_pruned_by_itself(&id)),
+            has_finalizers: metadata["finalizers"][0].is_string(),
             id,
             owners,
             container,
@@ -159,12 +166,19 @@ impl CensusRequest {
                 }
             }
         }
-        Census {
+        let mut census = Census {
             dependents,
             going,
             staying: self.staying.clone(),
             unlisted,
+            owners_of_finalizers: BTreeSet::new(),
+        };
+        for (id, uid) in &self.uids {
+            if is_custom_resource(id) && census.along_with(uid).needs_operator {
+                census.owners_of_finalizers.insert(id.clone());
+            }
         }
+        census
     }
 }
 
@@ -204,6 +218,7 @@ impl Census {
                 } else if object.is_protected {
                     along.protected.get_or_insert_with(|| object.id.clone());
                 }
+                along.needs_operator |= object.has_finalizers && is_custom_resource(&object.id);
                 along.objects.push(object.id.clone());
             }
         }
@@ -236,4 +251,8 @@ impl Listed {
             self.id.group_kind() == "/ConfigMap" && self.id.name() == "kube-root-ca.crt";
         is_root_certificate || (!self.owners.is_empty() && DERIVED.contains(&self.id.group_kind()))
     }
+}
+
+fn is_custom_resource(id: &ObjectId) -> bool {
+    Stage::of_pruning(id) == Stage::PruneCustomResources
 }

@@ -9,7 +9,7 @@ use super::census::Census;
 use super::fate::may_be_edited;
 use super::leftover::{Fate, Leftover};
 use crate::model::{Discovery, PRUNED, SavedObject, Tracked};
-use crate::object::{self, ObjectId};
+use crate::object::{self, ObjectId, Propagation};
 use crate::plan::change_set::{Answer, ObjectResult};
 use crate::plan::object::{describe_change, in_namespace};
 use crate::plan::observed::Seen;
@@ -36,6 +36,7 @@ pub(crate) struct Deletion {
     pub(crate) along: Vec<ObjectId>,
     /// The object will be terminating for a while.
     pub(crate) lingers: bool,
+    pub(crate) propagation: Propagation,
 }
 
 /// `live` is the object as it has just been read. The error is the result of one that is not deleted.
@@ -70,8 +71,23 @@ pub(crate) fn deletion(
         return Err(result);
     }
 
-    let along = census.along_with(&seen.uid);
     let is_confirmed = dropped.leftover.cause == Cause::Prune;
+    // Once that owner is terminating, it has a finalizer, and the rules of order take over.
+    if let Some(owner) = census.owners_of_finalizers.first()
+        && matches!(
+            Stage::of_pruning(id),
+            Stage::PruneWorkloads | Stage::PruneConfiguration
+        )
+        && !is_confirmed
+    {
+        result.outcome = Outcome::pending(format!(
+            "it waits until {owner} has gone, whose dependents' finalizers may need it"
+        ));
+        result.retry = Some(Retry::soon(id));
+        return Err(result);
+    }
+
+    let along = census.along_with(&seen.uid);
     let orphan_reason = match (&along.ours, &along.protected) {
         (Some(ours), _) => Some(format!("{ours} belongs to an addon, and would go with it")),
         (None, Some(protected)) if !is_confirmed => {
@@ -110,12 +126,19 @@ pub(crate) fn deletion(
         edited: tracked.edits.iter().map(|edit| edit.path.clone()).collect(),
         ..dropped.saved(id, PRUNED.into(), body)
     };
+    let propagation = if census.owners_of_finalizers.contains(id) {
+        Propagation::Foreground
+    } else {
+        Propagation::Background
+    };
     Ok(Deletion {
         dropped: dropped.clone(),
+        propagation,
         preconditions,
         saved,
         along: along.objects,
         lingers: seen.has_finalizers
+            || propagation == Propagation::Foreground
             || Stage::of(id) == Stage::Definitions
             || id.group_kind() == "/Pod",
     })

@@ -32,7 +32,7 @@ pub(super) async fn delete(
                 Err(fault) => changes.objects.push(failed(writer, &deletion, &fault)),
             }
         }
-        if let Err(fault) = writer.save(&unit.addon, saved, None).await {
+        if let Err(fault) = save(writer, unit, saved).await {
             changes.objects.extend(
                 ready
                     .iter()
@@ -94,17 +94,16 @@ async fn delete_saved(
             Ok(deletion) => deletion,
             Err(result) => return (*result, None),
         };
-        if let Err(fault) = save_again(writer, unit, &deletion).await {
+        if let Err(fault) = save(writer, unit, vec![deletion.saved.clone()]).await {
             return (failed(writer, &deletion, &fault), None);
         }
     }
 }
 
-async fn save_again(writer: &Writer, unit: &Unit, deletion: &Deletion) -> Result<(), Fault> {
+/// The unit's writes may have taken long, so the claim is confirmed again.
+async fn save(writer: &Writer, unit: &Unit, objects: Vec<SavedObject>) -> Result<(), Fault> {
     writer.confirm_claim(unit.shared.as_ref()).await?;
-    writer
-        .save(&unit.addon, vec![deletion.saved.clone()], None)
-        .await
+    writer.save(&unit.addon, objects, None).await
 }
 
 /// Returns what is left of the object.
@@ -116,7 +115,7 @@ async fn send(writer: &Writer, deletion: &Deletion) -> Result<Answer, Fault> {
     };
     reader
         .cluster
-        .delete(&resource, id, &deletion.preconditions)
+        .delete(&resource, id, &deletion.preconditions, deletion.propagation)
         .await?;
     if !deletion.lingers {
         return Ok(Answer::Absent);

@@ -13,7 +13,7 @@ use super::writer::Writer;
 use crate::back_off::BackOff;
 use crate::cluster::{self, Run};
 use crate::model::{Discovery, SavedObject, Serving, Tracked};
-use crate::object::{Digest, Hash, MANAGER};
+use crate::object::{Digest, Hash, MANAGER, Propagation};
 use crate::plan::{
     self, Answer, ChangeSet, Dropped, Failure, FailureKind, Hold, ObjectResult, Outcome,
     PlannedWrite, Prelude, Retry, Subject, Unit, Write,
@@ -288,7 +288,12 @@ async fn send(
         }
         Prelude::Delete { live } => {
             cluster
-                .delete(&attempts.resource, &subject.id, live)
+                .delete(
+                    &attempts.resource,
+                    &subject.id,
+                    live,
+                    Propagation::Background,
+                )
                 .await?;
             attempts.apply(write.body.clone(), Run::Real).await?
         }

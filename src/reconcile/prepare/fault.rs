@@ -138,9 +138,10 @@ fn kind(fault: &Fault) -> FailureKind {
     }
 }
 
-/// Objects whose faults differ only in the object's name fail for one cause.
+/// Faults that differ only in the object's name and in numbers, such as a port, have one cause.
 fn cause(fault: &Fault, id: &ObjectId) -> Digest {
-    let words = fault.to_string().replace(&format!("\"{}\"", id.name()), "");
+    let mut words = fault.to_string().replace(&format!("\"{}\"", id.name()), "");
+    words.retain(|character| !character.is_ascii_digit());
     let is_about_the_kind = matches!(fault, Fault::Rejected(_));
     Hash::of_json(&(words, is_about_the_kind.then(|| id.group_kind()))).short()
 }
