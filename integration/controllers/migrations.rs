@@ -266,3 +266,26 @@ fn a_file_that_returns_within_prune_after_finds_all_as_it_was() {
         "{writes:#?}"
     );
 }
+
+#[test]
+fn a_rollback_does_not_run_a_job_again_that_has_been_pruned() {
+    let node = Node::with_controllers();
+    for release in ["one", "two"] {
+        let objects = [
+            job(release, "migrate:1"),
+            config_map("app", json!({"release": release})),
+        ];
+        node.declare("app.yaml", &objects).apply();
+        node.run("wait").ok();
+    }
+    assert!(!node.exists("job/one"));
+
+    node.run("rollback app.yaml --yes").ok();
+    node.apply();
+    assert_eq!(node.field("cm/app", "/data/release"), "one");
+    assert!(!node.exists("job/one"));
+    node.run("wait").ok();
+
+    node.run("reset app.yaml job/one --yes").ok();
+    assert!(node.exists("job/one"));
+}

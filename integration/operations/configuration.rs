@@ -224,3 +224,27 @@ fn configuration_that_was_deleted_restarts_its_users_only_if_it_comes_back_chang
     release("{tax: '7'}");
     assert_eq!(rollouts(&node, "web"), 2);
 }
+
+#[test]
+fn a_workload_that_depends_on_its_configuration_rolls_once_and_can_be_mended() {
+    let node = Node::with_controllers();
+    let release = |tax: u32, image: &str, note: &str| {
+        let web = annotated(following(reader("web", image)), "note", note);
+        node.declare("settings.yaml", &[app(&format!("{{tax: '{tax}'}}"))])
+            .declare(
+                "web.yaml",
+                &[annotated(web, "manifestd.io/depends-on", "settings")],
+            )
+            .apply();
+    };
+    release(1, "web:never-ready", "old");
+    release(2, "web:never-ready", "old");
+    assert_eq!(rollouts(&node, "web"), 2);
+
+    release(3, "web:2", "old");
+    wait_until_healthy(&node);
+    assert_eq!(rollouts(&node, "web"), 3);
+
+    release(4, "web:2", "a change that rolls nothing by itself");
+    assert_eq!(rollouts(&node, "web"), 4);
+}

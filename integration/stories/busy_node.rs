@@ -68,7 +68,7 @@ fn a_pass_takes_only_the_addon_that_changed_and_those_tied_to_it() {
     let is_recorded = || node.record("south.yaml").unwrap()["status"]["edits"] == 1;
     let scopes = scopes_of(&daemon, edit, is_recorded);
     assert!(
-        scopes.contains("south.yaml")
+        scopes.iter().any(|scope| scope.contains("south.yaml"))
             && scopes
                 .iter()
                 .all(|scope| !scope.contains("west") && scope != "all addons"),
@@ -85,7 +85,9 @@ fn a_pass_takes_only_the_addon_that_changed_and_those_tied_to_it() {
     };
     let scopes = scopes_of(&daemon, add, || node.record("user.yaml").is_some());
     assert!(
-        scopes.contains("user.yaml, west.yaml")
+        scopes
+            .iter()
+            .any(|scope| scope.contains("user.yaml, west.yaml"))
             && scopes
                 .iter()
                 .all(|scope| !scope.contains("north") && scope != "all addons"),

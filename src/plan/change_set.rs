@@ -73,6 +73,8 @@ pub(crate) enum RestartProgress {
     Superfluous(Answer),
     /// The configuration has not been written, or the workload is gone.
     Cancelled,
+    /// It is owed, and left to the next pass.
+    Deferred,
     Failed(Failure),
 }
 

@@ -90,7 +90,7 @@ fn can_be_depended_on(addon: &Addon, view: View<'_>) -> bool {
             .all(|(id, manifest)| is_ready(addon, id, manifest, view))
         && !overrides.unfit.contains_key(&addon.name)
         && !overrides.unhealthy.contains_key(&addon.name)
-        && restarts::unfinished(&addon.name, view).is_none()
+        && !restarts::is_restarting_its_own(addon, view)
 }
 
 fn is_ready(addon: &Addon, id: &ObjectId, manifest: &Manifest, view: View<'_>) -> bool {

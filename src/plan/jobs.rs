@@ -128,6 +128,34 @@ pub(crate) fn past_run<'a>(
     })
 }
 
+/// Whether a rollback brings back a Job that was pruned, and whose outcome went with it. It ran
+/// when that revision was applied, and an old migration must not run over a newer one.
+pub(crate) fn ran_before_rollback(
+    id: &ObjectId,
+    sight: &Sight,
+    desired: &Desired,
+    memory: &Memory,
+) -> bool {
+    if !is_job(id) || !sight.is_deleted() || memory.jobs.contains_key(id) {
+        return false;
+    }
+    let Some((addon, _)) = desired.declared(id) else {
+        return false;
+    };
+    let mut revisions = memory
+        .addon(&addon.name)
+        .into_iter()
+        .flat_map(|memory| &memory.revisions);
+    let was_applied =
+        revisions.any(|head| Some(head.revision) == addon.rollback && !head.unapplied);
+    // A new cluster has none of the addon's objects, and gets the Job too.
+    was_applied
+        && memory
+            .objects
+            .values()
+            .any(|tracked| tracked.owner == addon.name)
+}
+
 /// The hash of the manifest that a live Job was made from.
 fn content_of(seen: &Seen, tracked: Option<&Tracked>) -> Option<Hash> {
     match tracked {

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::observed::{Observed, Reload, Sight};
+use super::request::ApplyMode;
 use super::retries::RetryKey;
 use super::view::View;
 use crate::health::Readiness;
-use crate::model::{Memory, Restart, Scope};
+use crate::model::{Addon, Memory, Restart, Scope};
 use crate::object::{Digest, ObjectId};
 
 /// A workload that uses a ConfigMap or Secret.
@@ -17,6 +18,8 @@ pub(crate) struct User {
     pub(crate) template: Digest,
     pub(crate) reload: Reload,
     pub(crate) restarts: bool,
+    /// Its restart is left to the next pass, where the change may roll it anyway.
+    pub(crate) has_waiting_change: bool,
     /// A marker or another deployer keeps manifestd from touching it.
     is_hands_off: bool,
 }
@@ -37,6 +40,8 @@ pub(crate) fn is_configuration(id: &ObjectId) -> bool {
 
 /// Our workloads whose containers read `configuration`.
 pub(crate) fn users(configuration: &ObjectId, view: View<'_>) -> Vec<User> {
+    let addon_of = |id: &ObjectId| view.desired.declared(id).map(|(addon, _)| &addon.name);
+    let is_in_same_addon = |id: &ObjectId| addon_of(id) == addon_of(configuration);
     let mut users = Vec::new();
     for (id, seen) in &view.observed.workloads {
         let (Some(workload), Some(owner)) = (&seen.workload, &seen.owner) else {
@@ -75,6 +80,7 @@ pub(crate) fn users(configuration: &ObjectId, view: View<'_>) -> Vec<User> {
                 template: workload.template,
                 reload,
                 restarts,
+                has_waiting_change: has_waiting_change(id, view) && !is_in_same_addon(id),
                 is_hands_off,
             });
         }
@@ -145,6 +151,30 @@ pub(crate) fn unfinished(addon: &str, view: View<'_>) -> Option<String> {
             Progress::Unknown | Progress::Over => None,
         }
     })
+}
+
+/// Whether `addon` is restarting one of its own workloads. Only those hold up its dependents: a
+/// workload of a dependent may need the very change that waits.
+pub(crate) fn is_restarting_its_own(addon: &Addon, view: View<'_>) -> bool {
+    of_addon(&addon.name, view.memory()).any(|(workload, restart)| {
+        let progress = progress(workload, restart, view.observed);
+        addon.manifest(workload).is_some()
+            && matches!(progress, Progress::Owed | Progress::Rolling(_))
+    })
+}
+
+/// Whether `workload` has a change that may be waiting for its addon's dependencies.
+fn has_waiting_change(workload: &ObjectId, view: View<'_>) -> bool {
+    let Some((addon, manifest)) = view.desired.declared(workload) else {
+        return false;
+    };
+    let last_applied = view
+        .memory()
+        .tracked(workload)
+        .and_then(|tracked| tracked.hash);
+    view.request.mode == ApplyMode::Write
+        && addon.depends_on().next().is_some()
+        && last_applied != Some(manifest.hash)
 }
 
 /// Forgets the restarts in `scope` that have ended.

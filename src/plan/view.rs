@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::jobs::{PastRun, past_run};
+use super::jobs::{PastRun, past_run, ran_before_rollback};
 use super::observed::Observed;
 use super::overrides::Overrides;
 use super::request::Request;
@@ -38,7 +38,10 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn past_run(&self, id: &ObjectId, content: Hash) -> Option<PastRun<'a>> {
-        past_run(id, content, self.observed.sight(id), self.memory())
+        let sight = self.observed.sight(id);
+        past_run(id, content, sight, self.memory()).or_else(|| {
+            ran_before_rollback(id, sight, self.desired, self.memory()).then_some(PastRun::Unseen)
+        })
     }
 
     /// The readiness of a declared object, or `None` if that is not known. A Job or a Pod that

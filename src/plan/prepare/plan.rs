@@ -99,6 +99,17 @@ pub(crate) fn unit(
         .filter(|(workload, _)| !is_new(workload))
         .cloned()
         .collect();
+    let is_deferred = |(workload, _): &mut (ObjectId, Restart)| {
+        let mut users = draft.users.values().flatten();
+        users.any(|user| user.workload == *workload && user.has_waiting_change)
+    };
+    for (workload, restart) in restarts.extract_if(.., is_deferred) {
+        settled.restarts.push(RestartResult {
+            workload,
+            restart,
+            progress: RestartProgress::Deferred,
+        });
+    }
     restarts.extend(owed);
     if !restarts.is_empty() {
         steps.push(Step::Restart(restarts));

@@ -8,6 +8,7 @@ use crate::plan::draft::Outcomes;
 use crate::plan::jobs::PastRun;
 use crate::plan::object::held_outcome;
 use crate::plan::outcome::Outcome;
+use crate::plan::request::Operation;
 use crate::plan::view::View;
 use crate::report::{Health, ObjectState, ObjectStatus};
 
@@ -97,6 +98,10 @@ fn outcome(
         Standing::Active => {}
         Standing::Foreign(_) => return Outcome::new(ObjectState::Foreign, ""),
         _ => return Outcome::new(ObjectState::Held, ""),
+    }
+    // `prune` does not try to apply the addon, so a refused change is no failure of its own.
+    if view.request.operation == Operation::Prune {
+        return Outcome::default();
     }
     // An object that has come back as it was last applied still waits for its change.
     let held = view
