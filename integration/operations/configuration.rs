@@ -209,23 +209,6 @@ fn only_a_change_of_content_by_manifestd_restarts_anything() {
 }
 
 #[test]
-fn configuration_that_was_deleted_restarts_its_users_only_if_it_comes_back_changed() {
-    let node = Node::with_controllers();
-    let release = |keys: &str| {
-        node.declare("app.yaml", &[app(keys), following(reader("web", "web:1"))])
-            .apply();
-    };
-    release("{tax: '19'}");
-    node.delete("cm/app");
-    release("{tax: '19'}");
-    assert_eq!(rollouts(&node, "web"), 1);
-
-    node.delete("cm/app");
-    release("{tax: '7'}");
-    assert_eq!(rollouts(&node, "web"), 2);
-}
-
-#[test]
 fn a_workload_that_depends_on_its_configuration_rolls_once_and_can_be_mended() {
     let node = Node::with_controllers();
     let release = |tax: u32, image: &str, note: &str| {

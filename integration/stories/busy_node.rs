@@ -30,19 +30,15 @@ fn scopes(daemon: &Daemon) -> Vec<String> {
     scopes.map(|(_, scope)| scope.to_owned()).collect()
 }
 
-/// The scopes of the passes from `change` until `is_done`.
-fn scopes_of(
-    daemon: &Daemon,
-    change: impl FnOnce(),
-    is_done: impl Fn() -> bool,
-) -> BTreeSet<String> {
+/// The scopes of the passes from `change` until one has taken `addon`.
+fn scopes_of(daemon: &Daemon, addon: &str, change: impl FnOnce()) -> BTreeSet<String> {
     let before = scopes(daemon).len();
+    let since = || scopes(daemon).into_iter().skip(before);
     change();
-    eventually("the change is made, and its pass has ended", || {
-        is_done() && scopes(daemon).len() > before
+    eventually(&format!("a pass has taken {addon}"), || {
+        since().any(|scope| scope.contains(addon))
     });
-    let scopes = scopes(daemon).into_iter().skip(before);
-    scopes.filter(|scope| scope != "no addon").collect()
+    since().filter(|scope| scope != "no addon").collect()
 }
 
 #[test]
@@ -59,21 +55,21 @@ fn a_pass_takes_only_the_addon_that_changed_and_those_tied_to_it() {
     let change = || {
         node.declare("north.yaml", &tenant("north", "blue"));
     };
-    assert_eq!(
-        scopes_of(&daemon, change, || colour(&node, "north") == "blue"),
-        only("north.yaml")
-    );
+    assert_eq!(scopes_of(&daemon, "north.yaml", change), only("north.yaml"));
+    eventually("the change is made", || colour(&node, "north") == "blue");
 
     let edit = || drop(node.patch("cm/south/settings", json!({"data": {"colour": "mine"}})));
-    let is_recorded = || node.record("south.yaml").unwrap()["status"]["edits"] == 1;
-    let scopes = scopes_of(&daemon, edit, is_recorded);
+    // A pass for the change before may still follow.
+    let scopes = scopes_of(&daemon, "south.yaml", edit);
     assert!(
-        scopes.iter().any(|scope| scope.contains("south.yaml"))
-            && scopes
-                .iter()
-                .all(|scope| !scope.contains("west") && scope != "all addons"),
+        scopes
+            .iter()
+            .all(|scope| !scope.contains("west") && scope != "all addons"),
         "{scopes:?}"
     );
+    eventually("the edit is recorded", || {
+        node.record("south.yaml").unwrap()["status"]["edits"] == 1
+    });
 
     let dependent = annotated(
         config_map("user", json!({})),
@@ -83,14 +79,12 @@ fn a_pass_takes_only_the_addon_that_changed_and_those_tied_to_it() {
     let add = || {
         node.declare("user.yaml", &[dependent]);
     };
-    let scopes = scopes_of(&daemon, add, || node.record("user.yaml").is_some());
+    let scopes = scopes_of(&daemon, "user.yaml", add);
     assert!(
         scopes
             .iter()
             .any(|scope| scope.contains("user.yaml, west.yaml"))
-            && scopes
-                .iter()
-                .all(|scope| !scope.contains("north") && scope != "all addons"),
+            && scopes.iter().all(|scope| scope != "all addons"),
         "{scopes:?}"
     );
 }

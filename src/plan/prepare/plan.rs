@@ -216,13 +216,16 @@ fn restarts<'a>(
     };
     for planned in &writes {
         let configuration = &planned.subject.id;
-        let Some(users) = draft.users.get(configuration) else {
+        let (Some(write), Some(users), Some(unchanged)) = (
+            &planned.write,
+            draft.users.get(configuration),
+            planned.subject.fingerprint,
+        ) else {
             continue;
         };
-        if !changes_content(planned) {
+        if !write.changes_field(&["data", "binaryData"]) {
             continue;
         }
-        let unchanged = planned.subject.fingerprint.unwrap_or_default();
         let (restarting, stale): (Vec<&User>, Vec<&User>) =
             users.iter().partition(|user| user.restarts);
         for user in restarting {
@@ -246,19 +249,6 @@ fn restarts<'a>(
         }
     }
     restarts.into_iter().collect()
-}
-
-fn changes_content(planned: &PlannedWrite) -> bool {
-    let Some(write) = &planned.write else {
-        return false;
-    };
-    let subject = &planned.subject;
-    if subject.fingerprint.is_some() {
-        return write.changes_field(&["data", "binaryData"]);
-    }
-    // Someone has deleted it, and it comes back with another manifest than the pods have seen.
-    let last_applied = subject.tracked.as_ref().and_then(|tracked| tracked.hash);
-    subject.is_change && last_applied.is_some_and(|hash| hash != subject.manifest.hash)
 }
 
 impl Plan {
