@@ -17,7 +17,8 @@ use crate::plan::{
     ChangeSet, ObjectResult, Outcome, PlannedWrite, RestartProgress, RestartResult, Step, Unit,
     Validation,
 };
-use crate::reconcile::prepare::{Fault, deletion_failure};
+use crate::reconcile::prepare::{Fault, deletion_failure, read};
+use crate::reconcile::session::answer_of;
 
 /// How long a unit waits for a CRD of its own that none of its objects needs. That may never be served.
 const ESTABLISHING: Duration = Duration::from_secs(10);
@@ -106,6 +107,11 @@ pub(super) async fn execute_unit(writer: &Writer, mut turn: Turn<'_>, mut unit: 
                     .definitions
                     .wait(&writer.reader, ESTABLISHING, are_served)
                     .await;
+                for result in &mut changes.objects {
+                    if definitions.contains(&result.id) {
+                        read_again(writer, result).await;
+                    }
+                }
             }
             Step::Delete(_, mut deletions) if !is_troubled => {
                 let made_way = context.made_way.lock().await;
@@ -128,6 +134,14 @@ pub(super) async fn execute_unit(writer: &Writer, mut turn: Turn<'_>, mut unit: 
         }];
     }
     changes
+}
+
+/// The answer to a CRD's write is from before it was established, and a command has no watch that
+/// would tell. If this read fails, the next pass learns it.
+async fn read_again(writer: &Writer, result: &mut ObjectResult) {
+    if let Ok(Some(live)) = read(&writer.reader, &result.id).await {
+        result.answer = Some(answer_of(&result.id, Some(live.to_string().as_bytes())));
+    }
 }
 
 fn give_up(writer: &Writer, steps: Vec<Step>, fault: &Fault, changes: &mut ChangeSet) {
