@@ -5,10 +5,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::leftover::is_never_pruned_by_itself;
+use super::leftover::{is_custom_resource, is_never_pruned_by_itself};
 use crate::model::Discovery;
 use crate::object::{self, ObjectId};
-use crate::plan::stage::Stage;
 
 /// Controllers make these from their owner's template, so that saving the owner is enough.
 const DERIVED: [&str; 4] = [
@@ -251,8 +250,4 @@ impl Listed {
             self.id.group_kind() == "/ConfigMap" && self.id.name() == "kube-root-ca.crt";
         is_root_certificate || (!self.owners.is_empty() && DERIVED.contains(&self.id.group_kind()))
     }
-}
-
-fn is_custom_resource(id: &ObjectId) -> bool {
-    Stage::of_pruning(id) == Stage::PruneCustomResources
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::census::Census;
 use super::fate::may_be_edited;
-use super::leftover::{Fate, Leftover};
+use super::leftover::{Fate, Leftover, may_serve_a_finalizer};
 use crate::model::{Discovery, PRUNED, SavedObject, Tracked};
 use crate::object::{self, ObjectId, Propagation};
 use crate::plan::change_set::{Answer, ObjectResult};
@@ -74,10 +74,7 @@ pub(crate) fn deletion(
     let is_confirmed = dropped.leftover.cause == Cause::Prune;
     // Once that owner is terminating, it has a finalizer, and the rules of order take over.
     if let Some(owner) = census.owners_of_finalizers.first()
-        && matches!(
-            Stage::of_pruning(id),
-            Stage::PruneWorkloads | Stage::PruneConfiguration
-        )
+        && may_serve_a_finalizer(id)
         && !is_confirmed
     {
         result.outcome = Outcome::pending(format!(

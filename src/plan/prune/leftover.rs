@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::model::Tracked;
 use crate::object::ObjectId;
 use crate::plan::observed::Seen;
+use crate::plan::stage::Stage;
 use crate::plan::view::View;
 use crate::record::Entry;
 use crate::report::Cause;
@@ -102,4 +103,16 @@ fn entries_elsewhere<'a>(view: View<'a>) -> impl Iterator<Item = &'a Entry> {
     records
         .filter(move |(name, _)| desired.node.has_peers(name) && !is_applied_here(name))
         .flat_map(|(_, record)| &record.status.inventory)
+}
+
+pub(super) fn is_custom_resource(id: &ObjectId) -> bool {
+    Stage::of_pruning(id) == Stage::PruneCustomResources
+}
+
+/// Whether an operator may need an object of this kind to finalize its resources.
+pub(super) fn may_serve_a_finalizer(id: &ObjectId) -> bool {
+    matches!(
+        Stage::of_pruning(id),
+        Stage::PruneWorkloads | Stage::PruneConfiguration
+    )
 }

@@ -4,7 +4,10 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::leftover::{Fate, Leftover, declared_elsewhere, dropped_elsewhere};
+use super::leftover::{
+    Fate, Leftover, declared_elsewhere, dropped_elsewhere, is_custom_resource,
+    may_serve_a_finalizer,
+};
 use crate::object::ObjectId;
 use crate::plan::stage::Stage;
 use crate::plan::view::View;
@@ -32,7 +35,7 @@ fn delay(leftovers: &mut [Leftover], rule: impl Fn(&Leftover) -> Option<Fate>) {
 /// A custom resource with a finalizer needs its operator until it is gone.
 fn wait_for_finalizers(leftovers: &mut [Leftover], view: View<'_>) {
     let needs_operator = |leftover: &&Leftover| {
-        Stage::of_pruning(&leftover.id) == Stage::PruneCustomResources
+        is_custom_resource(&leftover.id)
             && leftover
                 .seen
                 .as_ref()
@@ -50,10 +53,7 @@ fn wait_for_finalizers(leftovers: &mut [Leftover], view: View<'_>) {
     let operators: HashSet<Arc<str>> = parts.map(|leftover| Arc::clone(&leftover.addon)).collect();
 
     delay(leftovers, |leftover| {
-        if !matches!(
-            Stage::of_pruning(&leftover.id),
-            Stage::PruneWorkloads | Stage::PruneConfiguration
-        ) {
+        if !may_serve_a_finalizer(&leftover.id) {
             return None;
         }
         resources.iter().find_map(|resource| {

@@ -1,11 +1,12 @@
 //! Deletes leftovers. Each is saved first, with all that the cluster deletes along with it.
 
 use super::writer::Writer;
-use crate::model::{SavedObject, Serving};
+use crate::model::SavedObject;
 use crate::object::ObjectId;
 use crate::plan::{self, Answer, ChangeSet, Deletion, ObjectResult, Unit};
-use crate::reconcile::prepare::{Fault, deletion_failure, last_look, read};
-use crate::reconcile::session::answer_of;
+use crate::reconcile::prepare::{
+    Fault, deletion_failure, last_look, read, read_answer, resource_of,
+};
 use crate::report::Note;
 
 /// How many objects are saved with one sync of the disk.
@@ -110,9 +111,7 @@ async fn save(writer: &Writer, unit: &Unit, objects: Vec<SavedObject>) -> Result
 async fn send(writer: &Writer, deletion: &Deletion) -> Result<Answer, Fault> {
     let reader = &writer.reader;
     let id: &ObjectId = &deletion.dropped.leftover.id;
-    let Serving::Served(resource) = reader.discovery.serving(id, None) else {
-        return Err(Fault::Unavailable(id.group().into()));
-    };
+    let resource = resource_of(reader, id)?;
     reader
         .cluster
         .delete(&resource, id, &deletion.preconditions, deletion.propagation)
@@ -120,10 +119,7 @@ async fn send(writer: &Writer, deletion: &Deletion) -> Result<Answer, Fault> {
     if !deletion.lingers {
         return Ok(Answer::Absent);
     }
-    Ok(answer_of(
-        id,
-        reader.cluster.get(&resource, id).await?.as_deref(),
-    ))
+    read_answer(reader, id).await
 }
 
 fn failed(writer: &Writer, deletion: &Deletion, fault: &Fault) -> ObjectResult {

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::writer::Writer;
 use crate::cluster;
-use crate::model::{Restart, Serving};
+use crate::model::Restart;
 use crate::object::ObjectId;
 use crate::plan::{Answer, RESTARTED_AT, RestartProgress, RestartResult};
 use crate::reconcile::clock;
-use crate::reconcile::prepare::{Fault, restart_failure};
+use crate::reconcile::prepare::{Fault, resource_of, restart_failure};
 use crate::reconcile::session::answer_of;
 
 /// A manager of its own, so that the next apply does not remove the annotation and restart the pods again.
@@ -45,9 +45,7 @@ async fn restart_once(
     restart: &Restart,
 ) -> Result<RestartProgress, Fault> {
     let reader = &writer.reader;
-    let Serving::Served(resource) = reader.discovery.serving(id, None) else {
-        return Err(Fault::Unavailable(id.group().into()));
-    };
+    let resource = resource_of(reader, id)?;
     let Some(json) = reader.cluster.get(&resource, id).await? else {
         return Ok(RestartProgress::Cancelled);
     };

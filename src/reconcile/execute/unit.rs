@@ -14,11 +14,10 @@ use super::writer::Writer;
 use crate::model::Discovery;
 use crate::object::ObjectId;
 use crate::plan::{
-    ChangeSet, ObjectResult, Outcome, PlannedWrite, RestartProgress, RestartResult, Step, Unit,
-    Validation,
+    Answer, ChangeSet, ObjectResult, Outcome, PlannedWrite, RestartProgress, RestartResult, Step,
+    Unit, Validation,
 };
-use crate::reconcile::prepare::{Fault, deletion_failure, read};
-use crate::reconcile::session::answer_of;
+use crate::reconcile::prepare::{Fault, deletion_failure, read_answer};
 
 /// How long a unit waits for a CRD of its own that none of its objects needs. That may never be served.
 const ESTABLISHING: Duration = Duration::from_secs(10);
@@ -139,8 +138,8 @@ pub(super) async fn execute_unit(writer: &Writer, mut turn: Turn<'_>, mut unit: 
 /// The answer to a CRD's write is from before it was established, and a command has no watch that
 /// would tell. If this read fails, the next pass learns it.
 async fn read_again(writer: &Writer, result: &mut ObjectResult) {
-    if let Ok(Some(live)) = read(&writer.reader, &result.id).await {
-        result.answer = Some(answer_of(&result.id, Some(live.to_string().as_bytes())));
+    if let Ok(answer @ Answer::Live { .. }) = read_answer(&writer.reader, &result.id).await {
+        result.answer = Some(answer);
     }
 }
 

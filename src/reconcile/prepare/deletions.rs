@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::fault::{Fault, deletion_failure};
 use super::reader::Reader;
+use super::reads::read;
 use crate::cluster::{self, Query};
-use crate::model::Serving;
 use crate::object::ObjectId;
 use crate::plan::{
     self, Census, CensusRequest, Deletion, Dropped, Listed, Listing, ObjectResult, Stage,
@@ -43,15 +43,6 @@ pub(crate) async fn last_look(
             Err(result)
         }
     }
-}
-
-/// An object in any version of its kind. `None` if it is gone.
-pub(crate) async fn read(reader: &Reader, id: &ObjectId) -> Result<Option<Value>, Fault> {
-    let Serving::Served(resource) = reader.discovery.serving(id, None) else {
-        return Err(Fault::Unavailable(id.group().into()));
-    };
-    let live = reader.cluster.get_value(&resource, id).await?;
-    Ok((!live.is_null()).then_some(live))
 }
 
 /// What the cluster would delete together with an object that is re-created.

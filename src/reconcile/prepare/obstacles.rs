@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::deletions::{last_look, read};
+use super::deletions::last_look;
 use super::fault::{Fault, write_failure};
 use super::reader::Reader;
+use super::reads::{read, resource_of};
 use crate::cluster::Run;
-use crate::model::Serving;
 use crate::object::MANAGER;
 use crate::plan::{self, Deletion, Dropped, Failure, Subject, Surroundings};
 
@@ -44,9 +44,7 @@ pub(crate) async fn obstacles(
 /// A dry run of a Service without the ports and addresses that `holders` have.
 async fn try_without(reader: &Reader, subject: &Subject, holders: &[Value]) -> Result<(), Fault> {
     let id = &subject.id;
-    let Serving::Served(resource) = reader.discovery.serving(id, None) else {
-        return Err(Fault::Unavailable(id.group().into()));
-    };
+    let resource = resource_of(reader, id)?;
     let wanted = plan::in_namespace(subject.manifest.value(), id);
     let body = plan::without_allocations_of(wanted, holders)
         .to_string()

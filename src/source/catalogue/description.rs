@@ -5,6 +5,7 @@ use std::fmt;
 use semver::{Version, VersionReq};
 use serde::{Deserialize, Deserializer};
 
+use crate::model::names::split;
 use crate::model::{Bundle, Facts};
 use crate::settings::Settings;
 
@@ -107,10 +108,6 @@ impl Variant {
 
 pub(super) fn is_description(path: &str) -> bool {
     split(path).1 == "addon.yaml"
-}
-
-fn split(path: &str) -> (&str, &str) {
-    path.rsplit_once('/').unwrap_or(("", path))
 }
 
 impl Bundle {
