@@ -26,7 +26,7 @@ control-plane-tools:
 
 tools: control-plane-tools ## Fetch the programs that the tests run into .cache/bin
 	@$(FETCH) kube-apiserver-1.29 kube-controller-manager kubeadm coredns traefik kustomize sops age age-keygen \
-		helm helm-3 git openssl prlimit rsync script unshare vim
+		helm helm-3 docker-registry minisign git openssl prlimit rsync script unshare vim
 
 test: tools ## Run the unit and integration tests; ONLY=WORD picks some by name
 	cargo test --locked --no-fail-fast -- $(ONLY)
