@@ -15,6 +15,8 @@ pub(crate) type Addons = BTreeMap<Arc<str>, Addon>;
 pub(crate) struct Addon {
     pub(crate) name: Arc<str>,
     pub(crate) origin: Origin,
+    /// The name of the release that brings its file.
+    pub(crate) release: Option<Arc<str>>,
     pub(crate) standing: Standing,
     /// None of its objects has been applied yet.
     pub(crate) is_new: bool,
@@ -63,6 +65,7 @@ impl Addon {
         Self {
             name,
             origin,
+            release: None,
             standing,
             is_new: true,
             rendered: Arc::default(),
