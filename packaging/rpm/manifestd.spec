@@ -27,6 +27,7 @@ Summary:        Applies Kubernetes manifests from a directory
 License:        Apache-2.0
 Group:          System/Daemons
 AutoReqProv:    no
+Recommends:     helm
 
 %description
 %{about}
