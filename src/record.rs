@@ -12,6 +12,16 @@ use crate::report::{AddonStatus, Health, ObjectStatus, SourceKind, State};
 /// How many characters of a message a condition holds.
 pub(crate) const LONGEST_MESSAGE: usize = 1024;
 
+const JOBS_SUFFIX: &str = ".jobs";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Addon,
+    /// A copy of the runs of an addon's hidden Jobs. Version 0.1 strips or deletes the addon's
+    /// record, and passes over this one, so no Job runs again even if the store is lost too.
+    Jobs,
+}
+
 /// By addon name.
 pub(crate) type Records = BTreeMap<Arc<str>, Arc<Record>>;
 
@@ -43,12 +53,54 @@ pub(crate) struct RecordSpec {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(from = "StoredStatus", into = "StoredStatus")]
 pub(crate) struct RecordStatus {
     pub(crate) objects: usize,
     pub(crate) edits: usize,
+    /// The hidden entries come last.
     pub(crate) inventory: Vec<Entry>,
     pub(crate) conditions: Vec<Condition>,
+}
+
+/// The status as the cluster has it. Version 0.1 prunes what `inventory` lists and no file declares.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct StoredStatus {
+    objects: usize,
+    edits: usize,
+    inventory: Vec<Entry>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    inventory_v2: Vec<Entry>,
+    conditions: Vec<Condition>,
+}
+
+impl From<RecordStatus> for StoredStatus {
+    fn from(status: RecordStatus) -> Self {
+        let (hidden, visible) = status.inventory.into_iter().partition(|entry| entry.hidden);
+        Self {
+            objects: status.objects,
+            edits: status.edits,
+            inventory: visible,
+            inventory_v2: hidden,
+            conditions: status.conditions,
+        }
+    }
+}
+
+impl From<StoredStatus> for RecordStatus {
+    fn from(status: StoredStatus) -> Self {
+        let mut inventory = status.inventory;
+        inventory.extend(status.inventory_v2.into_iter().map(|entry| Entry {
+            hidden: true,
+            ..entry
+        }));
+        Self {
+            objects: status.objects,
+            edits: status.edits,
+            inventory,
+            conditions: status.conditions,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,6 +115,9 @@ pub(crate) struct Entry {
     /// It comes from an encrypted file.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) sealed: bool,
+    /// It is a chart's or a release's, and is listed where version 0.1 does not look.
+    #[serde(skip)]
+    pub(crate) hidden: bool,
     /// Its last write failed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) failed: bool,
@@ -109,6 +164,21 @@ pub(crate) struct Condition {
     pub(crate) last_transition_time: String,
 }
 
+impl Entry {
+    /// An entry that says no more than that the addon declares the object.
+    pub(crate) fn of(id: &ObjectId) -> Self {
+        Self {
+            id: id.clone(),
+            uid: None,
+            dropped: false,
+            sealed: false,
+            hidden: false,
+            failed: false,
+            runs: Vec::new(),
+        }
+    }
+}
+
 impl Record {
     pub(crate) fn id(&self) -> ObjectId {
         ObjectId::new("manifestd.io", "Addon", "", &self.metadata.name)
@@ -117,6 +187,23 @@ impl Record {
     /// Whether a node other than `node` has the addon.
     pub(crate) fn is_shared(&self, node: &str) -> bool {
         self.spec.claims.others(node).next().is_some()
+    }
+
+    /// What the record is for, by its name. `None` if it is someone's copy of a record.
+    pub(crate) fn purpose(&self) -> Option<Purpose> {
+        let name = record_name(&self.spec.addon, self.spec.source);
+        match self.metadata.name.strip_prefix(&name)? {
+            "" => Some(Purpose::Addon),
+            JOBS_SUFFIX => Some(Purpose::Jobs),
+            _ => None,
+        }
+    }
+
+    /// A record for [`Purpose::Jobs`] that is not in the cluster yet.
+    pub(crate) fn for_jobs(addon: &Arc<str>, source: SourceKind) -> Self {
+        let mut record = Self::new(addon, source);
+        record.metadata.name.push_str(JOBS_SUFFIX);
+        record
     }
 
     /// One that is not in the cluster yet.

@@ -25,6 +25,8 @@ pub(crate) struct Memory {
     pub(crate) bundles: BTreeMap<Arc<str>, Arc<StoredBundle>>,
     /// The inventory.
     pub(crate) objects: BTreeMap<ObjectId, Arc<Tracked>>,
+    /// The objects of charts and releases. They are stored where version 0.1 does not look.
+    pub(crate) hidden: BTreeSet<ObjectId>,
     /// For each Job, how each of its contents has run, oldest first.
     pub(crate) jobs: BTreeMap<ObjectId, Arc<Vec<JobRun>>>,
     /// For each workload, the restart that is owed to it or under way.
@@ -116,6 +118,7 @@ impl Memory {
     /// Takes an object out of the inventory.
     pub(crate) fn forget(&mut self, id: &ObjectId) {
         self.objects.remove(id);
+        self.hidden.remove(id);
         self.jobs.remove(id);
         self.restarts.remove(id);
     }
@@ -127,6 +130,7 @@ impl Memory {
         }
         if self.node.cluster.is_some() {
             self.objects.clear();
+            self.hidden.clear();
             self.jobs.clear();
             self.restarts.clear();
             for addon in self.addons.values_mut() {

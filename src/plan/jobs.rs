@@ -39,7 +39,13 @@ pub(crate) fn update_runs(
     let records = desired
         .addons
         .keys()
-        .filter_map(|name| desired.node.records.get(name));
+        .flat_map(|name| {
+            [
+                desired.node.records.get(name),
+                observed.job_records.get(name),
+            ]
+        })
+        .flatten();
     let mut recorded: HashMap<&ObjectId, Vec<&JobRun>> = HashMap::new();
     for entry in records
         .flat_map(|record| &record.status.inventory)

@@ -15,6 +15,7 @@ mod edit_log;
 #[cfg(test)]
 mod examples;
 mod fights;
+mod hidden;
 mod input;
 mod jobs;
 mod marks;

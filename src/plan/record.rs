@@ -80,6 +80,7 @@ impl Publisher<'_> {
         {
             let inventory = inventories.remove(&*addon.name).unwrap_or_default();
             let record = view.desired.node.records.get(&addon.name);
+            let jobs = job_entries(&inventory);
             let publication = if addon.is_dropped() {
                 let has_leftovers = assessment.leftovers.contains_key(&addon.name);
                 record.and_then(|record| self.release(addon, record, inventory, has_leftovers))
@@ -91,9 +92,37 @@ impl Publisher<'_> {
                     .get(&*addon.name)
                     .and_then(|status| self.status(addon, record, status, inventory))
             };
+            // Machines that share a record write this one no more often than that, so they cannot loop.
+            let is_shared = record.is_some_and(|record| {
+                record.is_shared(self.identity.node)
+                    || self.identity.contradiction(record).is_some()
+            });
+            if !is_shared || (publication.is_some() && addon.is_active()) {
+                publications.extend(self.jobs(addon, jobs));
+            }
             publications.extend(publication);
         }
         publications
+    }
+
+    /// Keeps the record for an addon's hidden Jobs for as long as it has any.
+    fn jobs(&self, addon: &Addon, entries: Vec<Entry>) -> Option<Publication> {
+        let is_applied = addon.is_active() && self.view.request.operation != Operation::Prune;
+        if self.view.desired.node.is_frozen || !(is_applied || addon.is_dropped()) {
+            return None;
+        }
+        let before = self.view.observed.job_records.get(&addon.name);
+        if entries.is_empty() {
+            return self.publication(addon, RecordAction::Delete(Arc::clone(before?)), None);
+        }
+        let mut record = match before {
+            Some(before) if before.status.inventory == entries => return None,
+            Some(before) => Record::clone(before),
+            None => Record::for_jobs(&addon.name, addon.origin.source()),
+        };
+        record.status.objects = entries.len();
+        record.status.inventory = entries;
+        self.publication(addon, RecordAction::Put(Box::new(record)), None)
     }
 
     fn status(
@@ -119,7 +148,16 @@ impl Publisher<'_> {
             // Of several nodes, only those whose copy counts speak.
             old
         } else {
-            RecordStatus { conditions, ..old }
+            let mut inventory = old.inventory;
+            for entry in inventory.iter_mut().filter(|entry| entry.uid.is_some()) {
+                entry.hidden = self.view.memory().hidden.contains(&entry.id);
+            }
+            inventory.sort_by_key(|entry| entry.hidden);
+            RecordStatus {
+                conditions,
+                inventory,
+                ..old
+            }
         };
 
         // Nodes that see things differently say so once, and do not go on contradicting each other.
@@ -129,7 +167,8 @@ impl Publisher<'_> {
                     .iter()
                     .map(|condition| (&condition.reason, &condition.message)),
             );
-            Hash::of_json(&(&new.inventory, conditions, new.edits)).short()
+            let hidden = new.inventory.iter().filter(|entry| entry.hidden).count();
+            Hash::of_json(&(&new.inventory, hidden, conditions, new.edits)).short()
         });
         let is_repeated = digest.is_some()
             && self.view.state.published.statuses.get(&addon.name) == digest.as_ref();
@@ -318,6 +357,7 @@ fn inventories(view: View<'_>) -> HashMap<&str, Vec<Entry>> {
             uid: tracked.uid.clone(),
             dropped: desired.owners.get(id) != Some(&tracked.owner),
             sealed: tracked.sealed,
+            hidden: memory.hidden.contains(id),
             failed: tracked.failure.is_some(),
             runs: memory
                 .jobs
@@ -331,17 +371,26 @@ fn inventories(view: View<'_>) -> HashMap<&str, Vec<Entry>> {
         for slot in addon.slots.iter().filter(|slot| slot.lost_to.is_some()) {
             let entries = inventories.entry(&addon.name).or_default();
             entries.retain(|entry| entry.id != slot.id);
-            entries.push(Entry {
-                id: slot.id.clone(),
-                uid: None,
-                dropped: false,
-                sealed: false,
-                failed: false,
-                runs: Vec::new(),
-            });
+            entries.push(Entry::of(&slot.id));
         }
     }
+    for entries in inventories.values_mut() {
+        entries.sort_by_key(|entry| entry.hidden);
+    }
     inventories
+}
+
+/// What the record for the hidden Jobs of this inventory lists.
+fn job_entries(inventory: &[Entry]) -> Vec<Entry> {
+    let jobs = inventory
+        .iter()
+        .filter(|entry| entry.hidden && !entry.runs.is_empty());
+    jobs.map(|entry| Entry {
+        hidden: true,
+        runs: entry.runs.clone(),
+        ..Entry::of(&entry.id)
+    })
+    .collect()
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::causes::{reason, revision_causes};
 use super::dependencies::dependencies;
+use super::hidden::update_hidden;
 use super::request::Operation;
 use super::state::{State, UnstoredRevision};
 use super::view::View;
@@ -34,6 +35,7 @@ pub(crate) fn intended(view: View<'_>, timestamp: &str) -> Intended {
         memory: view.memory().clone(),
         revisions: Vec::new(),
     };
+    update_hidden(&mut intended.memory, desired);
     let mut inventories: HashMap<&str, Vec<&ObjectId>> = HashMap::new();
     for (id, tracked) in view
         .memory()

@@ -8,7 +8,7 @@ use super::session::{CONCURRENCY, Session};
 use crate::cluster::{self, Cluster};
 use crate::object::ObjectId;
 use crate::plan::{LastPublished, Publication, RecordAction};
-use crate::record::{Record, Records};
+use crate::record::{Purpose, Record, Records};
 
 /// The records that could not be written.
 #[derive(Default)]
@@ -48,7 +48,9 @@ pub(super) async fn publish(
                 let record = record.map(Arc::new);
                 session.records.learn(&id, record.clone());
                 published.take(&publication);
-                if let Some(record) = record {
+                if let Some(record) = record
+                    && record.purpose() == Some(Purpose::Addon)
+                {
                     records.insert(publication.addon, record);
                 }
             }

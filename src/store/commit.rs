@@ -1,6 +1,6 @@
 //! Stores what has changed in the node's [`Memory`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -8,8 +8,9 @@ use serde::Serialize;
 use super::database::Batch;
 use super::error::Error;
 use super::handle::Store;
-use super::history::{self, Content};
-use super::memory::{ADDONS, BUNDLES, JOBS, NODE, OBJECTS, RESTARTS};
+use super::hidden::{hidden, hidden_addons};
+use super::history;
+use super::memory::{ADDONS, BUNDLES, JOBS, NODE, RESTARTS, put_object};
 use crate::model::{Memory, Rendered, Restart};
 use crate::object::ObjectId;
 
@@ -40,16 +41,13 @@ impl Store {
             // In this order, any first part leaves a store that is only stale.
             let mut batch = database.batch();
             for (addon, revision, rendered) in revisions {
-                batch.put(
-                    &history::revision_key(&addon, revision),
-                    &Content::of(&rendered),
-                )?;
+                history::put_revision(&mut batch, &addon, revision, &rendered)?;
             }
             put_differences(&mut batch, JOBS, &stored.jobs, &memory.jobs)?;
             put_differences(&mut batch, RESTARTS, &stored.restarts, &memory.restarts)?;
-            put_differences(&mut batch, OBJECTS, &stored.objects, &memory.objects)?;
+            put_objects(&mut batch, stored, &memory)?;
             put_differences(&mut batch, BUNDLES, &stored.bundles, &memory.bundles)?;
-            for addon in put_differences(&mut batch, ADDONS, &stored.addons, &memory.addons)? {
+            for addon in put_addons(&mut batch, stored, &memory)? {
                 history::trim(database, &mut batch, addon, memory.addon(addon))?;
             }
             if stored.node != memory.node {
@@ -79,32 +77,64 @@ impl Store {
     }
 }
 
-/// Returns the keys that differ. Both maps are sorted, so one walk through them finds those.
-fn put_differences<'a, K: Ord + AsRef<str>, V: PartialEq + Serialize>(
+fn put_objects(batch: &mut Batch<'_>, old: &Memory, new: &Memory) -> Result<(), Error> {
+    let mut changed = differences(&old.objects, &new.objects);
+    changed.extend(old.hidden.symmetric_difference(&new.hidden));
+    for id in changed {
+        put_object(batch, new, id, new.tracked(id))?;
+    }
+    Ok(())
+}
+
+/// Returns the addons that it has written.
+fn put_addons<'a>(
+    batch: &mut Batch<'_>,
+    old: &'a Memory,
+    new: &'a Memory,
+) -> Result<BTreeSet<&'a Arc<str>>, Error> {
+    let hidden_now = hidden_addons(new);
+    let mut changed = differences(&old.addons, &new.addons);
+    changed.extend(hidden_addons(old).symmetric_difference(&hidden_now));
+    for name in &changed {
+        let key = format!("{ADDONS}{name}");
+        if hidden_now.contains(name) {
+            batch.set(&hidden(&key), new.addon(name))?;
+        } else {
+            batch.remove(&hidden(&key))?;
+        }
+        batch.set(&key, new.addon(name))?;
+    }
+    Ok(changed)
+}
+
+fn put_differences<K: Ord + AsRef<str>, V: PartialEq + Serialize>(
     batch: &mut Batch<'_>,
     prefix: &str,
+    old: &BTreeMap<K, Arc<V>>,
+    new: &BTreeMap<K, Arc<V>>,
+) -> Result<(), Error> {
+    for key in differences(old, new) {
+        batch.set(&format!("{prefix}{}", key.as_ref()), new.get(key))?;
+    }
+    Ok(())
+}
+
+/// The keys that differ. Both maps are sorted, so one walk through them finds those.
+fn differences<'a, K: Ord, V: PartialEq>(
     old: &'a BTreeMap<K, Arc<V>>,
     new: &'a BTreeMap<K, Arc<V>>,
-) -> Result<Vec<&'a K>, Error> {
-    let mut changed = Vec::new();
+) -> BTreeSet<&'a K> {
+    let mut changed = BTreeSet::new();
     let mut old = old.iter().peekable();
     for (key, value) in new {
         while let Some((removed, _)) = old.next_if(|(old_key, _)| *old_key < key) {
-            changed.push(removed);
+            changed.insert(removed);
         }
         let before = old.next_if(|(old_key, _)| *old_key == key);
         if before.is_none_or(|(_, before)| !Arc::ptr_eq(before, value) && before != value) {
-            changed.push(key);
+            changed.insert(key);
         }
     }
     changed.extend(old.map(|(removed, _)| removed));
-
-    for key in &changed {
-        let name = format!("{prefix}{}", key.as_ref());
-        match new.get(key) {
-            Some(value) => batch.put(&name, value)?,
-            None => batch.remove(&name)?,
-        }
-    }
-    Ok(changed)
+    changed
 }

@@ -46,8 +46,20 @@ impl Batch<'_> {
         self.change(key, Some(value))
     }
 
+    /// Removing a key that is not stored is no change.
     pub(super) fn remove(&mut self, key: &str) -> Result<(), Error> {
+        if !self.database.db.contains_key(key)? {
+            return Ok(());
+        }
         self.change(key, None)
+    }
+
+    /// `None` removes the key.
+    pub(super) fn set(&mut self, key: &str, value: Option<&impl Serialize>) -> Result<(), Error> {
+        match value {
+            Some(value) => self.put(key, value),
+            None => self.remove(key),
+        }
     }
 
     /// Durable once it returns.

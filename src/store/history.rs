@@ -8,7 +8,8 @@ use serde_json::value::RawValue;
 use super::database::{Batch, Database};
 use super::error::Error;
 use super::handle::Store;
-use super::memory::OBJECTS;
+use super::hidden::hidden;
+use super::memory::put_object;
 use crate::model::{AddonMemory, Rendered, SavedObject, Sealed, Tracked};
 use crate::object::{Hash, ObjectId, Provenance};
 
@@ -35,7 +36,7 @@ pub(crate) struct StoredObject {
 }
 
 impl Content {
-    pub(super) fn of(rendered: &Rendered) -> Self {
+    fn of(rendered: &Rendered) -> Self {
         let objects = rendered.objects.iter().filter_map(|object| {
             let json = serde_json::from_slice(object.json()).ok()?;
             Some(StoredObject {
@@ -56,8 +57,23 @@ fn revisions_of(addon: &str) -> String {
     format!("revision/{addon}\0")
 }
 
-pub(super) fn revision_key(addon: &str, revision: u32) -> String {
+fn revision_key(addon: &str, revision: u32) -> String {
     format!("{}{revision:010}", revisions_of(addon))
+}
+
+pub(super) fn put_revision(
+    batch: &mut Batch<'_>,
+    addon: &str,
+    revision: u32,
+    rendered: &Rendered,
+) -> Result<(), Error> {
+    let key = revision_key(addon, revision);
+    let mut objects = rendered.objects.iter();
+    if objects.any(|object| object.directive("chart").is_some()) {
+        batch.put(&hidden(&key), &Content::of(rendered))
+    } else {
+        batch.put(&key, &Content::of(rendered))
+    }
 }
 
 /// Followed by `SEQUENCE REVISION CONTENT OBJECT`, so that trimming reads no values.
@@ -76,7 +92,11 @@ impl Store {
         revision: u32,
     ) -> Result<Option<Content>, Error> {
         let key = revision_key(addon, revision);
-        self.read(move |database| database.get(&key)).await
+        self.read(move |database| match database.get(&key)? {
+            None => database.get(&hidden(&key)),
+            content => Ok(content),
+        })
+        .await
     }
 
     /// Oldest first.
@@ -95,7 +115,7 @@ impl Store {
         intent: Option<(ObjectId, Tracked)>,
     ) -> Result<(), Error> {
         let prefix = saved_of(addon);
-        self.write(move |database, _| {
+        self.write(move |database, stored| {
             let keys = database.keys(&prefix)?;
             let last = keys.last().and_then(|key| part(key, 0).parse::<u64>().ok());
             let mut keys_by_object: HashMap<&str, Vec<&String>> = HashMap::new();
@@ -130,7 +150,7 @@ impl Store {
             // The intent is left out of what the store holds in memory. A commit while the unit
             // still runs then sees no difference for this object, and does not undo it.
             if let Some((id, tracked)) = intent {
-                batch.put(&format!("{OBJECTS}{}", id.as_str()), &tracked)?;
+                put_object(&mut batch, stored, &id, Some(&tracked))?;
             }
             batch.commit()
         })
@@ -149,13 +169,14 @@ pub(super) fn trim(
         .map(|addon| addon.revisions.as_slice())
         .unwrap_or_default();
     let is_listed = |number: &str| heads.iter().any(|head| number.parse() == Ok(head.revision));
-    for number in database
-        .keys(&revisions_of(name))?
-        .iter()
-        .filter(|number| !is_listed(number))
-    {
-        batch.remove(&format!("{}{number}", revisions_of(name)))?;
+    for prefix in [revisions_of(name), hidden(&revisions_of(name))] {
+        for number in database.keys(&prefix)? {
+            if !is_listed(&number) {
+                batch.remove(&format!("{prefix}{number}"))?;
+            }
+        }
     }
+
     let saved = database.keys(&saved_of(name))?;
     let spared = if addon.is_some() {
         SAVED_BEYOND_REVISIONS

@@ -11,6 +11,7 @@ mod database;
 mod directory;
 mod error;
 mod handle;
+mod hidden;
 mod history;
 mod memory;
 

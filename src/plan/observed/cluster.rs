@@ -10,6 +10,7 @@ use super::seen::Seen;
 use crate::health::Readiness;
 use crate::model::Discovery;
 use crate::object::ObjectId;
+use crate::record::Records;
 
 /// The pods of one namespace, in the order of their names.
 pub(crate) type Pods = Vec<(ObjectId, Arc<Pod>)>;
@@ -21,6 +22,8 @@ pub(crate) struct Observed {
     pub(crate) objects: HashMap<ObjectId, Sight>,
     /// Jobs as they were when they finished. A short TTL may have removed them since.
     pub(crate) finished_jobs: HashMap<ObjectId, Arc<Seen>>,
+    /// The records that outlast version 0.1 with the runs of hidden Jobs.
+    pub(crate) job_records: Records,
     /// All our workloads, if a ConfigMap or Secret in scope is about to change.
     pub(crate) workloads: Vec<(ObjectId, Arc<Seen>)>,
     /// The namespaces whose pods were wanted and could be read.

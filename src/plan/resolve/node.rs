@@ -144,6 +144,9 @@ impl Node {
                         ..Tracked::default()
                     };
                     memory.track(&entry.id, tracked);
+                    if entry.hidden {
+                        memory.hidden.insert(entry.id.clone());
+                    }
                 }
             }
         }

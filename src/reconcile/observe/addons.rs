@@ -12,6 +12,7 @@ use crate::model::{Addon, Memory, Resource};
 use crate::object::ObjectId;
 use crate::plan::{self, ApplyMode, DNS_SERVICE, Desired, Observed, Request, Sight};
 use crate::reconcile::session::{Session, Topic};
+use crate::record::Purpose;
 
 /// How soon something is read again that could not be.
 const READ_AGAIN: Duration = Duration::from_secs(5);
@@ -48,6 +49,7 @@ pub(crate) async fn observe(
     let mut observed = Observed {
         discovery,
         finished_jobs: session.objects.finished_jobs(),
+        job_records: session.records.with_purpose(Purpose::Jobs),
         ..Observed::default()
     };
     observed

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::cluster::{self, Cluster, Feed, Query, Signal};
 use crate::model::{Resource, Scope};
 use crate::object::ObjectId;
-use crate::record::{Record, Records, record_name};
+use crate::record::{Purpose, Record, Records};
 
 pub(crate) struct RecordFeed {
     cluster: Cluster,
@@ -48,10 +48,16 @@ impl RecordFeed {
         self.open().await
     }
 
+    /// The record of each addon.
     pub(crate) fn all(&self) -> Records {
+        self.with_purpose(Purpose::Addon)
+    }
+
+    pub(crate) fn with_purpose(&self, purpose: Purpose) -> Records {
         let items = self.feed.iter().flat_map(Feed::values);
         let records = items.filter_map(Arc::unwrap_or_clone);
         records
+            .filter(|record| record.purpose() == Some(purpose))
             .map(|record| (record.spec.addon.as_str().into(), record))
             .collect()
     }
@@ -88,6 +94,5 @@ impl RecordFeed {
 /// A record under any other name than its addon's is someone's copy.
 fn genuine_record(_: &ObjectId, object: &Value) -> Option<Arc<Record>> {
     let record = Record::deserialize(object).ok()?;
-    (record.metadata.name == record_name(&record.spec.addon, record.spec.source))
-        .then(|| Arc::new(record))
+    record.purpose().map(|_| Arc::new(record))
 }
