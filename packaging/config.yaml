@@ -1,63 +1,67 @@
-# Settings of manifestd. None is required, and each value shown is the default or, where it says so, an example.
-# Files in config.yaml.d/*.yaml override this one. The daemon takes up a change by itself.
+# The settings of manifestd. All are optional. Each value shown is the default, unless it is called an example.
+# Files in config.yaml.d/*.yaml override this file. The daemon reloads the settings when a file changes.
+# To find mistakes, run `manifestd check`.
 
-# The directory of manifests, and those that lie under it: a later file of the same name wins.
+# The directory of manifests, and the base directories. If several have a file with the same name, manifestd uses
+# the one in dir, and otherwise the one in the last base directory.
 #dir: /var/lib/manifests
 #baseDirs: [/usr/lib/manifests, /etc/manifests]
 
-# History and saved values. Another directory needs a ReadWritePaths= line in the service, and a restart.
+# The directory for history and saved values. If you change it, add it to ReadWritePaths= in the service, and restart.
 #stateDir: /var/lib/manifestd
 
-# By default $KUBECONFIG, else the admin file of k3s, rke2, k0s, kubeadm, MicroShift or MicroK8s. An example:
+# By default, manifestd uses $KUBECONFIG, or the admin kubeconfig of k3s, rke2, k0s, kubeadm, MicroShift or MicroK8s.
+# An example:
 #kubeconfig: /etc/kubernetes/admin.conf
 
-# This node's name among those that share a cluster, by default the host name. An example:
+# Each node that runs manifestd in a cluster needs its own name. The default is the host name. An example:
 #nodeName: edge-1
 
-# Bundled addons to turn on or off. Turning one off deletes its objects; a .skip marker leaves them.
+# The bundled addons to enable or disable. Disabling an addon deletes its objects. To keep the objects and only stop
+# managing them, create a .skip marker instead.
 #enable: []
 #disable: []
 
-# manual: a newer bundle waits for `manifestd upgrade --yes`.
+# With "manual", a newer version of a bundled addon is applied only when you run `manifestd upgrade --yes`.
 #upgrades: auto
 
-# auto: a change that leaves a healthy addon unhealthy for rolloutTimeout is rolled back.
+# With "auto", manifestd rolls back a change if a healthy addon becomes unhealthy and stays so for rolloutTimeout.
 #rollback: manual
 #rolloutTimeout: 10m
 
-# How long after its file has gone an object is pruned.
+# How long the daemon waits before it deletes an object that no file declares any more.
 #pruneAfter: 30s
 
-# How long after someone has deleted it an object comes back, or never.
+# How long the daemon waits before it re-creates an object that someone deleted. The value can also be "never".
 #recreateAfter: 30s
 
-# true: a workload rolls when manifestd changes a ConfigMap or Secret that it uses.
+# With true, manifestd restarts a workload when it changes a ConfigMap or Secret that the workload uses.
 #restartOnChange: false
 
-# How often everything is checked, even though nothing seems to have changed.
+# How often the daemon checks all files and objects, even if it has noticed no change.
 #resync: 5m
 
-# Another registry for every bundled image, and other images by name. Examples:
+# "registry" replaces the registry of every bundled image, and "images" replaces single images. Examples:
 #registry: registry.example
 #images:
 #  coredns: registry.example/coredns:v1.14.7
 
-# Values for %{NAME}% in manifests. An example:
+# The values that replace %{NAME}% in manifests. An example:
 #vars:
 #  SITE: harbour
 
-# true: a %{NAME}% that vars lacks fails its addon. false: it is a warning.
+# With true, an addon fails if it uses a %{NAME}% that is not in vars. With false, you get a warning.
 #strictVars: false
 
-# The key for files that sops has encrypted. An example:
+# The age key that decrypts the files that you encrypted with sops. An example:
 #sops:
 #  ageKeyFile: /etc/manifestd/age.key
 
-# Prometheus metrics, off by default. An example:
+# The address on which the daemon serves Prometheus metrics. By default it serves none. An example:
 #metrics:
 #  listen: 127.0.0.1:9187
 
-# The provider is coredns, kube-dns or none.
+# Cluster DNS. The provider is coredns, kube-dns or none.
 #dns:
 #  provider: coredns
 #  domain: cluster.local

@@ -156,8 +156,8 @@ impl Claims {
             && !insist
         {
             return Verdict::Superseded(format!(
-                "node {other} runs a different bundle of the same version; give the nodes one catalogue, \
-                 or run `manifestd apply --yes` to apply this one"
+                "node {other} runs a different bundle of the same version; install the same \
+                 bundled addons on all nodes, or run `manifestd apply --yes` to apply this one"
             ));
         }
 

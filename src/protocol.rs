@@ -119,6 +119,8 @@ pub(crate) enum Error {
 
 impl Error {
     pub(crate) fn wrong_reply() -> Self {
-        Self::Refused("the daemon answered another question than was asked; restart it".into())
+        Self::Refused(
+            "the daemon sent an unexpected reply; run `systemctl restart manifestd`".into(),
+        )
     }
 }

@@ -150,7 +150,7 @@ fn an_outcome_that_nobody_saw_is_a_warning() {
 
     on_every_node(&node, &job, |node| {
         node.run("wait --timeout 0s").ok();
-        assert!(node.warnings("db.yaml").contains("nobody saw"));
+        assert!(node.warnings("db.yaml").contains("before manifestd saw"));
         assert!(node.exists("secret/app"));
     });
 
@@ -182,7 +182,7 @@ fn a_record_without_outcomes_as_version_0_1_wrote_it_runs_nothing_again() {
     declare(node.lose_store(), job.clone());
     on_every_node(&node, &job, |node| {
         node.run("wait --timeout 0s").ok();
-        assert!(node.warnings("db.yaml").contains("nobody saw"));
+        assert!(node.warnings("db.yaml").contains("before manifestd saw"));
     });
 }
 

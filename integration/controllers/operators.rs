@@ -86,7 +86,7 @@ fn an_operator_stays_until_its_resources_have_gone(site: &Site) {
     assert_eq!(objects[0]["name"], "one");
     assert_eq!(objects[0]["state"], "terminating");
     site.run("status").says("example.com/clean-up");
-    site.run("plan").says("until Widget default/one has gone");
+    site.run("plan").says("until Widget default/one is deleted");
     site.run("prune --yes");
     assert_operator_stands(site);
     assert!(stands(site, "crd/widgets.example.com"));
@@ -207,7 +207,7 @@ fn a_dependent_goes_before_what_it_depends_on(site: &Site) {
     site.until("the dependent is deleted", || {
         is_terminating(site, "deploy/web")
     });
-    site.until_status_says("shop/db.yaml", "until Deployment default/web has gone");
+    site.until_status_says("shop/db.yaml", "until Deployment default/web is deleted");
     assert!(stands(site, "deploy/db"));
 
     finalize(site, "deploy/web");

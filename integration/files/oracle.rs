@@ -13,7 +13,7 @@ use crate::support::{Node, corpus};
 const KNOWN_REFUSALS: [&str; 3] = [
     "is ambiguous",
     "not base64 of UTF-8 text",
-    "a line of spaces only",
+    "may contain only spaces",
 ];
 
 type Objects = BTreeMap<String, Value>;

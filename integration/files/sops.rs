@@ -145,7 +145,7 @@ fn each_reason_for_not_decrypting_has_its_mend() {
     new_key(&node, "other.key");
     node.run("check")
         .exits(1)
-        .says("other.key does not open it");
+        .says("other.key cannot decrypt it");
     node.set("sops.ageKeyFile", node.path("absent"))
         .run("check")
         .exits(1)

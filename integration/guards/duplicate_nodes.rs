@@ -119,7 +119,7 @@ fn a_replacement_applies_a_renamed_file_and_prunes_once_told() {
     new.declare("renamed.yaml", &[app("blue")])
         .run("apply")
         .ok()
-        .says("if this one has taken its place");
+        .says("if this machine replaces the other");
     assert_eq!(cluster.field("cm/app", "/data/colour"), "blue");
     assert!(cluster.exists("cm/old"));
     new.assert_settled();

@@ -44,11 +44,11 @@ fn a_file_that_cannot_be_taken_stays_whole_with_k3s_and_the_others_move() {
         .exits(1)
         .says("taken.yaml exists, with other content")
         .says("base/based.yaml exists, with other content")
-        .says("held.skip would hold its copy")
-        .says("elsewhere/skipped.yaml.skip holds it")
+        .says("held.skip; remove that marker")
+        .says("elsewhere/skipped.yaml.skip; to take it over")
         .says("broken.yaml:1")
         .says("replica")
-        .says("no addon of its own");
+        .says("not be a separate addon");
     assert_eq!(
         fs::read_to_string(node.dir().join("taken.yaml")).unwrap(),
         ours

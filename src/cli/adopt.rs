@@ -8,16 +8,17 @@ Examples:
   manifestd adopt coredns         show what would be taken over
   manifestd adopt coredns --yes   take it over";
 
-/// Take over objects that something else put in the cluster
+/// Take over objects that another tool or a person created
 ///
-/// For an addon or object that `status` calls foreign or replaced.
+/// Use this for an addon or object that `status` shows as foreign or replaced. Every difference
+/// from the declared objects is kept as a live edit.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// The addons to adopt
     #[arg(value_name = "ADDON", required = true)]
     addons: Vec<String>,
-    /// Do it, instead of showing what would be done
+    /// Make the changes; without this flag, they are only shown
     #[arg(short, long)]
     yes: bool,
 }

@@ -8,16 +8,17 @@ Examples:
   manifestd apply            apply everything
   manifestd apply web.yaml   apply one addon";
 
-/// Bring the cluster in line with the files, once
+/// Apply the files to the cluster once
 ///
-/// Prunes and re-creates at once, and does not wait for pods; `wait` does that.
+/// This prunes and re-creates objects immediately, without the delays that the daemon uses. It does
+/// not wait for pods to be ready; run `wait` for that.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// Only these addons
     #[arg(value_name = "ADDON")]
     addons: Vec<String>,
-    /// Go ahead even if the directory looks like a failed mount, or another node's copy is the newer
+    /// Apply even if the directory looks like a failed mount, or another node has a newer copy
     #[arg(short, long)]
     yes: bool,
 }

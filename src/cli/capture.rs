@@ -22,7 +22,8 @@ Examples:
 
 /// Write an addon's live edits as a drop-in
 ///
-/// The edits can then go into git and to other nodes. The cluster stays as it is. Secrets are never captured.
+/// You can then commit the drop-in to Git and copy it to other nodes. The cluster does not change.
+/// Secrets are never captured.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
@@ -110,7 +111,7 @@ fn warn_of_displaced_edits(context: &Context, addon: &str) -> Result<(), Error> 
             let object = &change.object;
             let path = &edit.summary.path;
             print::warning(&format!(
-                "{object}: the edit of {path} is not captured: the next apply displaces it"
+                "{object}: the edit of {path} is not captured: the next apply overwrites it"
             ));
         }
     }
@@ -120,7 +121,7 @@ fn warn_of_displaced_edits(context: &Context, addon: &str) -> Result<(), Error> 
 fn drop_ins(context: &Context, addon: &str, captured: &Captured) -> Result<Vec<DropInFile>, Error> {
     let desired = Desired::read(context, &[addon.to_owned()], Unnamed::All)?;
     if let Some(problem) = desired.problems.first() {
-        return Err(Error::Refused(format!("{problem}; mend that first")));
+        return Err(Error::Refused(format!("{problem}; fix that first")));
     }
     let capture = overlay::capture(
         &captured.objects,
@@ -221,7 +222,7 @@ impl Report {
                 &[(
                     PLAIN,
                     &format!(
-                        "Run `{}` to take it in.",
+                        "Run `{}` to apply the drop-in.",
                         print::command_line("apply", &[addon])
                     ),
                 )],

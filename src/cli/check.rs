@@ -8,13 +8,14 @@ use crate::source::{self, Decryption};
 
 const EXAMPLES: &str = "\
 Examples:
-  manifestd check                the settings and the whole directory
-  manifestd check new/web.yaml   a file, before it is put in place
-  manifestd check --no-decrypt   where there is no sops key, as in CI";
+  manifestd check                check the settings and the whole directory
+  manifestd check new/web.yaml   check a file before you copy it into the directory
+  manifestd check --no-decrypt   check without the sops key, for example in CI";
 
 /// Report every error in the settings, files and drop-ins
 ///
-/// Needs no cluster. It knows the common reasons for which an API server refuses an object; `plan` asks the real one.
+/// This needs no cluster. It finds the common reasons why an API server rejects an object. To have
+/// the real API server check the objects, run `plan`.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {

@@ -14,7 +14,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// The shell to complete in
+    /// The shell that the completions are for
     shell: Shell,
 }
 

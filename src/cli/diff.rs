@@ -6,10 +6,10 @@ use crate::protocol::{self, Reply, Request};
 
 const EXAMPLES: &str = "\
 Examples:
-  manifestd diff           every live edit
-  manifestd diff coredns   those of one addon
+  manifestd diff           show every live edit
+  manifestd diff coredns   show the live edits of one addon
 
-Exit status: 0 no edits, 1 edits, 2 any error.";
+The exit status is 0 if there are no edits, 1 if there are edits, and 2 on any error.";
 
 /// Show live edits: what differs from the files, who changed it, and when
 #[derive(clap::Args)]

@@ -6,18 +6,19 @@ use crate::protocol::Operation;
 
 const EXAMPLES: &str = "\
 Examples:
-  manifestd forget node-b         show what would follow
-  manifestd forget node-b --yes   forget it";
+  manifestd forget node-b         show what would change
+  manifestd forget node-b --yes   forget the node";
 
-/// End the claims of a node that is gone for good
+/// Stop counting the files of a node that was removed or renamed
 ///
-/// Its skip markers stop counting, and addons that only it had are pruned.
+/// The node's .skip markers no longer have an effect, and the addons that only this node had are
+/// pruned.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// The node's name
     node: String,
-    /// Do it, instead of showing what would be done
+    /// Make the changes; without this flag, they are only shown
     #[arg(short, long)]
     yes: bool,
 }

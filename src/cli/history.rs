@@ -6,16 +6,16 @@ use crate::protocol::{self, Reply, Request};
 
 const EXAMPLES: &str = "\
 Examples:
-  manifestd history web.yaml     the revisions, and the values that were saved
-  manifestd history web.yaml 3   one revision in full";
+  manifestd history web.yaml     list the revisions and the saved values
+  manifestd history web.yaml 3   show revision 3 with its objects";
 
-/// Show an addon's revisions, and whatever was overwritten or deleted
+/// Show an addon's revisions, and the values that were overwritten or deleted
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// The addon, which may have been removed since
+    /// The addon; you can also name one that was removed
     addon: String,
-    /// Only this revision, with its objects
+    /// Show only this revision, and include its objects
     #[arg(value_name = "REV")]
     revision: Option<u32>,
     /// Show the values of Secrets too

@@ -9,16 +9,18 @@ use super::print::{self, Format, PLAIN, Text};
 
 const EXAMPLES: &str = "\
 Examples:
-  manifestd images                      what this node's addons pull
-  manifestd images --all > images.txt   and what they would, were every one enabled";
+  manifestd images                      list the images of the enabled addons
+  manifestd images --all > images.txt   include disabled and skipped addons";
 
-/// List the container images that the addons use, for an air gap
+/// List the container images that the addons use
 ///
-/// Needs no cluster. Images that are only named in arguments, variables or ConfigMaps are guesses, and standard error says which.
+/// Use this to prepare an air-gapped site. It needs no cluster. An image that appears only in an
+/// argument, an environment variable or a ConfigMap is a guess, and the guesses are also listed on
+/// standard error.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Only those of these addons
+    /// List only the images of these addons
     #[arg(value_name = "ADDON")]
     addons: Vec<String>,
     /// Include addons that are disabled or skipped

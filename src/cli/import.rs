@@ -9,21 +9,22 @@ use crate::import::{self, Adoption, Distribution, Left, Report, Step};
 
 const EXAMPLES: &str = "\
 Examples:
-  manifestd import k3s         show every step
-  manifestd import k3s --yes   take them";
+  manifestd import k3s         show what the import would do
+  manifestd import k3s --yes   run the import";
 
 /// Take over the manifests and objects of k3s, RKE2 or k0s
 ///
-/// No object is deleted, no pod restarts, and live edits stay. It is safe to run again.
+/// No object is deleted, no pod restarts, and live edits are kept. It is safe to run the import
+/// again.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Whose manifests to take over
+    /// The distribution whose manifests manifestd takes over
     distribution: Distribution,
-    /// Its manifest directory, if that is not in the usual place
+    /// The distribution's manifest directory, if it is not in the default place
     #[arg(long, value_name = "DIR", value_parser = |path: &str| std::path::absolute(path))]
     from: Option<PathBuf>,
-    /// Do it, instead of showing what would be done
+    /// Make the changes; without this flag, they are only shown
     #[arg(short, long)]
     yes: bool,
 }
@@ -66,12 +67,12 @@ fn text(report: &Report) -> Text {
         match step {
             Step::Label { object, .. } => line(
                 "label  ",
-                &format!("{object}, to guard its edits until it is adopted"),
+                &format!("{object}, to protect its edits until it is adopted"),
             ),
             Step::Copy { file } => line("copy   ", file),
             Step::Skip { file } => line(
                 "skip   ",
-                &format!("{file}, by a marker beside the original"),
+                &format!("{file}, with a .skip marker beside the original"),
             ),
             Step::Adopt(adoption) => adopt(&mut text, adoption, distribution),
         }
@@ -79,7 +80,7 @@ fn text(report: &Report) -> Text {
     files(&mut text, &format!("Left to {distribution}:"), &report.left);
     files(
         &mut text,
-        &format!("Left to {distribution} until this is mended:"),
+        &format!("Left to {distribution} until you fix these problems:"),
         &report.blocked,
     );
     if !report.next.is_empty() {
@@ -107,7 +108,7 @@ fn text(report: &Report) -> Text {
 fn summary(report: &Report) -> String {
     let steps = count(report.steps.len(), "step");
     if !report.failures.is_empty() {
-        "The import is not finished; mend that, and run it again.".into()
+        "The import is not finished. Fix the problems above, and run it again.".into()
     } else if report.steps.is_empty() && report.blocked.is_empty() {
         "There is nothing more to import.".into()
     } else if report.steps.is_empty() {

@@ -36,11 +36,12 @@ use print::Format;
 
 const EXAMPLES: &str = "\
 Examples:
-  manifestd status            what is applied, healthy and edited
-  manifestd plan              what would change, and why
-  manifestd capture coredns   keep the live edits of CoreDNS in a drop-in
+  manifestd status            show what is applied, healthy and edited
+  manifestd plan              show what would change, and why
+  manifestd capture coredns   save the live edits of CoreDNS as a drop-in
 
-Exit status: 0 fine, 1 an addon failed, 2 could not run. For plan and diff: 1 differences, 2 any error.";
+The exit status is 0 on success, 1 if an addon failed, and 2 if the command could not run.
+`plan` and `diff` exit with 1 if there are differences, and with 2 on any error.";
 
 /// Applies Kubernetes manifests from a directory, and keeps the edits that people make
 #[derive(Parser)]

@@ -8,15 +8,15 @@ use crate::protocol::Operation;
 
 const EXAMPLES: &str = "\
 Examples:
-  manifestd plan                             what `apply` would do
-  manifestd plan --dir /tmp/staged           the same, were this copy in place
-  manifestd plan --kubernetes-version 1.35   what a cluster upgrade would change
+  manifestd plan                             show what `apply` would do
+  manifestd plan --dir /tmp/staged           preview another copy of the directory
+  manifestd plan --kubernetes-version 1.35   preview an upgrade of the cluster
 
-Exit status: 0 no changes, 1 changes, 2 any error.";
+The exit status is 0 if nothing would change, 1 if something would, and 2 on any error.";
 
 /// Show what `apply` would change, and why
 ///
-/// Writes nothing, in the cluster or in the state directory.
+/// This changes nothing in the cluster or in the state directory.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {

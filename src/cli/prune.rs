@@ -6,19 +6,19 @@ use crate::protocol::Operation;
 const EXAMPLES: &str = "\
 Examples:
   manifestd prune                 show what would be deleted
-  manifestd prune db.yaml --yes   delete what db.yaml left behind";
+  manifestd prune db.yaml --yes   delete the orphans of db.yaml";
 
 /// Delete the objects that `status` lists as orphaned
 ///
-/// Namespaces, CRDs, volumes and claims are never pruned without this. Each object is saved first, but not the
-/// data in it.
+/// Namespaces, CRDs, PersistentVolumes and their claims are pruned only by this command. A copy of
+/// each object is saved first, but the data in a volume is not.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// Only the orphans of these addons
     #[arg(value_name = "ADDON")]
     addons: Vec<String>,
-    /// Do it, instead of showing what would be done
+    /// Make the changes; without this flag, they are only shown
     #[arg(short, long)]
     yes: bool,
 }

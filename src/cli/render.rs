@@ -9,16 +9,16 @@ use crate::yaml;
 
 const EXAMPLES: &str = "\
 Examples:
-  manifestd render coredns         the bundle, with your settings and drop-ins
-  manifestd render --dir staged    everything in a copy of the directory";
+  manifestd render coredns         print CoreDNS with your settings and drop-ins
+  manifestd render --dir staged    print all objects of another directory";
 
 /// Print the objects as the files, bundles and drop-ins declare them
 ///
-/// Needs no cluster. The output includes the values of Secrets.
+/// This needs no cluster. The output includes the values of Secrets.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Only these addons, even if skipped or disabled
+    /// Print only these addons, even if they are skipped or disabled
     #[arg(value_name = "ADDON")]
     addons: Vec<String>,
 }

@@ -5,21 +5,21 @@ use crate::protocol::Operation;
 
 const EXAMPLES: &str = "\
 Examples:
-  manifestd reset coredns                           show what would be dropped
-  manifestd reset coredns configmap/coredns --yes   drop the edits of one object";
+  manifestd reset coredns                           show what would be discarded
+  manifestd reset coredns configmap/coredns --yes   discard the edits of one object";
 
-/// Drop live edits, and go back to what the files say
+/// Discard live edits, and restore the values that the files declare
 ///
-/// The dropped values are saved; `history` shows them.
+/// The discarded values are saved first, and `history` shows them.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// The addon whose edits to drop
+    /// The addon whose edits to discard
     addon: String,
-    /// Only those of this object
+    /// Discard only the edits of this object
     #[arg(value_name = "KIND/NAME")]
     object: Option<String>,
-    /// Do it, instead of showing what would be done
+    /// Make the changes; without this flag, they are only shown
     #[arg(short, long)]
     yes: bool,
 }

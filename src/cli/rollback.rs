@@ -5,21 +5,22 @@ use crate::protocol::Operation;
 
 const EXAMPLES: &str = "\
 Examples:
-  manifestd rollback web.yaml           show the way back to the previous revision
+  manifestd rollback web.yaml           show what a rollback would change
   manifestd rollback web.yaml 3 --yes   go back to revision 3";
 
 /// Go back to an earlier revision of an addon
 ///
-/// Live edits stay. The rollback holds, across reboots, until the addon's input changes.
+/// Live edits are kept. The addon stays at that revision, also after a reboot, until its files,
+/// settings or bundle change.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// The addon to roll back
     addon: String,
-    /// A revision from `history` [default: the last one that differs and was applied whole]
+    /// A revision from `history` [default: the last different one that was fully applied]
     #[arg(value_name = "REV")]
     revision: Option<u32>,
-    /// Do it, instead of showing what would be done
+    /// Make the changes; without this flag, they are only shown
     #[arg(short, long)]
     yes: bool,
 }

@@ -6,12 +6,13 @@ use crate::settings::Loader;
 
 const EXAMPLES: &str = "\
 Examples:
-  manifestd run                                       as the systemd unit does
-  manifestd run --dir manifests --state-dir state     in a scratch directory, against $KUBECONFIG";
+  manifestd run                                       run as the systemd unit does
+  manifestd run --dir manifests --state-dir state     use other directories, and $KUBECONFIG";
 
-/// Watch the directory and the cluster, and apply changes as they come
+/// Run the daemon, which watches the directory and the cluster and applies changes
 ///
-/// Waits for a kubeconfig or an API server that is not there yet. SIGHUP reloads the settings, SIGTERM stops it.
+/// If the kubeconfig or the API server is not available yet, the daemon waits for it. SIGHUP
+/// reloads the settings, and SIGTERM stops the daemon.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args;

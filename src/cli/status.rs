@@ -6,16 +6,16 @@ use crate::report::State;
 
 const EXAMPLES: &str = "\
 Examples:
-  manifestd status           every addon, problems first
-  manifestd status coredns   one addon, with its objects";
+  manifestd status           show every addon, with problems first
+  manifestd status coredns   show one addon and its objects";
 
 /// Show the state and health of addons, their edits, and files that are not used
 ///
-/// When the cluster is away, this is what was last known.
+/// If the cluster is unreachable, this shows the last known status.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Only these addons, in detail
+    /// Show only these addons, and list their objects
     #[arg(value_name = "ADDON")]
     addons: Vec<String>,
 }

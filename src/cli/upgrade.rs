@@ -6,16 +6,16 @@ use crate::protocol::Operation;
 const EXAMPLES: &str = "\
 Examples:
   manifestd upgrade                 show what would change
-  manifestd upgrade coredns --yes   upgrade CoreDNS alone";
+  manifestd upgrade coredns --yes   upgrade only CoreDNS";
 
-/// Apply the newer bundles that `upgrades: manual` holds back
+/// Upgrade the bundled addons that wait because of `upgrades: manual`
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// Only these addons
     #[arg(value_name = "ADDON")]
     addons: Vec<String>,
-    /// Do it, instead of showing what would be done
+    /// Make the changes; without this flag, they are only shown
     #[arg(short, long)]
     yes: bool,
 }

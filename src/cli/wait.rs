@@ -13,26 +13,26 @@ use crate::report::{AddonStatus, Health, State, Status};
 
 const EXAMPLES: &str = "\
 Examples:
-  manifestd wait                         until everything is applied and healthy
-  manifestd wait coredns --timeout 90s   until DNS is up
+  manifestd wait                         wait for all addons
+  manifestd wait coredns --timeout 90s   wait up to 90 seconds for CoreDNS
 
-Exit status: 0 ready, 1 the time ran out, 2 could not run.";
+The exit status is 0 if all is ready, 1 on a timeout, and 2 if the command could not run.";
 
 const POLLING: BackOff = BackOff {
     first: Duration::from_millis(100),
     longest: Duration::from_secs(2),
 };
 
-/// Wait until what is on disk now is applied and healthy
+/// Wait until the current files are applied and healthy
 ///
-/// Applies nothing itself: that is for the daemon, or `apply`.
+/// This command does not apply anything. The daemon must be running, or you must run `apply` first.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// Only these addons [default: all that are not skipped, disabled, foreign or superseded]
     #[arg(value_name = "ADDON")]
     addons: Vec<String>,
-    /// When to give up; 0s looks once
+    /// How long to wait; with 0s, check once and exit
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = humantime::parse_duration)]
     timeout: Duration,
 }

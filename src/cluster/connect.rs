@@ -47,9 +47,10 @@ async fn configure(path: &Path) -> Result<kube::Config, Error> {
     let config =
         kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
     let mut config = config.map_err(|error| match error {
-        KubeconfigError::ParseNoProxy(_) => {
-            unusable(path, format!("{error}; mend the variable NO_PROXY"))
-        }
+        KubeconfigError::ParseNoProxy(_) => unusable(
+            path,
+            format!("{error}; correct the environment variable NO_PROXY"),
+        ),
         other => unusable(path, other),
     })?;
     // kubectl never takes HTTPS_PROXY for loopback, which is where k3s and rke2 listen.

@@ -154,7 +154,9 @@ impl<T: PartialEq, P: Fn(&ObjectId, &Value) -> T> Watcher<T, P> {
         let version = self.cluster.list(&self.query, found).await?;
         let number = parse_version(&version);
         if number < parse_version(&lock(&self.cache).version) {
-            return Err(Error::Transport("the cluster has gone back in time".into()));
+            return Err(Error::Transport(
+                "the cluster's resource version has decreased, as after a restore of etcd".into(),
+            ));
         }
         let known: Vec<_> = lock(&self.cache).iter().map(|(id, _)| id.clone()).collect();
         for id in known {

@@ -55,7 +55,8 @@ fn attempt(
             "the daemon does not answer; see `systemctl status manifestd`".into(),
         )),
         Err(error) => Err(Error::Refused(format!(
-            "lost the daemon before it had finished ({error}); it is safe to run the command again"
+            "lost the connection to the daemon before it had finished ({error}); it is safe to \
+             run the command again"
         ))),
     }
 }

@@ -52,7 +52,7 @@ pub(crate) fn check(text: &str, mounted: &Mounted, version: &Version) -> Vec<Fin
                 .all(|address| served.insert(address))
         {
             let message = format!(
-                "an earlier block serves `{}` too; join the two",
+                "an earlier block serves `{}` too; merge the two blocks",
                 server.node.head()
             );
             findings.push(server.finding(Error::new(server.node.line, message)));
@@ -62,7 +62,7 @@ pub(crate) fn check(text: &str, mounted: &Mounted, version: &Version) -> Vec<Fin
             let name = directive.node.name();
             if !used.insert(name) && plugins::is_once_a_block(name, version) {
                 let message =
-                    format!("`{name}` may appear only once in a server block; join the two");
+                    format!("`{name}` may appear only once in a server block; merge the two");
                 findings.push(directive.finding(Error::new(directive.node.line, message)));
             }
             findings.extend(

@@ -75,7 +75,7 @@ fn apply_server(file: &mut Block, mut node: Node) -> Result<(), Error> {
     }
     if node.body.is_none() && node.name() != "import" {
         let message = format!(
-            "`{}` is no directive; for a server block, add `{{ … }}` after a space",
+            "`{}` is not a directive; for a server block, add `{{ … }}` after a space",
             node.name()
         );
         return Err(Error::new(node.line, message));

@@ -67,13 +67,13 @@ impl<'a> Reader<'a> {
                 Some("{") => {
                     return Err(Error::new(
                         self.line,
-                        "this { follows nothing; put a zone or a directive before it",
+                        "this { has no name; put a zone or a directive before it",
                     ));
                 }
                 Some("}") if depth == 0 => {
                     return Err(Error::new(
                         self.line,
-                        "this } closes nothing; remove it, or put a space before its {",
+                        "this } has no matching {; remove it, or put a space before its {",
                     ));
                 }
                 Some("}") => {
@@ -238,7 +238,7 @@ mod tests {
     fn errors_name_the_line() {
         for (text, line, cause) in [
             (". {\n  cache {\n}\n", 1, "never closed"),
-            (".:53{\n  log\n}\n", 3, "closes nothing"),
+            (".:53{\n  log\n}\n", 3, "no matching {"),
             (". {\n  log \"x\n}\n", 2, "quotation"),
             (&"a {\n".repeat(100_000), 33, "nest"),
         ] {

@@ -52,9 +52,9 @@ impl Container {
     /// The release, whichever registry mirrors it. The error says why it cannot be told.
     pub(crate) fn release(&self) -> Result<Version, String> {
         let image = &self.image;
-        let tag = ImageName::parse(image)
-            .tag
-            .ok_or_else(|| format!("the image {image} has no tag to tell its release by"))?;
+        let tag = ImageName::parse(image).tag.ok_or_else(|| {
+            format!("the image {image} has no tag, so its CoreDNS version is unknown")
+        })?;
         Version::parse(tag.trim_start_matches('v'))
             .ok()
             .filter(|version| {

@@ -103,15 +103,15 @@ impl Situation {
 
     fn unknown_build(&self, reason: &str) -> Verdict {
         if self.image_is_edited && self.is_upgrade {
-            let remedy =
-                "name it in the setting `images`, or go back to a release, to let them upgrade";
+            let remedy = "to upgrade them, name the image in the setting `images`, or change it back to an \
+                 official release";
             return Verdict::hold_both(format!(
                 "{NO_MIGRATION} {reason}. The Deployment and the Corefile stay as they are; {remedy}"
             ));
         }
         Verdict {
             warning: Some(format!(
-                "{NO_MIGRATION} {reason}; see to it that the Corefile suits it"
+                "{NO_MIGRATION} {reason}; make sure that the Corefile works with this image"
             )),
             ..Verdict::default()
         }
@@ -160,7 +160,7 @@ impl Situation {
     fn change_pods(&self, running: &Container, release: &Version) -> Verdict {
         let stays = |fault: String| {
             format!(
-                "{NO_MIGRATION} {fault}. CoreDNS stays at {} until that is mended",
+                "{NO_MIGRATION} {fault}. CoreDNS stays at {} until that is fixed",
                 running.image
             )
         };

@@ -94,7 +94,8 @@ fn first_held_back(
         };
         if let Some(other) = staying.iter().find(is_bound) {
             let reason = format!(
-                "{distribution} can let go of it only together with {}, which stays",
+                "it can be imported from {distribution} only together with {}, which is not \
+                 imported",
                 other.name
             );
             return Some((index, reason));
@@ -114,12 +115,12 @@ fn fate(distribution: Distribution, original: &Original) -> Fate {
         }
         (Role::Packaged(name), Marker::Operators(marker), _) => {
             return Fate::Left(format!(
-                "{marker} holds it; `manifestd adopt {name}` takes over what it left"
+                "it is skipped by {marker}; to take over its objects, run `manifestd adopt {name}`"
             ));
         }
         (_, Marker::Operators(marker), _) => {
             return Fate::Left(format!(
-                "{marker} holds it; to take it over, copy it and run `manifestd adopt`"
+                "it is skipped by {marker}; to take it over, copy it and run `manifestd adopt`"
             ));
         }
         _ => {}
@@ -232,8 +233,9 @@ pub(super) fn hints_on_masked_drop_ins(originals: &[Original], steps: &[Step]) -
     let hint = |bundle: &AddonStatus| {
         let name = &bundle.name;
         format!(
-            "Your drop-ins or settings for {name} wait wherever they differ from what runs now: \
-             `manifestd diff {name}` shows where, and `manifestd reset {name}` puts them into effect."
+            "Your drop-ins or settings for {name} have no effect yet where they differ from the \
+             live objects. `manifestd diff {name}` shows the differences, and `manifestd reset \
+             {name}` applies your values."
         )
     };
     bundles

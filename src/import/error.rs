@@ -10,7 +10,7 @@ pub(super) fn cannot(verb: &str, path: &Path, error: &io::Error) -> Error {
     match error.kind() {
         ErrorKind::PermissionDenied => Error::Permission { path },
         _ => Error::Refused(format!(
-            "cannot {verb} {path}: {error}; mend that, and run the import again"
+            "cannot {verb} {path}: {error}; fix that, and run the import again"
         )),
     }
 }

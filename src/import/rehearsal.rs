@@ -57,7 +57,7 @@ impl Rehearsal {
             match stage.rehearse(addons.keys(), |addons| Operation::Adopt { addons }) {
                 Err(Error::UnknownAddon { name, .. }) => {
                     let reason = format!(
-                        "in {} it would be no addon of its own; rename it",
+                        "in {} it would not be a separate addon; rename it",
                         settings.dir.display()
                     );
                     (vec![(name, reason)], Plan::default())

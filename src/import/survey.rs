@@ -43,7 +43,7 @@ pub(super) fn survey(
         let held = ours
             .skips
             .marker(name)
-            .map(|marker| format!("{marker} would hold its copy; remove that marker"));
+            .map(|marker| format!("its copy would be skipped by {marker}; remove that marker"));
         let marker = marker(from, name, &markers);
         let obstacle = match &objects {
             Err(fault) => Some(fault.clone()),
@@ -172,9 +172,7 @@ fn objects(inputs: &Inputs, name: &str) -> Result<Vec<ObjectId>, String> {
             let reason = unlisted
                 .or_else(ignored)
                 .unwrap_or_else(|| "rename it or its directory".into());
-            Err(format!(
-                "manifestd would not take it for an addon: {reason}"
-            ))
+            Err(format!("manifestd would not read it as an addon: {reason}"))
         }
     }
 }

@@ -42,7 +42,7 @@ pub(crate) fn cycle<'a>(
 
 pub(crate) fn describe_cycle(cycle: &[&str]) -> String {
     format!(
-        "manifestd.io/depends-on goes in a cycle: {}",
+        "manifestd.io/depends-on forms a cycle: {}",
         cycle.join(" → ")
     )
 }

@@ -109,7 +109,7 @@ fn phrase(cause: Cause, all: &[Cause], addon: &Addon, settings: &Settings) -> St
         Cause::DropIn => "its drop-ins changed".into(),
         Cause::Settings if addon.is_dropped() => "it was disabled".into(),
         Cause::Settings if addon.is_new => {
-            format!("bundle {version} is new, by way of your settings")
+            format!("bundle {version} is new, because your settings enable it")
         }
         Cause::Settings => "your settings changed".into(),
         Cause::Bundle => match (addon.origin.bundle(), addon.origin.upgrade()) {
@@ -137,7 +137,7 @@ fn phrase(cause: Cause, all: &[Cause], addon: &Addon, settings: &Settings) -> St
             "rollback to revision {}",
             addon.rollback.unwrap_or_default()
         ),
-        Cause::Reset => "reset drops its live edits".into(),
+        Cause::Reset => "reset discards its live edits".into(),
         Cause::Adopt => "adopt takes its objects over, keeping every difference as an edit".into(),
         Cause::Prune => "prune deletes its orphans".into(),
     }

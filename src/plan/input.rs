@@ -48,7 +48,8 @@ pub(crate) fn choose_bundle(
         BundleChoice::Stored(reason)
     } else {
         BundleChoice::Lost(format!(
-            "{reason}; bundle {running} was lost with the store, so nothing is written until then"
+            "{reason}; bundle {running} is missing from the state directory, so nothing is \
+             written until you upgrade"
         ))
     }
 }
@@ -64,7 +65,7 @@ pub(crate) fn choose_revision(
     let pin = if let Some(revision) = addon.rollback {
         memory.and_then(|memory| memory.pin_at(revision, input))
     } else if !has_history && claim.is_some_and(|claim| claim.rolled_back == Some(input)) {
-        let reason = "it was rolled back, and that holds until its input changes";
+        let reason = "it was rolled back, and stays so until its files, settings or bundle change";
         return RevisionChoice::Lost(reason.into());
     } else {
         memory
@@ -120,7 +121,7 @@ pub(crate) fn heed_marker(addon: &mut Addon, skips: &Skips) {
         return;
     }
     if let Some(marker) = skips.marker(&addon.name) {
-        addon.standing = Standing::Skipped(format!("{marker} holds it"));
+        addon.standing = Standing::Skipped(format!("the marker {marker} exists"));
     }
 }
 

@@ -103,9 +103,10 @@ pub(crate) fn stale_users_note(configuration: &ObjectId, users: &[&User]) -> Opt
         ""
     };
     let remedy = if users.iter().all(|user| user.is_hands_off) {
-        "manifestd restarts no workload that has a .skip marker or another deployer"
+        "manifestd does not restart a workload that is skipped or that another tool manages"
     } else {
-        "the annotation manifestd.io/restart-on-change: \"true\" has a workload restarted on each change"
+        "to restart a workload on each change, annotate it with manifestd.io/restart-on-change: \
+         \"true\""
     };
     Some(format!(
         "{} {keep} the old values of {configuration} until {they_restart}{unless}; {remedy}",

@@ -169,7 +169,7 @@ fn next_revision(
     let causes = revision_causes(addon, view.memory(), dropped);
     let previous = view.memory().revision_number(&addon.name);
     let description = if previous == 0 && !addon.is_new {
-        "first seen by this store".into()
+        "first seen on this node".into()
     } else {
         reason(addon, &causes, view.settings)
     };

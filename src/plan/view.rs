@@ -50,7 +50,7 @@ impl<'a> View<'a> {
         match self.past_run(id, content) {
             Some(PastRun::Succeeded | PastRun::Unseen) => Some(Readiness::Ready),
             Some(PastRun::Failed(why)) => Some(Readiness::troubled(
-                "failed, and since removed",
+                "failed, and was then deleted",
                 TroubleReason::Failed,
                 why.into(),
             )),

@@ -58,7 +58,7 @@ impl Announcer {
 
     fn change(&mut self, result: &ObjectResult, change: &Change, memory: &Memory) {
         let ObjectResult { id, addon, .. } = result;
-        let saved = format!("`manifestd history {addon}` has what was there");
+        let saved = format!("`manifestd history {addon}` shows the saved values");
         let is_first_apply = memory
             .newest_revision(addon)
             .is_some_and(|head| head.revision == 1 && head.unapplied);
@@ -72,7 +72,7 @@ impl Announcer {
                 );
                 let marker = Addon::new(Arc::clone(addon), origin, Standing::Active).marker();
                 let message = format!(
-                    "{id} was deleted, and has been created again; to keep it away, create {marker}"
+                    "{id} was deleted, and has been created again; to prevent that, create {marker}"
                 );
                 info!(addon = &**addon, "{addon}: {message}");
                 self.event(

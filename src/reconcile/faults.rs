@@ -31,7 +31,8 @@ impl Faults {
             self.has_lost_a_race |= error.is_conflict();
             if !error.is_conflict() {
                 let warning = format!(
-                    "the Addon records cannot be written, so other nodes and a lost store know less: {error}"
+                    "the Addon records cannot be written, so other nodes do not learn of this \
+                     node's changes, and a lost state directory could not be fully rebuilt: {error}"
                 );
                 self.is_retried |= error.is_passing();
                 self.add(warning);

@@ -180,7 +180,8 @@ impl Sources<'_> {
             Ok(rendered) => {
                 let revision = pin.revision;
                 addon.held = Some(format!(
-                    "a rollback holds revision {revision} until its input changes"
+                    "it is rolled back to revision {revision} until its files, settings or bundle \
+                     change"
                 ));
                 addon.rendered = rendered;
                 addon.rollback = Some(revision);

@@ -21,7 +21,7 @@ pub(crate) fn settings_warnings(settings: &Settings, inputs: &Inputs) -> Vec<Str
     for name in &settings.enable {
         if !bundles.iter().any(|bundle| bundle.name == *name) {
             warnings.push(format!(
-                "the setting `enable` names {name:?}, which is no bundled addon; remove it"
+                "the setting `enable` names {name:?}, which is not a bundled addon; remove it"
             ));
         }
     }

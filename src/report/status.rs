@@ -234,10 +234,16 @@ impl fmt::Display for IgnoreReason {
                 f.write_str("a Corefile fragment is a drop-in; move it into coredns.yaml.d/")
             }
             Self::MisspeltMarker { addon } => {
-                write!(f, "this is no marker; to skip, name it {addon}.skip")
+                write!(
+                    f,
+                    "this is not a marker; to skip the addon, name it {addon}.skip"
+                )
             }
             Self::MarkerInsideAddon { addon } => {
-                write!(f, "a marker holds a whole addon; name it {addon}.skip")
+                write!(
+                    f,
+                    "a marker skips a whole addon, not a part of one; name it {addon}.skip"
+                )
             }
             Self::MarkerWithoutAddon { nearest } => {
                 write!(f, "no addon has this name; did you mean {nearest}.skip?")
@@ -252,7 +258,7 @@ impl fmt::Display for IgnoreReason {
                 nearest: Some(nearest),
             } => write!(f, "these drop-ins have no addon; did you mean {nearest}?"),
             Self::NestedDropIn { directory } => {
-                write!(f, "drop-ins lie directly in {directory}; move it up")
+                write!(f, "drop-ins must be directly in {directory}; move it there")
             }
         }
     }

@@ -39,7 +39,7 @@ pub(crate) struct Flags {
     /// Where manifestd keeps its state [default: /var/lib/manifestd]
     #[arg(long, global = true, value_name = "DIR", value_hint = DirPath)]
     pub(crate) state_dir: Option<String>,
-    /// How to reach the cluster [default: $KUBECONFIG, else the distribution's admin file]
+    /// The kubeconfig file [default: $KUBECONFIG, or the distribution's admin kubeconfig]
     #[arg(long, global = true, value_name = "FILE", value_hint = FilePath)]
     pub(crate) kubeconfig: Option<String>,
     /// Take the bundled addons from this directory
@@ -48,10 +48,10 @@ pub(crate) struct Flags {
     /// This node's name [default: the host name]
     #[arg(long, global = true, value_name = "NAME")]
     pub(crate) node_name: Option<String>,
-    /// Turn bundled addons on
+    /// Enable these bundled addons
     #[arg(long, global = true, value_name = "ADDON,…", value_delimiter = ',')]
     pub(crate) enable: Vec<String>,
-    /// Turn bundled addons off, which removes their objects
+    /// Disable these bundled addons, which deletes their objects
     #[arg(long, global = true, value_name = "ADDON,…", value_delimiter = ',')]
     pub(crate) disable: Vec<String>,
 }
@@ -102,7 +102,8 @@ impl Loader {
             .iter()
             .find(|path| self.had_settings(path, &settings))
         {
-            let message = "the file is empty, but it had settings; restore them, or to have none, delete it or put a comment in it";
+            let message = "the file is empty, but it had settings before; restore them, or, if \
+                you want no settings, delete the file or put a comment in it";
             return Err(Error::new(path.display().to_string(), message));
         }
         if settings.node_name.is_empty() {

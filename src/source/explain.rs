@@ -56,7 +56,7 @@ fn problem(
         )),
         Rejection::Immutable { field } => Field::named(field.trim_start_matches('.')).fault(format!(
             "{field} cannot change in place; undo the change, or annotate the object{} with \
-             manifestd.io/recreate: \"true\" to have it deleted and created anew",
+             manifestd.io/recreate: \"true\" to have it deleted and created again",
             if object.origin.path.is_none() { " by a drop-in" } else { "" }
         )),
         Rejection::Refused { code, message } => {

@@ -170,7 +170,8 @@ pub(super) fn world_writable(path: &Path, metadata: &Metadata) -> Option<String>
     }
     let word = shell_word(&path.to_string_lossy());
     Some(format!(
-        "it is world-writable, and writing here is cluster-admin; run: chmod o-w {word}"
+        "it is world-writable, which would give every user cluster-admin rights; run: chmod o-w \
+         {word}"
     ))
 }
 

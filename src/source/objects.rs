@@ -108,7 +108,8 @@ fn why_no_object(value: &Value) -> Option<&'static str> {
             "this is encrypted by sops, but sops can only decrypt a whole file as it wrote it; keep it in a file of its own"
         }
         _ if !has("apiVersion") && !has("kind") && !has("metadata") => {
-            "this has no apiVersion, kind or metadata, so it is no manifest; if it is Helm values, other settings or a failed download, move it out of the directory"
+            "this has no apiVersion, kind or metadata, so it is not a manifest; if it is Helm \
+             values, other settings or a failed download, move it out of the directory"
         }
         _ if has("name") && has("version") && !has("kind") => {
             "this is a Helm chart's Chart.yaml; put the output of `helm template` here instead of the chart"
@@ -117,7 +118,7 @@ fn why_no_object(value: &Value) -> Option<&'static str> {
             "items must be a list; start each object with `- `"
         }
         _ if !is_list && value["items"].is_array() => {
-            "kubectl takes whatever has `items` for a list; if it is one, write `kind: List`"
+            "kubectl treats any object with `items` as a list; if it is one, write `kind: List`"
         }
         _ if value["kind"] == "List" && !has("items") => {
             "this List has no `items`; add them, or `items: []`"

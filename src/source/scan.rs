@@ -442,7 +442,7 @@ fn wait_for_possible_user(
         return Some(Unknown::default());
     }
     let message = format!(
-        "it waits, because it may be a base of {}; mend that one",
+        "it waits, because it may be a base of {}; fix that kustomization first",
         user.addon
     );
     Some(Problem::of_file(surveyed.kustomization.file.name, message).into())

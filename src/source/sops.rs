@@ -112,7 +112,7 @@ impl Sops<'_> {
         };
         match std::fs::File::open(key) {
             Ok(_) => format!(
-                "the key in {} does not open it; add that key with `sops updatekeys`",
+                "the key in {} cannot decrypt it; add that key with `sops updatekeys`",
                 key.display()
             ),
             Err(error) => format!("cannot read sops.ageKeyFile, {}: {error}", key.display()),

@@ -70,7 +70,7 @@ impl Tree {
             if self.entries > limits::ENTRIES {
                 self.files.clear();
                 let message = format!(
-                    "this is past the limit of {} files; move out those that are no manifests",
+                    "this is past the limit of {} files; move out the files that are not manifests",
                     limits::ENTRIES
                 );
                 return self.unlist("", root, message);

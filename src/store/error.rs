@@ -6,7 +6,7 @@ use std::io;
 pub(crate) enum Error {
     #[error("another manifestd is using it")]
     Locked,
-    #[error("it has format {0}, which is of a newer manifestd")]
+    #[error("it has format {0}, which a newer manifestd wrote")]
     Newer(u32),
     #[error("it is damaged ({0})")]
     Damaged(String),

@@ -194,7 +194,7 @@ fn key(node: Node) -> Result<Key, String> {
         Node::Scalar(scalar) => scalar.into_key().map(Key::Named),
         Node::Merge => Ok(Key::Merge),
         Node::Collection(_) => {
-            Err("a list or map stands where a key belongs; if it is text, put it in quotes".into())
+            Err("a list or map is used as a key; if it is text, put it in quotes".into())
         }
     }
 }

@@ -115,7 +115,8 @@ fn describe(error: &ScanError, text: &str, above: u32) -> Error {
             "a Markdown fence was copied with the text; remove the ``` lines".into()
         }
         _ if nearby(|line| line.trim_start().starts_with("//")) => {
-            "`//` starts no comment, here or just above; JSON has none, and YAML's start with #".into()
+            "there is a `//` here or just above; JSON has no comments, and YAML comments start \
+             with #".into()
         }
         RecursionLimitExceeded => limits::too_deep(),
         MappingValueNotAllowed | InvalidColonPlacement => {
@@ -128,11 +129,13 @@ fn describe(error: &ScanError, text: &str, above: u32) -> Error {
         UnknownAnchor => {
             "this alias has no anchor above it in its document; if it is text, such as *.example.com, use quotes".into()
         }
-        UnknownQuotedScalarEscape => "a backslash starts no known escape; double it, or use single quotes".into(),
+        UnknownQuotedScalarEscape => "a backslash is followed by an unknown escape; double it, or \
+            use single quotes".into(),
         UnexpectedCharacter { .. } => "a value starts with a character that YAML reserves; put it in quotes".into(),
         InvalidTagTerminator | MissingTagUri | MissingAnchorOrAliasName => dialect::AMBIGUOUS_NAME.into(),
         InvalidBlockScalarIndent => {
-            "this line is indented less than the first of its text, which may be a line of spaces only; line them up"
+            "this line is indented less than the first line of its block, which may contain only \
+             spaces; indent them equally"
                 .into()
         }
         _ => format!("this is not valid YAML: {}", error.info()),

@@ -50,9 +50,9 @@ fn summary(text: &mut Text, diff: &Diff) {
     let capture = command_line("capture", &[&addon]);
     let reset = command_line("reset", &[&addon]);
     let hint = if edits.into_iter().all(Edit::is_hidden) {
-        format!("Keep by putting the values in your file, or drop with `{reset}`.")
+        format!("To keep them in a file, copy the values there. To discard them, run `{reset}`.")
     } else {
-        format!("Keep in a drop-in with `{capture}`, or drop with `{reset}`.")
+        format!("To save them as a drop-in, run `{capture}`. To discard them, run `{reset}`.")
     };
     text.line(0, &[(PLAIN, &hint)]);
 }

@@ -101,7 +101,7 @@ fn object(text: &mut Text, change: &Change) {
     let (style, sign, remark) = match change.action {
         Action::Create => (GOOD, "+ ", ""),
         Action::Update => (WARN, "~ ", ""),
-        Action::Recreate => (BAD, "± ", " (deleted and created anew)"),
+        Action::Recreate => (BAD, "± ", " (deleted and created again)"),
         Action::Delete => (BAD, "- ", ""),
     };
     text.line(

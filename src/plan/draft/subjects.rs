@@ -221,7 +221,7 @@ fn stays_deleted(addon: &Addon, id: &ObjectId, view: View<'_>) -> Option<String>
         return None;
     }
     Some(format!(
-        "someone deleted it; it comes back after {}, unless you create {}",
+        "someone deleted it; it is created again after {}, unless you create the marker {}",
         humantime::format_duration(delay),
         addon.marker()
     ))

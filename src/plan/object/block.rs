@@ -35,18 +35,18 @@ impl BlockReason {
             Self::Dependency(addon) => {
                 Outcome::pending(format!("it waits for {addon} to be healthy"))
             }
-            Self::ClaimNotPublished => {
-                Outcome::pending("it waits until the other nodes have been told")
-            }
+            Self::ClaimNotPublished => Outcome::pending(
+                "it waits until its Addon record is updated, which informs the other nodes",
+            ),
             Self::FailedMount { .. } => {
-                Outcome::pending("it is left alone, because the directory may be a failed mount")
+                Outcome::pending("it is not changed, because the directory may be a failed mount")
             }
             Self::Definition => {
                 Outcome::pending("it waits for its namespace or CRD, which is slow to be written")
             }
             Self::Fight => Outcome::pending(
-                "something keeps undoing what manifestd enforces, so it backs off; stop that \
-                 writer, or drop the mode",
+                "another client keeps changing it, so manifestd waits longer before each \
+                 correction; stop that client, or remove manifestd.io/mode: enforce",
             ),
             Self::NotAppliedYet => Outcome::pending("it is not applied yet"),
             Self::ChangeHeld(outcome) | Self::Override(outcome) => outcome.clone(),

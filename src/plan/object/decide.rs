@@ -54,7 +54,10 @@ fn existing(subject: &Subject, fetched: &Fetched, live: &Value) -> Result<Decisi
     if !is_ours && our_uid.is_some() && !is_adopted && !subject.is_changed_by_operator() {
         return leave(
             ObjectState::Replaced,
-            format!("someone deleted it and made their own; {adopt} takes it back"),
+            format!(
+                "someone deleted it and created another object with this name; {adopt} takes that \
+                 one over"
+            ),
         );
     }
     if subject.manifest.directive("mode") == Some("create-only") && subject.intent == Intent::Apply

@@ -143,7 +143,7 @@ fn fingerprint(group_kind: &str, metadata: &Value) -> Digest {
 
 fn awaited(finalizers: &[&str]) -> String {
     match finalizers {
-        [] => "its contents to go".into(),
+        [] => "its contents to be deleted".into(),
         [only] => format!("the finalizer {only}"),
         several => format!("the finalizers {}", several.join(", ")),
     }

@@ -239,7 +239,7 @@ impl Census {
             .find(|(group_kind, _)| matters(group_kind))?;
         let kind = group_kind.rsplit('/').next().unwrap_or_default();
         Some(format!(
-            "the objects of kind {kind} that may go with it cannot be listed: {cause}"
+            "the objects of kind {kind} that may be deleted with it cannot be listed: {cause}"
         ))
     }
 }

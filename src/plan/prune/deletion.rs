@@ -78,7 +78,8 @@ pub(crate) fn deletion(
         && !is_confirmed
     {
         result.outcome = Outcome::pending(format!(
-            "it waits until {owner} has gone, whose dependents' finalizers may need it"
+            "it waits until {owner} is deleted, because the finalizers of that object's \
+             dependents may need it"
         ));
         result.retry = Some(Retry::soon(id));
         return Err(result);
@@ -86,7 +87,9 @@ pub(crate) fn deletion(
 
     let along = census.along_with(&seen.uid);
     let orphan_reason = match (&along.ours, &along.protected) {
-        (Some(ours), _) => Some(format!("{ours} belongs to an addon, and would go with it")),
+        (Some(ours), _) => Some(format!(
+            "{ours} belongs to an addon, and would be deleted with it"
+        )),
         (None, Some(protected)) if !is_confirmed => {
             Some(format!("deleting it would also delete {protected}"))
         }

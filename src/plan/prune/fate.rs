@@ -161,13 +161,13 @@ fn orphan_reason(
     is_same: bool,
 ) -> Option<String> {
     if let Some(deployer) = seen.deployer {
-        return Some(format!("{} has claimed it", deployer.name));
+        return Some(format!("{} manages it now", deployer.name));
     }
     if !is_same {
-        return Some("someone has made it anew".into());
+        return Some("someone deleted it and created it again".into());
     }
     if seen.owner.as_deref() != Some(&*addon.name) {
-        return Some("it does not carry our marks".into());
+        return Some("it no longer has manifestd's label and annotations".into());
     }
     if seen.prune == Some(false) || tracked.protected {
         return Some(
@@ -185,7 +185,7 @@ fn orphan_reason(
         return Some(format!("deleting a {} can delete data", id.kind()));
     }
     if seen.is_preexisting {
-        return Some("it was there before its file".into());
+        return Some("it existed before its file declared it".into());
     }
     if may_be_edited(tracked, seen) && is_dropped_by_upgrade(addon, tracked) {
         return Some("it has been edited, and the bundle no longer has it".into());

@@ -65,7 +65,7 @@ fn wait_for_finalizers(leftovers: &mut [Leftover], view: View<'_>) {
                 return None;
             }
             let reason = format!(
-                "it waits until {} has gone, whose finalizer may need it",
+                "it waits until {} is deleted, because that object's finalizer may need it",
                 resource.id
             );
             Some(if resource.fate.is_going() {
@@ -144,7 +144,7 @@ fn wait_for_dependents(leftovers: &mut [Leftover], view: View<'_>) {
             .iter()
             .find_map(|stage| awaited.get(&(&*leftover.addon, *stage)))?;
         Some(Fate::After(format!(
-            "it waits until {first} has gone, whose addon depends on this one"
+            "it waits until {first} is deleted, because that object's addon depends on this one"
         )))
     });
 }
@@ -225,14 +225,14 @@ fn wait_for_contents(leftovers: &mut [Leftover], view: View<'_>) {
             continue;
         };
         leftover.fate = match (content, &leftover.fate) {
-            (Content::Declared, _) => {
-                Fate::Orphan(format!("{id} is still declared, and would go with it"))
-            }
+            (Content::Declared, _) => Fate::Orphan(format!(
+                "{id} is still declared, and would be deleted with it"
+            )),
             (_, Fate::Orphan(_)) => continue,
             (Content::NotPruned, _) => Fate::Orphan(format!(
-                "{id} has not been pruned yet, and would go with it"
+                "{id} has not been pruned yet, and would be deleted with it"
             )),
-            (Content::Going, _) => Fate::After(format!("it waits until {id} has gone")),
+            (Content::Going, _) => Fate::After(format!("it waits until {id} is deleted")),
         };
     }
 }

@@ -20,9 +20,9 @@ pub(super) fn check_mounts(
         && let Some(path) = abandoned_root(known, roots)
     {
         let warning = format!(
-            "{} is no longer read, and none of its files is in the directories that are, which \
-             may be a mistake in `dir` or `baseDirs`; nothing is updated, re-created or pruned \
-             until you mend that, or run `manifestd apply --yes`",
+            "{} is no longer read, and the configured directories have none of its files, so \
+             `dir` or `baseDirs` may be wrong; nothing is updated, re-created or pruned until you \
+             correct the setting, or run `manifestd apply --yes`",
             path.display()
         );
         return (known.clone(), Some(warning));
@@ -36,7 +36,7 @@ pub(super) fn check_mounts(
                 let state = if root.identity.is_none() {
                     "is missing"
                 } else {
-                    "holds none of its earlier files"
+                    "contains none of its earlier files"
                 };
                 warning = Some(format!(
                     "{} {state}, which may be a failed mount; nothing is updated, re-created or \

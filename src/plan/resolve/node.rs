@@ -58,8 +58,8 @@ pub(crate) fn node(
         } else if !is_frozen {
             // After a failed mount, all that this node had looks like another machine's.
             warnings.push(format!(
-                "{found}; give each its own nodeName, or if this one has taken its place, run \
-                 `manifestd apply --yes` to prune them"
+                "{found}; give each machine its own nodeName, or, if this machine replaces the \
+                 other, run `manifestd apply --yes` to prune them"
             ));
         }
     }

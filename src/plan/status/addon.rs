@@ -65,7 +65,7 @@ fn waiting_reason(leftover: &Leftover, outcomes: &Outcomes) -> Option<String> {
         }
         Fate::Wait(reason) | Fate::InUse(reason) | Fate::After(reason) => reason,
         Fate::AddonUnapplied => "the rest of the addon is not applied yet",
-        Fate::NoOrphan => "it is no orphan; `manifestd apply` prunes it",
+        Fate::NoOrphan => "it is not an orphan; `manifestd apply` prunes it",
         Fate::Delete => {
             &outcomes
                 .get(id)
@@ -115,7 +115,7 @@ fn state(addon: &Addon, objects: &[ObjectStatus], view: View<'_>) -> (State, Str
         Standing::Foreign(reason) if is_customised => {
             let message = format!(
                 "its drop-ins or settings cannot take effect, because {reason}; after that, \
-                 `manifestd reset {}` lets them win over what was there",
+                 `manifestd reset {}` applies them over the existing values",
                 addon.name
             );
             (State::Failed, message)
@@ -125,7 +125,7 @@ fn state(addon: &Addon, objects: &[ObjectStatus], view: View<'_>) -> (State, Str
         Standing::Disabled(reason) | Standing::Retired(reason) => (State::Disabled, reason.clone()),
         Standing::Removed => (
             State::Pending,
-            "its file is gone, and its objects wait to be pruned".into(),
+            "its file was removed, and its objects wait to be pruned".into(),
         ),
     }
 }

@@ -139,13 +139,20 @@ fn warn(
         let is_overridden =
             !addon.origin.is_file() && owner.is_none_or(|owner| owner.origin.is_file());
         match outcome.state {
-            ObjectState::Duplicate if !is_overridden => warnings.push(format!("{id} is declared by {name}, and {}", outcome.message)),
-            ObjectState::Foreign | ObjectState::Replaced | ObjectState::Deleted => warnings.push(format!("{id}: {}", outcome.message)),
-            ObjectState::Applied if view.past_run(id, manifest.hash) == Some(PastRun::Unseen) => warnings.push(format!(
-                "{id} is gone, and nobody saw whether it succeeded; it does not run again, unless \
-                 you run `manifestd reset {name} job/{} --yes`",
-                id.name()
+            ObjectState::Duplicate if !is_overridden => warnings.push(format!(
+                "{id} is declared by {name}, and {}",
+                outcome.message
             )),
+            ObjectState::Foreign | ObjectState::Replaced | ObjectState::Deleted => {
+                warnings.push(format!("{id}: {}", outcome.message))
+            }
+            ObjectState::Applied if view.past_run(id, manifest.hash) == Some(PastRun::Unseen) => {
+                warnings.push(format!(
+                    "{id} was deleted before manifestd saw whether it succeeded; it does not run \
+                     again, unless you run `manifestd reset {name} job/{} --yes`",
+                    id.name()
+                ))
+            }
             _ => {}
         }
     }

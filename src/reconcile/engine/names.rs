@@ -115,9 +115,9 @@ impl Engine {
             .is_some_and(|addon| addon.is_active())
         {
             return Err(Error::Refused(format!(
-                "{addon} cannot be rolled back while it is removed, skipped or unreadable; put its \
-                 file back or mend it; `manifestd history {addon} REV` shows what it declared, and \
-                 what was saved"
+                "{addon} cannot be rolled back while it is removed, skipped or unreadable; put \
+                 its file back or fix it; `manifestd history {addon} REV` shows what it declared, \
+                 and what was saved"
             )));
         }
         let memory = self

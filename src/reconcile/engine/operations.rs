@@ -184,7 +184,7 @@ impl Engine {
                 .flat_map(|record| record.spec.claims.nodes.keys());
             let hint = did_you_mean(node, nodes.map(String::as_str));
             return Err(Error::Refused(format!(
-                "no addon is claimed by a node {node:?}{hint}"
+                "no Addon record lists the node {node:?}{hint}"
             )));
         }
 
@@ -215,7 +215,7 @@ impl Engine {
             }
             plan.notes.push(Note {
                 addon: record.spec.addon,
-                message: format!("the claim of node {node} ends{consequence}"),
+                message: format!("node {node} no longer counts for this addon{consequence}"),
             });
         }
         Ok(plan)

@@ -116,7 +116,7 @@ impl Engine {
         }
         if let Some((_, fault)) = previewed.unfit.iter().find(|(addon, _)| **addon == **name) {
             return Err(Error::Refused(format!(
-                "the edits of {name} are not captured until this is mended: {fault}"
+                "the edits of {name} are not captured until this is fixed: {fault}"
             )));
         }
         let mut captured = Captured {

@@ -48,7 +48,7 @@ pub(crate) async fn update_node_hosts(
         Ok(()) => {}
         Err(error) if error.is_conflict() => executed.faults.has_lost_a_race = true,
         Err(error) => executed.faults.add_passing(format!(
-            "{KEY} in {id} cannot follow the Nodes: {error}; this is retried"
+            "{KEY} in {id} cannot be updated from the Nodes: {error}; this is retried"
         )),
     }
 }

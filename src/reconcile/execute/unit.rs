@@ -55,7 +55,8 @@ pub(super) async fn execute_unit(writer: &Writer, mut turn: Turn<'_>, mut unit: 
                     for planned in writes.extract_if(.., |planned| planned.adds_admission_rule()) {
                         is_troubled = true;
                         let outcome = Outcome::pending(format!(
-                            "it waits for {first}, which it might refuse"
+                            "it waits for {first}, because it could reject that object once it is \
+                             active"
                         ));
                         changes.objects.push(ObjectResult {
                             outcome,

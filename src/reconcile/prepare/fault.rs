@@ -12,9 +12,9 @@ use crate::store;
 pub(crate) enum Fault {
     #[error(transparent)]
     Cluster(#[from] cluster::Error),
-    #[error("it is left as it is, because what would be lost cannot be saved first: {0}")]
+    #[error("it is not changed, because the values that would be lost cannot be saved first: {0}")]
     Store(#[from] store::Error),
-    #[error("it is left as it is, because what was last applied cannot be read: {0}")]
+    #[error("it is not changed, because its last applied version cannot be read: {0}")]
     Base(Problem),
     #[error("the API {0} does not answer; this is retried")]
     Unavailable(String),

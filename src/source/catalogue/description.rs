@@ -71,7 +71,7 @@ impl Condition {
         if value.is_undefined() {
             return Err(minijinja::Error::new(
                 minijinja::ErrorKind::UndefinedError,
-                format!("{self} is no setting"),
+                format!("{self} is not a setting"),
             ));
         }
         Ok(value.is_true())
