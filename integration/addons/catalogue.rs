@@ -200,8 +200,10 @@ fn a_name_that_the_catalogue_lacks_is_not_passed_over_in_silence() {
     node.unset("disable")
         .set("enable", ["servicelb"])
         .set("images.pause", "pause:3");
-    node.run("apply")
-        .ok()
-        .says(r#"`enable` names "servicelb""#)
-        .says(r#"`images` names "pause""#);
+    for command in ["apply", "check"] {
+        node.run(command)
+            .ok()
+            .says(r#"`enable` names "servicelb""#)
+            .says(r#"`images` names "pause""#);
+    }
 }

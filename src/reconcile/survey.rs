@@ -15,6 +15,7 @@ use crate::plan::{
 };
 use crate::record::Records;
 use crate::render::{self, Sources};
+use crate::source::catalogue;
 
 /// What is wanted, and what is there.
 pub(super) struct Survey {
@@ -64,7 +65,7 @@ pub(super) async fn survey(
         render::provides(inputs, settings, &facts, addon)
     });
     node.warnings
-        .extend(render::settings_warnings(settings, inputs));
+        .extend(catalogue::settings_warnings(settings, inputs));
     node.update(&mut state.memory, inputs, changed);
 
     let facts = Facts {

@@ -6,10 +6,8 @@ mod bundle;
 mod cache;
 mod declared;
 mod revision;
-mod settings;
 
 pub(crate) use addons::{Sources, provides, render};
 pub(crate) use cache::Cache;
 pub(crate) use declared::declared;
 pub(crate) use revision::{Bases, load_revision};
-pub(crate) use settings::settings_warnings;

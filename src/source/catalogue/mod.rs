@@ -20,7 +20,7 @@ use crate::settings::Settings;
 
 use description::{Condition, Variant};
 pub(crate) use load::load;
-pub(crate) use names::check_names;
+pub(crate) use names::{check_names, settings_warnings};
 
 impl Bundle {
     /// The error says why the addon is disabled.

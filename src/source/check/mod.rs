@@ -12,6 +12,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use self::paths::Subject;
+use super::catalogue;
 use super::file::{self, Reader};
 use super::options::Options;
 use super::render;
@@ -142,6 +143,9 @@ fn directories(options: Options<'_>, subject: Option<&Subject>) -> Report {
     };
     let mut report = Report::default();
     report.problems.extend(inputs.catalogue_problem.clone());
+    report
+        .warnings
+        .extend(catalogue::settings_warnings(options.settings, &inputs));
     let dir = &options.settings.dir;
     if let Err(error) = dir.metadata() {
         report.problems.push(Problem::of_file(
