@@ -10,7 +10,7 @@ use super::proxy::Treatment::{self, Expire, Hang, LoseReply, Pass, Refuse, Reset
 use super::proxy::{Proxy, Request};
 use super::with_daemon;
 use crate::support::fixtures::{annotated, config_map, deployment};
-use crate::support::{Daemon, Node, eventually};
+use crate::support::{Daemon, Node, eventually, eventually_some};
 
 const QUICK_FAULTS: [Treatment; 5] = [Refuse(429), Refuse(500), Refuse(503), Reset, LoseReply];
 
@@ -189,6 +189,36 @@ fn an_expired_watch_lists_only_its_own_kind_and_reports_what_changed_or_went() {
 
     edit_guarded(&node);
     await_undoing(&node);
+}
+
+#[test]
+fn a_watch_that_is_refused_with_429_is_opened_again_without_another_list() {
+    let node = Node::new();
+    let proxy = Proxy::before(&node);
+    let _daemon = guarding(node.set("resync", "1h"));
+    let (seen, attempts) = mpsc::channel();
+    let mut answers = [Refuse(429)].into_iter();
+    proxy.treat(move |request| {
+        if !request.is_watch() || !request.uri.contains("/configmaps?") {
+            return Pass;
+        }
+        seen.send(Instant::now()).unwrap();
+        answers.next().unwrap_or(Pass)
+    });
+
+    // An expired watch causes one list, and then the watch that is refused.
+    let audit = node.audit();
+    proxy.silence_watches();
+    proxy.expire_watches("configmaps");
+    let refused = eventually_some("a watch is refused", || attempts.try_recv().ok());
+    let reopened = eventually_some("it is opened again", || attempts.try_recv().ok());
+    assert!(reopened - refused >= Duration::from_secs(1));
+
+    edit_guarded(&node);
+    await_undoing(&node);
+    let mut lists = audit.requests();
+    lists.retain(|request| request.verb == "list" && request.uri.contains("labelSelector"));
+    assert_eq!(lists.len(), 1);
 }
 
 #[test]
