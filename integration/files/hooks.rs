@@ -15,7 +15,7 @@ fn hook(name: &str, events: &str) -> Value {
 }
 
 #[test]
-fn a_delete_rollback_or_test_hook_is_never_applied_and_every_command_says_so() {
+fn no_test_and_no_delete_or_rollback_hook_runs_on_an_install() {
     let node = Node::new();
     let nameless =
         json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "probe-"}});
@@ -27,7 +27,6 @@ fn a_delete_rollback_or_test_hook_is_never_applied_and_every_command_says_so() {
             hook("uninstall", "pre-delete"),
             hook("undo", "Pre-Rollback, post-rollback"),
             annotated(nameless, "helm.sh/hook", "test"),
-            hook("migrate", "pre-delete,pre-upgrade"),
         ],
     );
     node.declare("shop/all.yaml", &[hook("built", "test-success")])
@@ -36,20 +35,19 @@ fn a_delete_rollback_or_test_hook_is_never_applied_and_every_command_says_so() {
     let says_so = |command: &str, status: i32| {
         node.run(command)
             .exits(status)
-            .says("ConfigMap uninstall is left out")
-            .says("Pod probe- is left out")
+            .says("Pod probe is left out")
             .says("ConfigMap built is left out")
     };
     says_so("check", 0);
     says_so("plan", 1);
-    assert!(!says_so("render", 0).stdout.contains("uninstall"));
+    let rendered = says_so("render", 0).stdout;
+    assert!(rendered.contains("uninstall") && !rendered.contains("built"));
     node.apply();
     says_so("status", 0);
 
     for name in ["uninstall", "undo", "built"] {
         assert!(!node.exists(&format!("cm/{name}")), "{name}");
     }
-    assert!(node.exists("cm/migrate"));
     assert_eq!(node.field("cm/shared", "/data/k"), "plain");
     node.assert_settled();
 }
@@ -70,6 +68,17 @@ fn the_annotation_counts_as_the_drop_ins_leave_it() {
         "{kind: ConfigMap, metadata: {name: freed, annotations: {helm.sh/hook: null}}}",
     )
     .write("a.yaml.d/20.yaml", typed("patched", "v"))
-    .declare("a.yaml.d/30.yaml", &[hook("made-a-hook", "pre-delete")]);
+    .declare("a.yaml.d/30.yaml", &[hook("made-a-hook", "test")]);
     assert_eq!(super::rendered(&node), ["freed=hook"]);
+
+    node.declare(
+        "a.yaml",
+        &[
+            hook("freed", "post-install"),
+            config_map("freed", json!({})),
+        ],
+    )
+    .remove("a.yaml.d/20.yaml")
+    .remove("a.yaml.d/30.yaml");
+    node.run("check").exits(1).says("declared twice");
 }

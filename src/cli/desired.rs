@@ -75,8 +75,12 @@ impl Desired {
             .filter(|(slot, _)| !slot.lost_to.as_ref().is_some_and(has_lost));
         let objects =
             own.map(|(slot, manifest)| with_namespace(manifest.value(), slot.id.namespace()));
+        let hooks = addon.rendered.hooks.iter().map(|hook| {
+            let id = hook.manifest.id.scoped_offline();
+            with_namespace(hook.manifest.value(), id.namespace())
+        });
         self.addons
-            .insert(addon.name.to_string(), objects.collect());
+            .insert(addon.name.to_string(), objects.chain(hooks).collect());
         self.warnings
             .extend(addon.rendered.warnings.iter().cloned());
     }

@@ -26,7 +26,9 @@ pub(crate) use addon_memory::{AddonMemory, FormerHash, HeldChange, LoggedEdit, P
 pub(crate) use bundle::{Bundle, Facts};
 pub(crate) use discovery::{Discovery, Resource, Serving, group_of};
 pub(crate) use drop_ins::{DropInDocument, DropIns};
-pub(crate) use helm_hook::left_out_hook;
+pub(crate) use helm_hook::{
+    DeletePolicy, Hook, HookEvent, is_hook, is_test, left_out_test, name_hook,
+};
 pub(crate) use inputs::{Input, Inputs, Root};
 pub(crate) use memory::{Memory, Restart, RootMemory};
 pub(crate) use names::{drop_in_directory, is_always_ignored, is_input};

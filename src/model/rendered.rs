@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::helm_hook;
+use super::helm_hook::{Hook, HookEvent, left_out_test};
 use super::overlay::Overlay;
 use super::sealed::Sealed;
 use crate::object::{Hash, Manifest, ObjectId};
@@ -10,7 +10,9 @@ use crate::object::{Hash, Manifest, ObjectId};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Rendered {
     pub(crate) objects: Vec<Manifest>,
-    /// Of every object's identity and hash, in any order.
+    /// The Helm hooks, in the order in which they run. They are not among `objects`.
+    pub(crate) hooks: Vec<Hook>,
+    /// Of the identity and hash of every object and hook, in any order.
     pub(crate) hash: Hash,
     /// The hash that version 0.1 gave the same input, where that differs.
     pub(crate) former_hash: Option<Hash>,
@@ -24,44 +26,45 @@ pub(crate) struct Rendered {
 }
 
 impl Rendered {
-    /// Leaves out, with a warning, the Helm hooks that must never be applied. A stored revision may have them too.
-    pub(crate) fn new(mut objects: Vec<Manifest>) -> Self {
-        let mut warnings = Vec::new();
-        objects.retain(|object| match left_out_hook(object) {
-            Some(warning) => {
-                warnings.push(warning);
-                false
+    /// Sets the Helm hooks apart from the objects, and leaves out Helm's tests.
+    pub(crate) fn new(documents: Vec<Manifest>) -> Self {
+        let mut rendered = Self::default();
+        for manifest in documents {
+            match Hook::of(&manifest) {
+                None => rendered.objects.push(manifest),
+                Some(hook) if hook.has_event(|event| event != HookEvent::Test) => {
+                    rendered.hooks.push(hook);
+                }
+                Some(_) => {
+                    let warning = left_out_test(&manifest.value(), &manifest.origin);
+                    rendered.warnings.extend(warning);
+                }
             }
-            None => true,
-        });
-        objects.shrink_to_fit();
-        let has_former_hash = objects.iter().any(|object| object.former_hash.is_some());
-        let former_hash = |object: &Manifest| object.former_hash.unwrap_or(object.hash);
-        Self {
-            hash: hash_of_all(&objects, |object| object.hash),
-            former_hash: has_former_hash.then(|| hash_of_all(&objects, former_hash)),
-            objects,
-            warnings,
-            ..Self::default()
         }
+        rendered.objects.shrink_to_fit();
+        rendered.hooks.sort_by_cached_key(Hook::order);
+        rendered.hash = rendered.hash_of_all(|object| object.hash);
+        if rendered
+            .documents()
+            .any(|object| object.former_hash.is_some())
+        {
+            let former_hash = |object: &Manifest| object.former_hash.unwrap_or(object.hash);
+            rendered.former_hash = Some(rendered.hash_of_all(former_hash));
+        }
+        rendered
     }
-}
 
-fn hash_of_all(objects: &[Manifest], hash_of: impl Fn(&Manifest) -> Hash) -> Hash {
-    let content: BTreeSet<_> = objects
-        .iter()
-        .map(|object| (object.id.scoped(true), hash_of(object)))
-        .collect();
-    Hash::of_json(&content)
-}
-
-fn left_out_hook(object: &Manifest) -> Option<String> {
-    // Searching the text saves parsing the many objects that are no hooks.
-    if !str::from_utf8(object.json())
-        .ok()?
-        .contains(helm_hook::ANNOTATION)
-    {
-        return None;
+    /// The objects and then the hooks. [`Self::new`] makes the same value of these again.
+    pub(crate) fn documents(&self) -> impl Iterator<Item = &Manifest> {
+        let hooks = self.hooks.iter().map(|hook| &hook.manifest);
+        self.objects.iter().chain(hooks)
     }
-    helm_hook::left_out_hook(&object.value(), &object.origin)
+
+    fn hash_of_all(&self, hash_of: impl Fn(&Manifest) -> Hash) -> Hash {
+        let content: BTreeSet<_> = self
+            .documents()
+            .map(|object| (object.id.scoped(true), hash_of(object)))
+            .collect();
+        Hash::of_json(&content)
+    }
 }

@@ -9,7 +9,7 @@ use super::options::Options;
 use super::sops::Decryption;
 use super::vars::{self, Undefined, Vars};
 use super::{drop_ins, limits, validate};
-use crate::model::{DropIns, Rendered, Sealed, Text, left_out_hook};
+use crate::model::{DropIns, Rendered, Sealed, Text, is_hook, is_test, left_out_test, name_hook};
 use crate::object::{Digest, Hash, Manifest, ObjectId, Origin, Problem, Provenance};
 use crate::overlay::{self, DropIn, Target};
 
@@ -59,28 +59,17 @@ impl<'a> Assembly<'a> {
             vars: vars::substitute(&mut value, vars),
             ..Provenance::default()
         };
+        name_hook(&mut value);
         let awaits_drop_in = drop_ins::may_change(self.drop_ins, &value);
-        // This comes before the checks, because a hook may lack a name, or share it with an ordinary object.
-        if !awaits_drop_in && let Some(warning) = left_out_hook(&value, &origin) {
-            return self.warnings.push(warning);
+        if !awaits_drop_in && is_test(&value) {
+            return self.warnings.extend(left_out_test(&value, &origin));
         }
         let id = match validate::identity(&value) {
             Ok(id) => id.scoped_offline(),
             Err(fault) => return self.add_problem(self.locate(fault, None, &origin)),
         };
-        let place = Place {
-            index: self.places.len(),
-            line: origin.line,
-        };
-        if let Some(first) = self.places.insert(id.clone(), place) {
-            let message = format!(
-                "it is declared twice in this file, first on line {}; remove or rename one",
-                first.line
-            );
-            return self.add_problem(Problem {
-                object: Some(id.to_string()),
-                ..Problem::at(&origin, message)
-            });
+        if !is_hook(&value) && !self.take_place(&id, &origin) {
+            return;
         }
         let target = Target {
             value,
@@ -92,6 +81,26 @@ impl<'a> Assembly<'a> {
         } else {
             self.complete(target, &id);
         }
+    }
+
+    /// False if another object has the identity. A hook takes no place, since it may share its name.
+    fn take_place(&mut self, id: &ObjectId, origin: &Origin) -> bool {
+        let place = Place {
+            index: self.places.len(),
+            line: origin.line,
+        };
+        let Some(first) = self.places.insert(id.clone(), place) else {
+            return true;
+        };
+        let message = format!(
+            "it is declared twice in this file, first on line {}; remove or rename one",
+            first.line
+        );
+        self.add_problem(Problem {
+            object: Some(id.to_string()),
+            ..Problem::at(origin, message)
+        });
+        false
     }
 
     pub(super) fn add_problem(&mut self, problem: Problem) {
@@ -116,9 +125,16 @@ impl<'a> Assembly<'a> {
             .difference(&ids(&patched))
             .cloned()
             .collect();
+        let mut placed = ids(self.waiting.iter().filter(|target| !is_hook(&target.value)));
         for target in patched {
             match validate::identity(&target.value) {
-                Ok(id) => self.complete(target, &id),
+                Ok(id) => {
+                    // A drop-in may have made an ordinary object of a hook.
+                    let has_place = is_hook(&target.value) || placed.remove(&id);
+                    if has_place || self.take_place(&id.scoped_offline(), &target.origin) {
+                        self.complete(target, &id);
+                    }
+                }
                 Err(fault) => self.add_problem(self.locate(fault, None, &target.origin)),
             }
         }
@@ -220,9 +236,9 @@ impl<'a> Assembly<'a> {
     }
 }
 
-fn ids(targets: &[Target]) -> BTreeSet<ObjectId> {
+fn ids<'a>(targets: impl IntoIterator<Item = &'a Target>) -> BTreeSet<ObjectId> {
     targets
-        .iter()
+        .into_iter()
         .filter_map(|target| ObjectId::of(&target.value))
         .collect()
 }

@@ -26,11 +26,14 @@ const METADATA_FIELDS: [&str; 15] = [
 ];
 
 /// Annotations under `manifestd.io/` with the values that each takes; none listed means any text.
-const DIRECTIVES: [(&str, &[&str]); 10] = [
+const DIRECTIVES: [(&str, &[&str]); 13] = [
     ("mode", &["preserve", "enforce", "create-only"]),
     ("prune", &["true", "false"]),
     ("recreate", &["true", "false"]),
     ("depends-on", &[]),
+    ("chart", &[]),
+    ("chart-namespace", &[]),
+    ("hook-timeout", &[]),
     ("owner", &[]),
     ("hash", &[]),
     ("fields", &[]),
@@ -177,6 +180,9 @@ impl Findings {
             let rule = match DIRECTIVES.iter().find(|(name, _)| *name == directive) {
                 Some(("depends-on", _)) if value.split(',').any(|name| name.trim().is_empty()) => {
                     "must be addon names with commas between them, such as crds.yaml,coredns".into()
+                }
+                Some(("hook-timeout", _)) if humantime::parse_duration(value).is_err() => {
+                    "must be a duration, such as 90s or 10m".into()
                 }
                 Some((_, allowed)) if allowed.is_empty() || allowed.contains(&value) => continue,
                 Some((_, allowed)) => format!("must be one of \"{}\"", allowed.join("\", \"")),

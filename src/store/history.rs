@@ -37,7 +37,7 @@ pub(crate) struct StoredObject {
 
 impl Content {
     fn of(rendered: &Rendered) -> Self {
-        let objects = rendered.objects.iter().filter_map(|object| {
+        let objects = rendered.documents().filter_map(|object| {
             let json = serde_json::from_slice(object.json()).ok()?;
             Some(StoredObject {
                 id: object.id.clone(),

@@ -74,7 +74,7 @@ impl Engine {
         if let Ok(rendered) = load_revision(store, &self.environment.settings, &addon, number).await
         {
             let is_sealed = rendered.sealed.is_some();
-            let objects = rendered.objects.iter();
+            let objects = rendered.documents();
             revision.objects = objects
                 .map(|object| plan::conceal_object(object.value(), secrecy(&object.id, is_sealed)))
                 .collect();

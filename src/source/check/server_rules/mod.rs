@@ -26,7 +26,7 @@ pub(super) struct Found {
 
 pub(super) fn check(rendered: &Rendered, decryption: Decryption) -> Found {
     let mut found = Found::default();
-    for object in &rendered.objects {
+    for object in rendered.documents() {
         let value = object.value();
         let mut findings = check_object(object, &value);
         if decryption == Decryption::Off {
