@@ -55,7 +55,7 @@ impl Args {
         let plan = context.plan(operation, false)?;
         context.print(&plan, || print::plan(&plan, &next_step))?;
         Ok(Exit::of_comparison(
-            !plan.changes.is_empty() || !plan.moves.is_empty(),
+            !plan.changes.is_empty() || !plan.moves.is_empty() || !plan.hooks.is_empty(),
             !plan.failures.is_empty(),
         ))
     }

@@ -58,6 +58,10 @@ impl Resource {
         Self::new("storage.k8s.io/v1", "StorageClass", "storageclasses", false)
     }
 
+    pub(crate) fn secrets() -> Self {
+        Self::new("v1", "Secret", "secrets", true)
+    }
+
     pub(crate) fn services() -> Self {
         Self::new("v1", "Service", "services", true)
     }

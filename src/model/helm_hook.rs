@@ -14,6 +14,8 @@ const POLICIES_ANNOTATION: &str = "helm.sh/hook-delete-policy";
 
 /// How long Helm waits for a hook unless it is told otherwise.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+/// A longer one is as good as none, and its end might not be a date that can be written.
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// The order in which Helm installs kinds. Any other kind follows these.
 const KIND_ORDER: [&str; 33] = [
@@ -82,14 +84,6 @@ const EVENTS: [(&str, HookEvent); 11] = [
 ];
 
 impl HookEvent {
-    /// Whether the objects wait for the hooks of this event.
-    pub(crate) fn is_pre(self) -> bool {
-        matches!(
-            self,
-            Self::PreInstall | Self::PreUpgrade | Self::PreRollback | Self::PreDelete
-        )
-    }
-
     pub(crate) fn is_delete(self) -> bool {
         matches!(self, Self::PreDelete | Self::PostDelete)
     }
@@ -181,9 +175,8 @@ impl Hook {
 
     pub(crate) fn timeout(&self) -> Duration {
         let declared = self.manifest.directive("hook-timeout");
-        declared
-            .and_then(|text| humantime::parse_duration(text).ok())
-            .unwrap_or(DEFAULT_TIMEOUT)
+        let timeout = declared.and_then(|text| humantime::parse_duration(text).ok());
+        timeout.unwrap_or(DEFAULT_TIMEOUT).min(LONGEST_TIMEOUT)
     }
 
     /// Helm runs the hooks of an event by weight, then by name, then by kind.

@@ -7,6 +7,7 @@ pub(crate) mod dependencies;
 mod discovery;
 mod drop_ins;
 mod helm_hook;
+mod hook_run;
 mod inputs;
 mod memory;
 pub(crate) mod names;
@@ -29,6 +30,7 @@ pub(crate) use drop_ins::{DropInDocument, DropIns};
 pub(crate) use helm_hook::{
     DeletePolicy, Hook, HookEvent, is_hook, is_test, left_out_test, name_hook,
 };
+pub(crate) use hook_run::{CurrentHook, HookFailure, HookPhase, HookRun, HookRuns};
 pub(crate) use inputs::{Input, Inputs, Root};
 pub(crate) use memory::{Memory, Restart, RootMemory};
 pub(crate) use names::{drop_in_directory, is_always_ignored, is_input};

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::hooks::HookResult;
 use super::object::{Inspection, Subject, Write};
 use super::observed::{Seen, Sight};
 use super::outcome::{Failure, Outcome, Retry};
@@ -14,6 +15,7 @@ pub(crate) struct ChangeSet {
     pub(crate) objects: Vec<ObjectResult>,
     pub(crate) validations: Vec<Validation>,
     pub(crate) restarts: Vec<RestartResult>,
+    pub(crate) hooks: Vec<HookResult>,
     /// What else a person should know of the changes.
     pub(crate) notes: Vec<Note>,
     /// The addons whose units have finished.
@@ -92,6 +94,7 @@ impl ChangeSet {
         self.objects.extend(other.objects);
         self.validations.extend(other.validations);
         self.restarts.extend(other.restarts);
+        self.hooks.extend(other.hooks);
         self.notes.extend(other.notes);
         self.finished.extend(other.finished);
     }
@@ -100,6 +103,7 @@ impl ChangeSet {
         self.objects
             .iter()
             .any(|result| result.change.is_some() || result.moved_from.is_some())
+            || self.hooks.iter().any(|result| !result.ran.is_empty())
             || self
                 .restarts
                 .iter()

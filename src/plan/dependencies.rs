@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::hooks;
 use super::object::BlockReason;
 use super::request::ApplyMode;
 use super::restarts;
@@ -91,6 +92,9 @@ fn can_be_depended_on(addon: &Addon, view: View<'_>) -> bool {
         && !overrides.unfit.contains_key(&addon.name)
         && !overrides.unhealthy.contains_key(&addon.name)
         && !restarts::is_restarting_its_own(addon, view)
+        && hooks::sequences(addon, view)
+            .iter()
+            .all(|sequence| sequence.is_removed || sequence.outcome().is_none())
 }
 
 fn is_ready(addon: &Addon, id: &ObjectId, manifest: &Manifest, view: View<'_>) -> bool {

@@ -16,6 +16,7 @@ mod edit_log;
 mod examples;
 mod fights;
 mod hidden;
+mod hooks;
 mod input;
 mod jobs;
 mod marks;
@@ -48,6 +49,10 @@ pub(crate) use change_set::{
 pub(crate) use draft::{
     Busy, Outcomes, SharedRecord, Surroundings, UnitDraft, draft, foresight, is_in_sync,
     update_outcomes,
+};
+pub(crate) use hooks::{
+    HookAction, HookProgress, HookResult, HookWork, Next, PlacedHook, has_ended, is_worth_saving,
+    pod_reason, signs_of_installation,
 };
 pub(crate) use input::{
     BundleChoice, RevisionChoice, choose_bundle, choose_revision, heed_marker, vanished,

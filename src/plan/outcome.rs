@@ -46,6 +46,8 @@ pub(crate) enum FailureKind {
     KindNotServed,
     /// A permission, an account, a role, a class or a quota is lacking.
     Forbidden,
+    /// A field cannot change in place.
+    Immutable,
     /// Any other refusal.
     Invalid,
 }

@@ -38,14 +38,18 @@ pub(crate) struct Publisher<'a> {
 
 impl Publisher<'_> {
     /// Where other nodes share an addon, our claim goes first, so that they do not undo our writes.
+    /// So it does where there are hooks, which take long enough for another node to join meanwhile.
     pub(crate) fn claims(&self) -> Vec<Publication> {
         let desired = self.view.desired;
         let claims = desired.targets(self.view.request).filter_map(|addon| {
-            let record = desired
-                .node
-                .records
-                .get(&addon.name)
-                .filter(|record| record.is_shared(self.identity.node))?;
+            let has_hooks = addon.is_active() && !addon.rendered.hooks.is_empty();
+            let record = match desired.node.records.get(&addon.name) {
+                Some(record) if has_hooks || record.is_shared(self.identity.node) => record,
+                None if has_hooks && !desired.node.is_frozen => {
+                    &Record::new(&addon.name, addon.origin.source())
+                }
+                _ => return None,
+            };
             if self.is_claimed(addon, record) {
                 return None;
             }

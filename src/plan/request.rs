@@ -16,6 +16,8 @@ pub(crate) struct Request {
     pub(crate) insist: bool,
     /// The version of Kubernetes to preview for, in place of the cluster's.
     pub(crate) kubernetes: Option<Version>,
+    /// The command has had a pass already. A hook that has failed since is not run once more.
+    pub(crate) is_repeated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +61,7 @@ impl Request {
             targets: Scope::All,
             insist: false,
             kubernetes: None,
+            is_repeated: false,
         }
     }
 

@@ -19,6 +19,8 @@ pub(crate) enum Stage {
     PruneWorkloads,
     PruneConfiguration,
     PruneDefinitions,
+    /// Last, so that no other unit waits for them. What must follow a hook is left to a later pass.
+    Hooks,
 }
 
 impl Stage {

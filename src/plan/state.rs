@@ -8,7 +8,8 @@ use super::change_set::{
     ChangeSet, ObjectResult, RestartProgress, RestartResult, Validation, circumstances,
 };
 use super::edit_log::{edit_events, log_edits};
-use super::outcome::Outcome;
+use super::hooks::{HookProgress, HookResult};
+use super::outcome::{Outcome, Retry};
 use super::resolve::LastClaims;
 use super::retries::{Retries, RetryKey, Waiting};
 use super::timers::Timers;
@@ -79,7 +80,33 @@ impl State {
         for result in &changes.restarts {
             self.take_restart(result, now);
         }
+        for result in &changes.hooks {
+            self.take_hooks(result, now);
+        }
         logged
+    }
+
+    fn take_hooks(&mut self, result: &HookResult, now: Instant) {
+        let key = RetryKey::Object(result.id.clone());
+        let (outcome, retry) = match &result.progress {
+            HookProgress::Advanced => return self.retries.get_through(&key),
+            HookProgress::Running => {
+                // The shortest back-off leaves room for a pass that publishes the addon's status.
+                self.retries.get_through(&key);
+                (
+                    Outcome::pending("a hook is running"),
+                    Retry::soon(&result.id),
+                )
+            }
+            HookProgress::Failed(failure) => (failure.outcome.clone(), failure.retry),
+        };
+        let waiting = Waiting {
+            addon: Arc::clone(&result.addon),
+            circumstances: result.circumstances,
+            outcome,
+            retry,
+        };
+        self.retries.wait(key, waiting, now);
     }
 
     fn take_object(&mut self, result: &ObjectResult, now: Instant) {

@@ -51,6 +51,15 @@ impl Announcer {
             );
             self.inform(&result.restart.addon, "Restarted", message);
         }
+        for result in &changes.hooks {
+            for (event, id) in &result.ran {
+                self.inform(
+                    &result.addon,
+                    "HookRan",
+                    format!("the {event} hook {id} has succeeded"),
+                );
+            }
+        }
         for note in &changes.notes {
             info!(addon = note.addon, "{}: {}", note.addon, note.message);
         }

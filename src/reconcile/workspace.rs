@@ -36,6 +36,9 @@ impl Workspace {
                 session.objects.learn(id, answer);
             }
         }
+        for result in &changes.hooks {
+            session.hook_runs.learn(result);
+        }
         if changes.has_written() {
             session.is_discovery_fresh = false;
         }

@@ -20,6 +20,9 @@ pub(crate) struct Plan {
     /// Workloads whose pods are replaced because their configuration changes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) restarts: Vec<Restarted>,
+    /// The Helm hooks that run, each addon's in their order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) hooks: Vec<RanHook>,
     pub(crate) orphaned: Vec<Orphan>,
     /// Why an addon is left alone, and what else the command does.
     pub(crate) notes: Vec<Note>,
@@ -107,4 +110,13 @@ pub(crate) struct Restarted {
     #[serde(flatten)]
     pub(crate) workload: ObjectName,
     pub(crate) configuration: ObjectName,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RanHook {
+    pub(crate) addon: String,
+    #[serde(flatten)]
+    pub(crate) object: ObjectName,
+    /// Such as `pre-upgrade`.
+    pub(crate) event: String,
 }

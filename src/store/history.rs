@@ -68,7 +68,7 @@ pub(super) fn put_revision(
     rendered: &Rendered,
 ) -> Result<(), Error> {
     let key = revision_key(addon, revision);
-    let mut objects = rendered.objects.iter();
+    let mut objects = rendered.documents();
     if objects.any(|object| object.directive("chart").is_some()) {
         batch.put(&hidden(&key), &Content::of(rendered))
     } else {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::text::{BAD, BOLD, DIM, GOOD, PLAIN, Text, WARN};
 use super::values::{self, Pair, live_value};
 use super::words::{command_line, count, who_and_when};
-use crate::report::{Action, Change, Note, Orphan, Plan};
+use crate::report::{Action, Change, Note, Orphan, Plan, RanHook};
 
 /// `next_step` closes a preview that has something to do.
 pub(crate) fn plan(plan: &Plan, next_step: &str) -> Text {
@@ -32,7 +32,8 @@ fn sections(plan: &Plan) -> Text {
         .iter()
         .map(|change| &change.addon)
         .chain(plan.moves.iter().map(|moved| &moved.to))
-        .chain(plan.restarts.iter().map(|restart| &restart.addon));
+        .chain(plan.restarts.iter().map(|restart| &restart.addon))
+        .chain(plan.hooks.iter().map(|hook| &hook.addon));
     let mut addons = Vec::from_iter(noted.chain(changed).collect::<BTreeSet<_>>());
     // Failures go last, beside the summary, where a long plan does not scroll them away.
     addons.sort_by_key(|addon| about(&plan.failures, addon).next().is_some());
@@ -58,6 +59,12 @@ fn section(text: &mut Text, plan: &Plan, addon: &str) {
     if !addon.is_empty() {
         text.line(0, &[(BOLD, addon), (PLAIN, "  "), (PLAIN, &reason)]);
     }
+    let (pre_hooks, post_hooks): (Vec<&RanHook>, Vec<&RanHook>) = plan
+        .hooks
+        .iter()
+        .filter(|hook| hook.addon == addon)
+        .partition(|hook| hook.event.starts_with("pre-"));
+    hooks(text, &pre_hooks);
     plan.changes
         .iter()
         .filter(|change| change.addon == addon)
@@ -88,6 +95,7 @@ fn section(text: &mut Text, plan: &Plan, addon: &str) {
             ],
         );
     }
+    hooks(text, &post_hooks);
     let notes = about(&plan.notes, addon)
         .filter(|note| !about(&plan.warnings, addon).any(|warning| warning == *note));
     notes.for_each(|note| text.message(indent, (DIM, "note: "), note));
@@ -95,6 +103,20 @@ fn section(text: &mut Text, plan: &Plan, addon: &str) {
         .for_each(|warning| text.message(indent, (WARN, "warning: "), warning));
     about(&plan.failures, addon)
         .for_each(|failure| text.message(indent, (BAD, "error: "), failure));
+}
+
+fn hooks(text: &mut Text, hooks: &[&RanHook]) {
+    for hook in hooks {
+        let remark = format!(" ({} hook)", hook.event);
+        text.line(
+            2,
+            &[
+                (WARN, "! "),
+                (WARN, &hook.object.to_string()),
+                (DIM, &remark),
+            ],
+        );
+    }
 }
 
 fn object(text: &mut Text, change: &Change) {
@@ -183,6 +205,14 @@ fn summary(text: &mut Text, plan: &Plan, next_step: &str) {
             })
             .collect(),
     };
+    if !plan.hooks.is_empty() {
+        let verb = if plan.changed.is_some() {
+            "run"
+        } else {
+            "to run"
+        };
+        parts.push(format!("{} {verb}", count(plan.hooks.len(), "hook")));
+    }
     let has_work = !parts.is_empty();
     if !has_work {
         parts.push("No changes".into());

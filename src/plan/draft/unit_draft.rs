@@ -4,10 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::admission::Admission;
-use crate::model::{Addon, Restart};
+use crate::model::{Addon, HookPhase, Restart};
 use crate::object::{Hash, ObjectId};
 use crate::peers::Claims;
+use crate::plan::hooks::HookWork;
 use crate::plan::object::Subject;
+use crate::plan::outcome::Outcome;
 use crate::plan::prune::{CensusRequest, Dropped};
 use crate::plan::restarts::User;
 use crate::plan::view::View;
@@ -35,6 +37,9 @@ pub(crate) struct UnitDraft {
     pub(crate) deletions: Vec<Dropped>,
     /// The leftovers that may be deleted early, if they stand in the way of a write.
     pub(crate) droppable: Vec<Dropped>,
+    pub(crate) hooks: Vec<HookWork>,
+    /// The subjects that only get their dry run, because pre hooks must run before they are written.
+    pub(crate) after_hooks: HashMap<ObjectId, Outcome>,
     pub(crate) admission: Admission,
     /// An object that has failed in passing, and that a later pass tries again.
     pub(crate) retried: Option<ObjectId>,
@@ -66,7 +71,7 @@ impl UnitDraft {
         let record = node
             .records
             .get(&addon.name)
-            .filter(|record| record.is_shared(&node.name));
+            .filter(|record| record.is_shared(&node.name) || !addon.rendered.hooks.is_empty());
         Self {
             addon: Arc::clone(&addon.name),
             declared: addon.rendered.hash,
@@ -89,10 +94,20 @@ impl UnitDraft {
             .iter()
             .map(|subject| &subject.id)
             .chain(dropped)
+            .chain(self.hooks.iter().map(|work| &work.id))
+    }
+
+    /// Whether pre hooks are to run before the subjects are written.
+    pub(crate) fn has_pre_hooks(&self) -> bool {
+        let mut runs = self.hooks.iter().map(|work| &work.run);
+        runs.any(|run| run.phase == HookPhase::Pre && !run.is_removal())
     }
 
     pub(super) fn has_work(&self) -> bool {
-        !self.subjects.is_empty() || !self.deletions.is_empty() || !self.restarts.is_empty()
+        !self.subjects.is_empty()
+            || !self.deletions.is_empty()
+            || !self.restarts.is_empty()
+            || !self.hooks.is_empty()
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::deletions::add_deletions;
+use super::hooks::Hooks;
 use super::surroundings::introduce;
 use super::work::{Busy, Draft};
 use super::writes::Writes;
@@ -34,6 +35,12 @@ pub(crate) fn draft(view: View<'_>, busy: &Busy, unclaimed: &[Arc<str>]) -> Draf
         }
     }
     add_deletions(&mut draft, view, busy, unclaimed);
+    let mut hooks = Hooks {
+        view,
+        busy,
+        draft: &mut draft,
+    };
+    hooks.add_removals(unclaimed);
     introduce(&mut draft.units, view);
     draft
 }

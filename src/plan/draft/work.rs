@@ -7,6 +7,7 @@ use super::unit_draft::UnitDraft;
 use crate::model::Memory;
 use crate::object::ObjectId;
 use crate::plan::change_set::ChangeSet;
+use crate::plan::hooks::HookProgress;
 use crate::plan::outcome::Outcome;
 use crate::plan::retries::RetryKey;
 use crate::plan::view::View;
@@ -33,6 +34,14 @@ pub(crate) struct Draft {
 
 /// Puts the outcomes of `changes` in place of those that were known before.
 pub(crate) fn update_outcomes(outcomes: &mut Outcomes, changes: &ChangeSet) {
+    for result in &changes.hooks {
+        match &result.progress {
+            HookProgress::Failed(failure) => {
+                outcomes.insert(result.id.clone(), failure.outcome.clone())
+            }
+            HookProgress::Advanced | HookProgress::Running => outcomes.remove(&result.id),
+        };
+    }
     for result in &changes.objects {
         if result.outcome == Outcome::default() {
             outcomes.remove(&result.id);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::admission::adds_admission_rule;
 use super::change::{is_atomic, mark_recorded_failures, still_holds};
+use super::hooks::{Hooks, Obstacle};
 use super::subjects::{intent, is_in_sync, subject};
 use super::unit_draft::UnitDraft;
 use super::work::{Busy, Draft, outcome_while_busy};
@@ -66,8 +67,27 @@ impl Writes<'_> {
         }
         mark_recorded_failures(&mut subjects, addon, view);
         unit.is_atomic = is_atomic(addon, &subjects, view);
+        let obstacle = if block.is_some() {
+            Obstacle::Block
+        } else if held.is_some() || slow_change.is_some() {
+            Obstacle::HeldChange
+        } else {
+            Obstacle::None
+        };
+        let mut hooks = Hooks {
+            view,
+            busy: self.busy,
+            draft: self.draft,
+        };
+        let mut awaiting_hooks = hooks.add_changes(addon, &mut unit, &subjects, obstacle);
         for mut subject in subjects {
-            subject.block = block.clone().or(subject.block.take()).or_else(|| {
+            let hook_block = awaiting_hooks
+                .remove(&subject.id)
+                .map(BlockReason::ChangeHeld);
+            let block = block
+                .clone()
+                .filter(|block| hook_block.is_none() || !block.allows_first_creation());
+            subject.block = block.or(subject.block.take()).or_else(|| {
                 let is_part_of_change = subject.is_change && unit.is_atomic;
                 match (held, slow_change) {
                     (Some(held), _) if is_part_of_change => {
@@ -76,6 +96,7 @@ impl Writes<'_> {
                     (_, Some(slow)) if is_part_of_change => Some(BlockReason::ChangeHeld(
                         Outcome::pending(format!("it waits for {slow}")),
                     )),
+                    _ if hook_block.is_some() => hook_block,
                     _ => self
                         .awaits_definition(&subject.id)
                         .then_some(BlockReason::Definition),

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::pod::Pod;
 use super::seen::Seen;
 use crate::health::Readiness;
-use crate::model::Discovery;
+use crate::model::{Discovery, HookRuns};
 use crate::object::ObjectId;
 use crate::record::Records;
 
@@ -24,6 +24,9 @@ pub(crate) struct Observed {
     pub(crate) finished_jobs: HashMap<ObjectId, Arc<Seen>>,
     /// The records that outlast version 0.1 with the runs of hidden Jobs.
     pub(crate) job_records: Records,
+    pub(crate) hook_runs: HookRuns,
+    /// Why the server does not let us list them.
+    pub(crate) hook_runs_refusal: Option<String>,
     /// All our workloads, if a ConfigMap or Secret in scope is about to change.
     pub(crate) workloads: Vec<(ObjectId, Arc<Seen>)>,
     /// The namespaces whose pods were wanted and could be read.

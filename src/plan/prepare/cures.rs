@@ -45,6 +45,7 @@ impl Change<'_> {
         let is_waiting = self.draft.waits.is_some();
         match failure.kind {
             _ if refused.subject.definition.is_some() => true,
+            _ if self.draft.has_pre_hooks() && a_hook_may_cure(id, failure) => true,
             FailureKind::NoNamespace => self.draft.surroundings.writes_namespace(id.namespace()),
             FailureKind::KindNotServed => {
                 !is_built_in(id.group()) && (is_waiting || self.installs_an_operator())
@@ -58,7 +59,7 @@ impl Change<'_> {
                 self.touches_what_is_named(id, failure)
                     || self.others(id).any(|other| lifts(other, id, failure))
             }
-            FailureKind::Passing | FailureKind::Invalid => false,
+            FailureKind::Passing | FailureKind::Immutable | FailureKind::Invalid => false,
         }
     }
 
@@ -144,6 +145,17 @@ impl Change<'_> {
             let is_another = other.kind() != refused.kind() || other.name() != refused.name();
             is_another && words.contains(&kind) && failure.mentions(other.name())
         })
+    }
+}
+
+/// A hook can change anything in the cluster: a CRD, a webhook's certificate, or an object that
+/// must be made anew. It cannot make an invalid object of a built-in kind valid.
+fn a_hook_may_cure(id: &ObjectId, failure: &Failure) -> bool {
+    match failure.kind {
+        _ if failure.is_from_admission() || failure.is_already_allocated() => true,
+        FailureKind::NoNamespace | FailureKind::Forbidden | FailureKind::Immutable => true,
+        FailureKind::Invalid | FailureKind::KindNotServed => !is_built_in(id.group()),
+        FailureKind::Passing => false,
     }
 }
 

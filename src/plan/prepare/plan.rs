@@ -11,6 +11,7 @@ use crate::plan::change_set::{
     Answer, ChangeSet, ObjectResult, RestartProgress, RestartResult, Validation,
 };
 use crate::plan::draft::{SharedRecord, Surroundings, UnitDraft};
+use crate::plan::hooks::{HookWork, Next};
 use crate::plan::object::describe_change;
 use crate::plan::outcome::Outcome;
 use crate::plan::prune::{Deletion, Dropped};
@@ -44,6 +45,8 @@ pub(crate) struct Unit {
 
 #[derive(Debug)]
 pub(crate) enum Step {
+    /// Stores the run of a change that has no pre hooks. Nothing is written unless that goes through.
+    BeginRun(Box<HookWork>),
     /// Stores the restarts that the writes will call for, so that a kill cannot lose them.
     RememberRestarts(Vec<(ObjectId, Restart)>),
     Write(Stage, Vec<PlannedWrite>),
@@ -52,12 +55,14 @@ pub(crate) enum Step {
     AwaitDefinitions(Vec<ObjectId>),
     /// Left out if a write has not gone through, since that may have been the object's successor.
     Delete(Stage, Vec<Deletion>),
+    RunHooks(Box<HookWork>),
 }
 
 impl Step {
     pub(crate) fn stage(&self) -> Stage {
         match self {
-            Self::RememberRestarts(_) => Stage::Definitions,
+            Self::BeginRun(_) | Self::RememberRestarts(_) => Stage::Definitions,
+            Self::RunHooks(_) => Stage::Hooks,
             Self::Write(stage, _) | Self::Delete(stage, _) => *stage,
             Self::Restart(_) => Stage::Restarts,
             Self::AwaitDefinitions(_) => Stage::NewKinds,
@@ -74,7 +79,11 @@ pub(crate) fn unit(
 ) -> Unit {
     let mut settled = ChangeSet::default();
     let is_sole_change = draft.is_atomic && !needs_dry_run(&draft, &prepared);
-    let writes = writes_by_stage(prepared, &mut settled);
+    let mut steps = hook_steps(&draft, hold.is_some());
+    let prepared = prepared
+        .into_iter()
+        .map(|object| after_hooks(&draft, object));
+    let writes = writes_by_stage(prepared.collect(), &mut settled);
     let has_tried_its_change = draft
         .subjects
         .iter()
@@ -87,7 +96,6 @@ pub(crate) fn unit(
         });
     }
 
-    let mut steps = Vec::new();
     let mut restarts = restarts(&draft, writes.values().flatten(), &mut settled.notes);
     if !restarts.is_empty() {
         steps.push(Step::RememberRestarts(restarts.clone()));
@@ -164,6 +172,31 @@ pub(crate) fn unit(
         surroundings: draft.surroundings,
         waits: draft.waits,
     }
+}
+
+/// A change that is held back runs no hook.
+fn hook_steps(draft: &UnitDraft, is_held: bool) -> Vec<Step> {
+    let hooks = draft.hooks.iter();
+    let going_ahead = hooks.filter(|work| !is_held || work.next != Next::Begin);
+    let steps = going_ahead.cloned().map(Box::new).map(|work| {
+        if work.precedes_writes() {
+            Step::BeginRun(work)
+        } else {
+            Step::RunHooks(work)
+        }
+    });
+    steps.collect()
+}
+
+/// Leaves a write to a later pass, if it must follow the hooks that this unit starts.
+fn after_hooks(draft: &UnitDraft, object: Prepared) -> Prepared {
+    if let Some(planned) = object.write()
+        && planned.subject.block.is_none()
+        && let Some(outcome) = draft.after_hooks.get(&planned.subject.id)
+    {
+        return Prepared::held(&planned.subject, outcome.clone());
+    }
+    object
 }
 
 /// The writes that go ahead. The results of all other objects are added to `settled`.
@@ -309,6 +342,7 @@ impl Unit {
                         }));
                     }
                 }
+                Step::BeginRun(work) | Step::RunHooks(work) => changes.hooks.push(work.preview()),
                 Step::RememberRestarts(_) | Step::AwaitDefinitions(_) => {}
             }
         }

@@ -45,10 +45,12 @@ impl Hold {
     }
 }
 
-/// Whether the change must pass a dry run. A change to one object is its own dry run.
+/// Whether the change must pass a dry run. A change to one object is its own dry run, unless hooks
+/// run before it.
 pub(crate) fn needs_dry_run(draft: &UnitDraft, prepared: &[Prepared]) -> bool {
     let writes = prepared.iter().filter_map(Prepared::write);
-    draft.is_atomic && writes.filter(|planned| planned.subject.is_change).count() > 1
+    let changed = writes.filter(|planned| planned.subject.is_change).count();
+    draft.is_atomic && (changed > 1 || draft.has_pre_hooks())
 }
 
 /// The failure that holds the whole change back, if there is one. A final one is named first.

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::hooks::Hooks;
 use super::leftover::{Fate, Leftover, declared_elsewhere, is_never_pruned_by_itself};
 use crate::model::{Addon, Standing, Tracked};
 use crate::object::ObjectId;
@@ -42,6 +43,7 @@ pub(super) fn own_fates(view: View<'_>, is_troubled: impl Fn(&str) -> bool) -> V
         .filter_map(|entry| Some((entry.uid.as_deref()?, &entry.id)))
         .collect();
 
+    let mut hooks_by_addon = HashMap::new();
     let mut leftovers = Vec::new();
     for (addon, id) in undeclared {
         let Some(mut tracked) = memory.objects.get(id).cloned() else {
@@ -55,6 +57,10 @@ pub(super) fn own_fates(view: View<'_>, is_troubled: impl Fn(&str) -> bool) -> V
         {
             Arc::make_mut(&mut tracked).uid = Some(seen.uid.clone());
         }
+        let hooks = hooks_by_addon
+            .entry(&addon.name)
+            .or_insert_with(|| Hooks::of(addon, view));
+        let is_troubled = is_troubled(&addon.name) || hooks.hold_a_change();
         let is_prune = view.request.operation == Operation::Prune;
         leftovers.push(Leftover {
             id: id.clone(),
@@ -64,7 +70,7 @@ pub(super) fn own_fates(view: View<'_>, is_troubled: impl Fn(&str) -> bool) -> V
             } else {
                 removal_cause(addon, id, &tracked)
             },
-            fate: judge.fate(addon, id, &tracked, is_troubled(&addon.name)),
+            fate: judge.fate(addon, id, &tracked, hooks, is_troubled),
             tracked,
             seen,
         });
@@ -79,10 +85,20 @@ pub(crate) fn may_release_claim(addon: &str, view: View<'_>) -> bool {
 }
 
 impl Judge<'_> {
-    fn fate(&self, addon: &Addon, id: &ObjectId, tracked: &Tracked, is_troubled: bool) -> Fate {
+    fn fate(
+        &self,
+        addon: &Addon,
+        id: &ObjectId,
+        tracked: &Tracked,
+        hooks: &Hooks<'_>,
+        is_troubled: bool,
+    ) -> Fate {
         let view = self.view;
         if addon.is_dropped() && view.desired.node.has_peers(&addon.name) {
             return Fate::LeftToPeers;
+        }
+        if let Some(fate) = hooks.fate_of_hook(id) {
+            return fate;
         }
         let since = view
             .state
@@ -119,11 +135,15 @@ impl Judge<'_> {
         if let Some(reason) = self.may_have_moved(id) {
             return Fate::Wait(reason);
         }
-        let orphan = orphan_reason(addon, id, tracked, seen, is_same);
+        let orphan =
+            orphan_reason(addon, id, tracked, seen, is_same).or_else(|| hooks.orphan_reason(id));
         if !view.request.covers(&addon.name) {
             return orphan.map_or(Fate::NotCovered, Fate::Orphan);
         }
         match (orphan, &view.request.operation) {
+            (Some(_), Operation::Prune) if hooks.keep_from_prune(id) => {
+                Fate::Orphan("its delete hooks have not finished".into())
+            }
             (Some(_), Operation::Prune) => Fate::Delete,
             (None, Operation::Prune) => Fate::NoOrphan,
             (Some(reason), _) => Fate::Orphan(reason),

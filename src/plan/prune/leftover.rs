@@ -44,6 +44,8 @@ pub(crate) enum Fate {
     AddonUnapplied,
     /// The command is for other addons.
     NotCovered,
+    /// It is a Helm hook now, and leaves the inventory once its run is stored.
+    Hook,
     /// It stays for now.
     Wait(String),
     /// A pod that stays still needs it.

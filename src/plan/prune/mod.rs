@@ -6,6 +6,7 @@
 mod census;
 mod deletion;
 mod fate;
+mod hooks;
 mod leftover;
 mod obstacles;
 mod order;

@@ -1,9 +1,11 @@
 //! The status of one addon.
 
+use super::hooks::with_hooks;
 use super::marker::is_held_back;
 use super::objects::{declared_objects, is_ours, object_status};
 use crate::model::{Addon, Standing};
 use crate::plan::draft::Outcomes;
+use crate::plan::hooks::Sequence;
 use crate::plan::outcome::Outcome;
 use crate::plan::prune::{Fate, Leftover};
 use crate::plan::restarts;
@@ -17,6 +19,7 @@ const SHOWN: usize = 10;
 pub(super) fn addon_status(
     addon: &Addon,
     leftovers: &[Leftover],
+    sequences: &[Sequence],
     view: View<'_>,
     outcomes: &Outcomes,
 ) -> AddonStatus {
@@ -37,7 +40,7 @@ pub(super) fn addon_status(
         .map(|outcome| outcome.message.clone())
         .collect();
     let (state, message) = if failed_deletions.is_empty() {
-        state(addon, &objects, view)
+        with_hooks(state(addon, &objects, view), sequences, view, outcomes)
     } else {
         (State::Failed, summary(failed_deletions))
     };
@@ -72,7 +75,12 @@ fn waiting_reason(leftover: &Leftover, outcomes: &Outcomes) -> Option<String> {
                 .filter(|outcome| outcome.state == ObjectState::Held)?
                 .message
         }
-        Fate::Forget | Fate::LeftToPeers | Fate::NotDue | Fate::NotCovered | Fate::Orphan(_) => {
+        Fate::Forget
+        | Fate::Hook
+        | Fate::LeftToPeers
+        | Fate::NotDue
+        | Fate::NotCovered
+        | Fate::Orphan(_) => {
             return None;
         }
     };

@@ -6,6 +6,7 @@ use super::node::Assessment;
 use crate::object::{Digest, ObjectId};
 use crate::plan::change_set::{ChangeSet, ObjectResult};
 use crate::plan::draft::Outcomes;
+use crate::plan::hooks::HookProgress;
 use crate::plan::outcome::Retry;
 use crate::plan::prune::Fate;
 use crate::report::{Action, ObjectState};
@@ -16,6 +17,8 @@ pub(crate) struct FollowUp {
     pub(crate) has_cleared_the_way: bool,
     /// A write has lost a race, and is left to the back-off. A command tries again at once.
     pub(crate) has_lost_a_race: bool,
+    /// Hooks have run or are running, which a command waits for however many passes it takes.
+    pub(crate) awaits_hooks: bool,
     /// The leftovers that go as soon as something else has gone.
     pub(crate) next_to_go: BTreeSet<ObjectId>,
     /// All leftovers that are still to be deleted.
@@ -71,5 +74,18 @@ pub(crate) fn follow_up(
         );
         is_waiting && matches!(result.retry, Some(Retry::Soon { .. }))
     });
+    for result in &changes.hooks {
+        match &result.progress {
+            HookProgress::Advanced => {
+                follow_up.has_cleared_the_way = true;
+                follow_up.awaits_hooks |= !result.ran.is_empty();
+            }
+            HookProgress::Running => follow_up.awaits_hooks = true,
+            HookProgress::Failed(failure) => {
+                follow_up.has_lost_a_race |= failure.outcome.state == ObjectState::Pending;
+            }
+        }
+    }
+    follow_up.has_cleared_the_way |= assessment.has_hooks_due && !changes.objects.is_empty();
     follow_up
 }

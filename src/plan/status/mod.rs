@@ -2,6 +2,7 @@
 
 mod addon;
 mod follow_up;
+mod hooks;
 mod marker;
 mod masks;
 mod node;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::addon::addon_status;
 use crate::model::Standing;
 use crate::plan::draft::Outcomes;
+use crate::plan::hooks::{self, Sequence};
 use crate::plan::prune::{self, Fate, Leftover};
 use crate::plan::view::View;
 use crate::report::{Orphan, Status};
@@ -14,7 +15,10 @@ use crate::report::{Orphan, Status};
 pub(crate) struct Assessment {
     pub(crate) status: Status,
     /// For each addon, the objects that it has dropped and that are still to go. Orphans are not.
+    /// An addon whose hook run is still to go has an entry too.
     pub(crate) leftovers: BTreeMap<Arc<str>, Vec<Leftover>>,
+    /// Some hooks have waited for their objects, and need not any more.
+    pub(super) has_hooks_due: bool,
 }
 
 pub(crate) fn status(view: View<'_>, outcomes: &Outcomes) -> Assessment {
@@ -49,15 +53,20 @@ pub(crate) fn status(view: View<'_>, outcomes: &Outcomes) -> Assessment {
 
     let status = &mut assessment.status;
     for addon in desired.targets(view.request) {
-        let leftovers = assessment
-            .leftovers
-            .get(&addon.name)
-            .map(Vec::as_slice)
-            .unwrap_or_default();
-        if !matches!(addon.standing, Standing::Removed) || !leftovers.is_empty() {
+        let sequences = hooks::sequences(addon, view);
+        assessment.has_hooks_due |= sequences.iter().any(Sequence::is_past_its_objects);
+        if sequences.iter().any(Sequence::is_going) {
+            assessment
+                .leftovers
+                .entry(Arc::clone(&addon.name))
+                .or_default();
+        }
+        let leftovers = assessment.leftovers.get(&addon.name);
+        if !matches!(addon.standing, Standing::Removed) || leftovers.is_some() {
+            let leftovers = leftovers.map(Vec::as_slice).unwrap_or_default();
             status
                 .addons
-                .push(addon_status(addon, leftovers, view, outcomes));
+                .push(addon_status(addon, leftovers, &sequences, view, outcomes));
         }
     }
     status.node.clone_from(&desired.node.name);

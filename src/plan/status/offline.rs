@@ -23,7 +23,9 @@ pub(crate) fn offline_status(view: View<'_>, reason: String) -> Status {
         unreachable: Some(reason),
         warnings: Vec::new(),
         addons: addons
-            .map(|addon| with_last_known(addon, addon_status(addon, &[], view, &outcomes), view))
+            .map(|addon| {
+                with_last_known(addon, addon_status(addon, &[], &[], view, &outcomes), view)
+            })
             .collect(),
         orphaned: memory.node.orphaned.clone(),
         ignored: view.inputs.ignored.clone(),

@@ -8,7 +8,7 @@ use crate::plan::causes::reason;
 use crate::plan::change_set::{ChangeSet, RestartProgress};
 use crate::plan::request::Operation;
 use crate::plan::view::View;
-use crate::report::{AddonStatus, Cause, Move, Note, Plan, Restarted, State};
+use crate::report::{AddonStatus, Cause, Move, Note, Plan, RanHook, Restarted, State};
 
 /// The changes have no `diff` yet. That is made only for someone who will read it.
 pub(crate) fn report(changes: ChangeSet, assessment: &Assessment, view: View<'_>) -> Plan {
@@ -38,6 +38,14 @@ pub(crate) fn report(changes: ChangeSet, assessment: &Assessment, view: View<'_>
             workload: (&result.workload).into(),
             configuration: (&result.restart.configuration).into(),
         });
+    }
+    for result in &changes.hooks {
+        plan.hooks
+            .extend(result.ran.iter().map(|(event, id)| RanHook {
+                addon: result.addon.to_string(),
+                object: id.into(),
+                event: event.to_string(),
+            }));
     }
     plan.changes
         .sort_by(|a, b| (&a.addon, &a.object).cmp(&(&b.addon, &b.object)));

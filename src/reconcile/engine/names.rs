@@ -69,7 +69,7 @@ impl Engine {
             .addons
             .get(&addon)
             .into_iter()
-            .flat_map(|addon| &addon.rendered.objects);
+            .flat_map(|addon| addon.rendered.documents());
 
         let (kind, name) = typed.split_once('/').unwrap_or(("", typed));
         let mut all = Vec::new();
@@ -82,7 +82,7 @@ impl Engine {
             all.push(format!("{}/{}", id.kind(), id.name()));
             let is_named =
                 id.name() == name || name.split_once('/') == Some((id.namespace(), id.name()));
-            if is_named && resource.is_called(kind) {
+            if is_named && resource.is_called(kind) && !matching.contains(&id) {
                 matching.push(id);
             }
         }

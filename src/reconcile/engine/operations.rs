@@ -102,8 +102,10 @@ impl Engine {
         let mut awaited: BTreeSet<ObjectId> = BTreeSet::new();
         let mut deadline = None;
         let (mut passes, mut polls) = (0, 0);
+        let mut request = request.clone();
         loop {
-            let applied = self.apply(request, progress).await?;
+            let applied = self.apply(&request, progress).await?;
+            request.is_repeated = true;
             if applied
                 .plan
                 .changes
@@ -123,6 +125,12 @@ impl Engine {
             awaited.retain(|id| follow_up.undeleted.contains(id));
 
             passes += 1;
+            if follow_up.awaits_hooks {
+                // Each hook has a timeout. It may have changed anything, so all is read anew.
+                passes = 0;
+                self.drop_session();
+                continue;
+            }
             if (follow_up.has_cleared_the_way || follow_up.has_lost_a_race) && passes < MOST_PASSES
             {
                 continue;
@@ -249,6 +257,7 @@ fn followed_by(earlier: Plan, mut later: Plan) -> Plan {
     later.reasons.splice(..0, earlier.reasons);
     later.changes.splice(..0, earlier.changes);
     later.changes.sort_by(|a, b| a.addon.cmp(&b.addon));
+    later.hooks.splice(..0, earlier.hooks);
     later.moves.splice(..0, earlier.moves);
     later.restarts.splice(..0, earlier.restarts);
     later

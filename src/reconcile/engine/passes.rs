@@ -185,6 +185,7 @@ impl Engine {
         tracing::debug!("a pass has taken {}", describe(&applied.scope));
         summary.writes += (applied.plan.changes.len()
             + applied.plan.moves.len()
+            + applied.plan.hooks.len()
             + applied.plan.restarts.len()) as u64;
         summary.errors += applied.errors;
         if request.operation != Operation::Prune {

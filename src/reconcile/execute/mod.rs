@@ -3,6 +3,7 @@
 mod definitions;
 mod delete;
 mod executor;
+mod hooks;
 mod node_hosts;
 mod restart;
 mod turns;

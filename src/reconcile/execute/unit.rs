@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::delete::delete;
+use super::hooks;
 use super::restart::restart;
 use super::turns::Turn;
 use super::write::{UnitContext, abandon, write};
@@ -14,10 +15,10 @@ use super::writer::Writer;
 use crate::model::Discovery;
 use crate::object::ObjectId;
 use crate::plan::{
-    Answer, ChangeSet, ObjectResult, Outcome, PlannedWrite, RestartProgress, RestartResult, Step,
-    Unit, Validation,
+    Answer, ChangeSet, HookProgress, ObjectResult, Outcome, PlannedWrite, RestartProgress,
+    RestartResult, Step, Unit, Validation,
 };
-use crate::reconcile::prepare::{Fault, deletion_failure, read_answer};
+use crate::reconcile::prepare::{Fault, deletion_failure, hook_run_failure, read_answer};
 
 /// How long a unit waits for a CRD of its own that none of its objects needs. That may never be served.
 const ESTABLISHING: Duration = Duration::from_secs(10);
@@ -36,9 +37,20 @@ pub(super) async fn execute_unit(writer: &Writer, mut turn: Turn<'_>, mut unit: 
     let context = UnitContext::new(writer, &unit);
     let mut unwritten: HashSet<ObjectId> = HashSet::new();
     let mut is_troubled = false;
-    for step in steps {
+    let mut steps = steps.into_iter();
+    while let Some(step) = steps.next() {
         turn.advance(step.stage(), lane.stalled()).await;
         match step {
+            Step::BeginRun(work) => {
+                let result = hooks::advance(writer, *work).await;
+                let is_stored = matches!(result.progress, HookProgress::Advanced);
+                changes.hooks.push(result);
+                if !is_stored {
+                    leave_unwritten(steps, &mut changes);
+                    break;
+                }
+            }
+            Step::RunHooks(work) => changes.hooks.push(hooks::advance(writer, *work).await),
             Step::RememberRestarts(restarts) => {
                 // If this fails, the restarts are lost only if we are killed before they are made.
                 let _ = writer.reader.store.remember_restarts(restarts).await;
@@ -144,6 +156,21 @@ async fn read_again(writer: &Writer, result: &mut ObjectResult) {
     }
 }
 
+/// The objects wait for a run that could not be stored, and are tried again with it.
+fn leave_unwritten(steps: impl Iterator<Item = Step>, changes: &mut ChangeSet) {
+    for step in steps {
+        if let Step::Write(_, writes) = step {
+            changes
+                .objects
+                .extend(writes.iter().map(|planned| ObjectResult {
+                    outcome: Outcome::pending("it waits until the progress of the hooks is stored"),
+                    retry: None,
+                    ..planned.result()
+                }));
+        }
+    }
+}
+
 fn give_up(writer: &Writer, steps: Vec<Step>, fault: &Fault, changes: &mut ChangeSet) {
     for step in steps {
         match step {
@@ -156,6 +183,12 @@ fn give_up(writer: &Writer, steps: Vec<Step>, fault: &Fault, changes: &mut Chang
                     result.take_failure(deletion_failure(&writer.reader, &result.id, fault));
                     changes.objects.push(result);
                 }
+            }
+            Step::BeginRun(work) | Step::RunHooks(work) => {
+                let failure = hook_run_failure(&writer.reader, &work.id, fault);
+                changes
+                    .hooks
+                    .push(work.result(HookProgress::Failed(failure)));
             }
             Step::RememberRestarts(_) | Step::Restart(_) | Step::AwaitDefinitions(_) => {}
         }

@@ -50,6 +50,8 @@ pub(crate) async fn observe(
         discovery,
         finished_jobs: session.objects.finished_jobs(),
         job_records: session.records.with_purpose(Purpose::Jobs),
+        hook_runs: session.hook_runs.all(),
+        hook_runs_refusal: session.hook_runs.refusal(),
         ..Observed::default()
     };
     observed
@@ -72,6 +74,7 @@ pub(crate) async fn observe(
     let is_unknown = |id: &&ObjectId| matches!(observed.sight(id), Sight::Unknown);
     if !has_read_pods
         || telling.iter().any(is_unknown)
+        || ids.signs.iter().any(is_unknown)
         || ids.undeclared.iter().map(|(_, id)| id).any(is_unknown)
     {
         let again = Instant::now() + READ_AGAIN;
@@ -90,6 +93,8 @@ struct Ids<'a> {
     undeclared: Vec<(&'a Arc<str>, &'a ObjectId)>,
     /// The workloads that they are restarting, and the configuration that is the reason.
     restarted: Vec<(&'a Arc<str>, &'a ObjectId)>,
+    /// Those of `active` that tell whether install hooks are due.
+    signs: Vec<&'a ObjectId>,
 }
 
 impl<'a> Ids<'a> {
@@ -132,6 +137,10 @@ impl<'a> Ids<'a> {
                     ]
                 })
                 .collect(),
+            signs: addons()
+                .filter(|addon| addon.is_active())
+                .flat_map(plan::signs_of_installation)
+                .collect(),
             declared,
         }
     }
@@ -172,6 +181,7 @@ impl<'a> Ids<'a> {
             .copied()
             .filter(|id| plan::is_job(id) || was_created(id));
         declared
+            .chain(self.signs.iter().copied())
             .chain(
                 self.undeclared
                     .iter()

@@ -2,8 +2,8 @@
 
 use super::reader::Reader;
 use crate::cluster;
-use crate::object::{Digest, Hash, ObjectId, Problem, Rejection, Schema};
-use crate::plan::{Failure, FailureKind, Outcome, Retry, Risk, Subject};
+use crate::object::{Digest, Hash, Manifest, ObjectId, Problem, Rejection, Schema};
+use crate::plan::{Failure, FailureKind, Outcome, PlacedHook, Retry, Risk, Subject};
 use crate::report::ObjectState;
 use crate::source;
 use crate::store;
@@ -32,7 +32,45 @@ pub(super) async fn write_failure(
     fault: Fault,
     schema: Option<Schema>,
 ) -> Failure {
-    let id = &subject.id;
+    let declared = Declared {
+        manifest: &subject.manifest,
+        sealed: subject.sealed,
+    };
+    refusal(reader, &subject.id, declared, fault, schema).await
+}
+
+pub(crate) async fn hook_failure(
+    reader: &Reader,
+    hook: &PlacedHook,
+    sealed: bool,
+    fault: Fault,
+) -> Failure {
+    let manifest = &hook.hook.manifest;
+    refusal(reader, &hook.id, Declared { manifest, sealed }, fault, None).await
+}
+
+/// `id` is the Secret of a run.
+pub(crate) fn hook_run_failure(reader: &Reader, id: &ObjectId, fault: &Fault) -> Failure {
+    if matches!(fault, Fault::Overtaken) {
+        return Failure::waiting(fault.to_string(), Retry::soon(id));
+    }
+    let message = format!("its hooks cannot go on, and {id} keeps their place: {fault}");
+    retried_soon(reader, id, fault, Outcome::failed(message))
+}
+
+/// What a refusal is explained with.
+struct Declared<'a> {
+    manifest: &'a Manifest,
+    sealed: bool,
+}
+
+async fn refusal(
+    reader: &Reader,
+    id: &ObjectId,
+    declared: Declared<'_>,
+    fault: Fault,
+    schema: Option<Schema>,
+) -> Failure {
     let rejection = match &fault {
         Fault::Overtaken => return Failure::waiting(fault.to_string(), Retry::soon(id)),
         Fault::Cluster(error) if error.is_conflict() => {
@@ -61,7 +99,7 @@ pub(super) async fn write_failure(
         Fault::Store(_) | Fault::Base(_) | Fault::Unavailable(_) | Fault::TakesAlong(_) => None,
     };
     let message = match rejection {
-        Some(rejection) => explain(subject, rejection, schema).await,
+        Some(rejection) => explain(declared, rejection, schema).await,
         None => format!("{id}: {fault}"),
     };
     failure(reader, id, &fault, Outcome::failed(message))
@@ -117,7 +155,7 @@ fn failure(reader: &Reader, id: &ObjectId, fault: &Fault, outcome: Outcome) -> F
         FailureKind::Invalid if failure.is_already_allocated() || failure.is_from_admission() => {
             Retry::Soon { cause, not_before }
         }
-        FailureKind::Invalid => Retry::OnResync,
+        FailureKind::Immutable | FailureKind::Invalid => Retry::OnResync,
     };
     failure
 }
@@ -128,6 +166,7 @@ fn kind(fault: &Fault) -> FailureKind {
         Fault::Cluster(error) if error.is_passing() || error.is_conflict() => FailureKind::Passing,
         Fault::Cluster(error) if matches!(error.code(), Some(403..=405)) => FailureKind::Forbidden,
         Fault::Rejected(Rejection::KindNotServed { .. }) => FailureKind::KindNotServed,
+        Fault::Rejected(Rejection::Immutable { .. }) => FailureKind::Immutable,
         Fault::Cluster(_) | Fault::Rejected(_) | Fault::TakesAlong(Risk::Protected(_)) => {
             FailureKind::Invalid
         }
@@ -147,16 +186,16 @@ fn cause(fault: &Fault, id: &ObjectId) -> Digest {
 }
 
 /// Finding the line reads the file again, so that is done off the runtime thread.
-async fn explain(subject: &Subject, rejection: Rejection, schema: Option<Schema>) -> String {
-    let explain = if subject.sealed {
+async fn explain(declared: Declared<'_>, rejection: Rejection, schema: Option<Schema>) -> String {
+    let explain = if declared.sealed {
         source::explain_sealed
     } else {
         source::explain
     };
-    let manifest = subject.manifest.clone();
+    let manifest = declared.manifest.clone();
     match tokio::task::spawn_blocking(move || explain(&manifest, &rejection, schema.as_ref())).await
     {
         Ok(problem) => problem.to_string(),
-        Err(_) => format!("{} was rejected", subject.id),
+        Err(_) => format!("{} was rejected", declared.manifest.id),
     }
 }

@@ -13,7 +13,7 @@ mod unit;
 
 pub(super) use attempts::{Attempts, Planned, with_version};
 pub(super) use deletions::last_look;
-pub(super) use fault::{Fault, deletion_failure, restart_failure};
+pub(super) use fault::{Fault, deletion_failure, hook_failure, hook_run_failure, restart_failure};
 pub(super) use object::{check_recreation, foresee};
 pub(super) use obstacles::obstacles;
 pub(super) use reader::Reader;

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use futures::future::{try_join, try_join3};
+use futures::future::try_join3;
 
+use super::hook_runs::HookRunFeed;
 use super::objects::OurObjects;
 use super::others::{Others, Topic};
 use super::records::RecordFeed;
@@ -37,6 +38,7 @@ pub(crate) struct Session {
     pub(crate) facts: Option<Facts>,
     pub(crate) objects: OurObjects,
     pub(crate) records: RecordFeed,
+    pub(crate) hook_runs: HookRunFeed,
     pub(crate) others: Others,
 }
 
@@ -66,7 +68,9 @@ impl Session {
             objects.list(kinds, &discovery).await;
             Ok((identity, version, discovery))
         };
-        let ((identity, version, discovery), ()) = try_join(server, records.open()).await?;
+        let hook_runs = HookRunFeed::open(&cluster, watch.clone());
+        let ((identity, version, discovery), (), hook_runs) =
+            try_join3(server, records.open(), hook_runs).await?;
         Ok(Self {
             others: Others::new(&cluster, watch),
             cluster,
@@ -80,6 +84,7 @@ impl Session {
             facts: None,
             objects,
             records,
+            hook_runs,
         })
     }
 
@@ -95,6 +100,7 @@ impl Session {
             changed: self.records.take_changed(),
             has_arrivals: false,
         };
+        news.changed.include(self.hook_runs.take_changed());
         for id in self.objects.take_changed() {
             news.changed.add(ties.addons_of(&id));
         }

@@ -2,6 +2,7 @@
 //! thing once and then watches it. A resync is a new session.
 
 mod connection;
+mod hook_runs;
 mod objects;
 mod others;
 mod records;
