@@ -3,6 +3,7 @@
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 mod back_off;
+mod chart;
 mod cli;
 mod cluster;
 mod control;

@@ -19,7 +19,7 @@ pub(crate) struct Claims {
     /// The copy that counts. `None` once its last holder has been forgotten.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) hash: Option<Hash>,
-    /// Of the bundle that counts, where nodes have different ones of one version.
+    /// Of the bundle that counts, where nodes have different ones of one version, or of what Helm rendered.
     #[serde(skip_serializing_if = "Option::is_none")]
     content: Option<Digest>,
     /// The copies of the revisions before this one, newest first.
@@ -150,7 +150,22 @@ impl Claims {
         let is_new_content = before
             .content
             .is_some_and(|content| Some(content) != copy.content);
+        let has_changed = before.hash.is_some_and(|hash| hash != copy.hash);
         if let Some((other, _)) = twin
+            && copy.version.is_none()
+            && self.hash == Some(copy.hash)
+            && self.content != copy.content
+            // A node that has only now got these files must take the other's generated values.
+            && (has_changed || !is_new_content)
+            && !insist
+        {
+            return Verdict::Superseded(format!(
+                "node {other} has rendered other objects from the same chart and values; if this lasts, give the \
+                 nodes the same version of Helm, or run `manifestd apply --yes` to apply this node's"
+            ));
+        }
+        if let Some((other, _)) = twin
+            && copy.version.is_some()
             && self.content != copy.content
             && !is_new_content
             && !insist
@@ -161,7 +176,6 @@ impl Claims {
             ));
         }
 
-        let has_changed = before.hash.is_some_and(|hash| hash != copy.hash);
         let missed = usize::try_from(
             self.revision
                 .saturating_sub(before.revision.saturating_add(1)),

@@ -52,6 +52,8 @@ pub(crate) enum Operation {
     Reset {
         addon: String,
         object: Option<String>,
+        #[serde(default)]
+        regenerate: bool,
     },
     Adopt {
         addons: Vec<String>,

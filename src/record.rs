@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::object::{Hash, ObjectId};
+use crate::object::{Digest, Hash, ObjectId};
 use crate::peers::Claims;
 use crate::report::{AddonStatus, Health, ObjectStatus, SourceKind, State};
 
@@ -59,6 +59,8 @@ pub(crate) struct RecordStatus {
     pub(crate) edits: usize,
     /// The hidden entries come last.
     pub(crate) inventory: Vec<Entry>,
+    /// The charts that manifestd renders, by their `HelmChart`.
+    pub(crate) charts: BTreeMap<ObjectId, ChartRecord>,
     pub(crate) conditions: Vec<Condition>,
 }
 
@@ -71,6 +73,8 @@ struct StoredStatus {
     inventory: Vec<Entry>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     inventory_v2: Vec<Entry>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    charts: BTreeMap<ObjectId, ChartRecord>,
     conditions: Vec<Condition>,
 }
 
@@ -82,6 +86,7 @@ impl From<RecordStatus> for StoredStatus {
             edits: status.edits,
             inventory: visible,
             inventory_v2: hidden,
+            charts: status.charts,
             conditions: status.conditions,
         }
     }
@@ -98,6 +103,7 @@ impl From<StoredStatus> for RecordStatus {
             objects: status.objects,
             edits: status.edits,
             inventory,
+            charts: status.charts,
             conditions: status.conditions,
         }
     }
@@ -124,6 +130,17 @@ pub(crate) struct Entry {
     /// For a Job, how each of its contents has run, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) runs: Vec<JobRun>,
+}
+
+/// What every node must agree on to render a chart alike.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ChartRecord {
+    /// Digest of the chart's name, repository and wanted version.
+    pub(crate) source: Digest,
+    /// The version that the source gave.
+    pub(crate) version: String,
+    /// Digest of what Helm rendered.
+    pub(crate) output: Digest,
 }
 
 /// The last run of a Job with one content. It outlives the Job, which its TTL may remove.
@@ -225,6 +242,11 @@ impl Record {
 }
 
 impl RecordStatus {
+    pub(crate) fn is_applied(&self) -> bool {
+        let mut conditions = self.conditions.iter();
+        conditions.any(|condition| condition.r#type == "Applied" && condition.status == "True")
+    }
+
     /// `Applied` and `Ready`. Each keeps its time unless its status changes.
     pub(crate) fn conditions_for(&self, status: &AddonStatus, now: &str) -> Vec<Condition> {
         let (applied, reason) = match status.state {

@@ -11,7 +11,7 @@ use super::print;
 use crate::model::{Addon, Addons, Discovery, Facts, Input, Inputs, Memory, Standing};
 use crate::object::{ObjectId, Problem};
 use crate::protocol::{self, Reply, Request};
-use crate::source::Source;
+use crate::source::{Source, helm};
 use crate::{plan, render};
 
 /// Which addons to take, when the command line names none.
@@ -37,7 +37,8 @@ impl Desired {
         typed: &[String],
         unnamed: Unnamed,
     ) -> Result<Self, Error> {
-        let inputs = Source::scan(&context.settings);
+        let mut inputs = Source::scan(&context.settings);
+        helm::render_offline(&mut inputs, &context.settings, || cluster_facts(context));
         let names: Vec<&str> = typed.iter().map(|name| addon_name(name, &inputs)).collect();
         let mut desired = Self {
             problems: hiding_problems(&names, &inputs)?,

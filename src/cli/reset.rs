@@ -19,6 +19,9 @@ pub(super) struct Args {
     /// Discard only the edits of this object
     #[arg(value_name = "KIND/NAME")]
     object: Option<String>,
+    /// Also make new passwords and certificates where a Helm chart generates them
+    #[arg(long)]
+    regenerate: bool,
     /// Make the changes; without this flag, they are only shown
     #[arg(short, long)]
     yes: bool,
@@ -30,6 +33,7 @@ impl Args {
             Operation::Reset {
                 addon: context.addon(&self.addon),
                 object: self.object,
+                regenerate: self.regenerate,
             },
             self.yes,
         )

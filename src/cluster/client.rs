@@ -1,5 +1,7 @@
 //! Sending one request to the API server.
 
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -17,6 +19,7 @@ pub(super) const JSON: &str = "application/json";
 #[derive(Clone)]
 pub(crate) struct Cluster {
     pub(super) client: kube::Client,
+    pub(super) kubeconfig: Arc<Path>,
 }
 
 pub(super) struct Request<'a> {
@@ -39,6 +42,11 @@ impl Request<'_> {
 }
 
 impl Cluster {
+    /// The file that this client was made from.
+    pub(crate) fn kubeconfig(&self) -> &Path {
+        &self.kubeconfig
+    }
+
     /// Returns the whole body of a successful response.
     pub(super) async fn send(&self, request: Request<'_>) -> Result<Bytes, Error> {
         let exchange = async {

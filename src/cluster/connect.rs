@@ -24,7 +24,10 @@ impl Cluster {
         let config = configure(path).await?;
         let building = tokio::task::spawn_blocking(move || transport::client(config));
         match tokio::time::timeout(DEADLINE, building).await {
-            Ok(Ok(Ok(client))) => Ok(Self { client }),
+            Ok(Ok(Ok(client))) => Ok(Self {
+                client,
+                kubeconfig: path.as_path().into(),
+            }),
             Ok(Ok(Err(error))) => Err(unusable(path, error)),
             Ok(Err(_)) | Err(_) => Err(unusable(path, "its credential plugin did not answer")),
         }

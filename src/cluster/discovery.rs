@@ -138,6 +138,7 @@ impl Cluster {
                 let api_version = format!("{name}/{}", version.version);
                 if version.freshness == "Stale" {
                     discovery.stale.insert(name.clone());
+                    discovery.stale_versions.insert(api_version);
                     continue;
                 }
                 discovery.add_all(api_version.trim_start_matches('/'), &version.resources);
@@ -173,6 +174,7 @@ impl Cluster {
                 discovery.add_all(api_version, &list.resources);
             } else {
                 discovery.stale.insert(group_of(api_version).into());
+                discovery.stale_versions.insert(api_version.to_string());
             }
         }
     }

@@ -26,3 +26,10 @@ pub(crate) struct Facts {
     /// The DNS Service's addresses: the existing ones, else the tenth of each service range.
     pub(crate) dns_addresses: Vec<IpAddr>,
 }
+
+impl Facts {
+    /// Whether the distribution comes with a controller for `HelmChart` objects.
+    pub(crate) fn has_helm_controller(&self) -> bool {
+        matches!(self.distribution.as_deref(), Some("k3s" | "rke2"))
+    }
+}

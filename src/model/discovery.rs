@@ -23,6 +23,8 @@ pub(crate) struct Discovery {
     kinds: BTreeMap<String, Vec<Arc<Resource>>>,
     /// Groups that did not answer. Their kinds are unknown, not gone.
     pub(crate) stale: BTreeSet<String>,
+    /// The API versions of those groups.
+    pub(crate) stale_versions: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -110,6 +112,16 @@ impl Discovery {
 
     pub(crate) fn preferred(&self, group_kind: &str) -> Option<&Arc<Resource>> {
         self.kinds.get(group_kind)?.first()
+    }
+
+    /// Each served API as Helm's Capabilities spell it: `apps/v1`, and `apps/v1/Deployment`.
+    pub(crate) fn apis(&self) -> BTreeSet<String> {
+        let mut apis = self.stale_versions.clone();
+        for resource in self.kinds.values().flatten() {
+            apis.insert(format!("{}/{}", resource.api_version, resource.kind));
+            apis.insert(resource.api_version.clone());
+        }
+        apis
     }
 
     /// Whether the CRD named `plural.group` is established.

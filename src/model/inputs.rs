@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::bundle::Bundle;
+use super::chart::LocalCharts;
 use super::drop_ins::DropIns;
 use super::rendered::Rendered;
 use super::skips::Skips;
@@ -18,6 +19,7 @@ pub(crate) struct Inputs {
     pub(crate) addons: BTreeMap<String, Input>,
     pub(crate) skips: Skips,
     pub(crate) ignored: Vec<Ignored>,
+    pub(crate) charts: LocalCharts,
     /// Relative directories that could not be listed (`""` is everything), with the cause.
     /// Addons below one are unknown, not removed.
     pub(crate) unlisted: Vec<(String, Problem)>,

@@ -3,6 +3,7 @@
 mod addon;
 mod addon_memory;
 mod bundle;
+mod chart;
 pub(crate) mod dependencies;
 mod discovery;
 mod drop_ins;
@@ -25,6 +26,7 @@ mod unknown;
 pub(crate) use addon::{Addon, Addons, Slot, Standing};
 pub(crate) use addon_memory::{AddonMemory, FormerHash, HeldChange, LoggedEdit, Pin, RevisionHead};
 pub(crate) use bundle::{Bundle, Facts};
+pub(crate) use chart::{ChartFile, DeclaredChart, LocalChart, LocalCharts, RenderedCharts};
 pub(crate) use discovery::{Discovery, Resource, Serving, group_of};
 pub(crate) use drop_ins::{DropInDocument, DropIns};
 pub(crate) use helm_hook::{
@@ -39,8 +41,10 @@ pub(crate) use overlay::{Baseline, Baselines, Overlay, OverriddenField};
 pub(crate) use rendered::Rendered;
 pub(crate) use saved::{OVERWRITTEN, PRUNED, SavedObject};
 pub(crate) use scope::Scope;
-pub(crate) use sealed::{Encoding, Sealed, SealedFile, SealedKustomization};
+pub(crate) use sealed::{
+    ChartBody, Encoding, Sealed, SealedCharts, SealedFile, SealedKustomization,
+};
 pub(crate) use skips::Skips;
 pub(crate) use text::Text;
 pub(crate) use tracked::{Replacement, Tracked};
-pub(crate) use unknown::{ObjectNames, Unknown};
+pub(crate) use unknown::{Awaited, ObjectNames, Unknown};

@@ -1,7 +1,9 @@
 //! The objects that one addon declares.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use super::chart::{ChartFile, RenderedCharts};
 use super::helm_hook::{Hook, HookEvent, left_out_test};
 use super::overlay::Overlay;
 use super::sealed::Sealed;
@@ -23,6 +25,10 @@ pub(crate) struct Rendered {
     pub(crate) overlays: Vec<Overlay>,
     /// Present if any input was encrypted: this is stored, and the objects are not.
     pub(crate) sealed: Option<Sealed>,
+    /// Present for a file with a `HelmChart` or a `HelmChartConfig`, as the scan has found it.
+    pub(crate) helm: Option<Arc<ChartFile>>,
+    /// Present once the objects of charts have taken the place of their `HelmChart`.
+    pub(crate) charts: Option<RenderedCharts>,
 }
 
 impl Rendered {

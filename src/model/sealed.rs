@@ -1,10 +1,12 @@
 //! What is stored of an addon that has encrypted input.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::text::Text;
+use crate::object::ObjectId;
 
 /// The inputs of an addon of which some are encrypted, from which its objects can be rendered again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -15,6 +17,27 @@ pub(crate) struct Sealed {
     pub(crate) vars: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) kustomization: Option<SealedKustomization>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) charts: Option<SealedCharts>,
+}
+
+/// What Helm rendered for an addon, so that opening a revision needs no Helm.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct SealedCharts {
+    /// The file's objects that were input for Helm.
+    pub(crate) left_out: BTreeSet<ObjectId>,
+    /// By the `HelmChart`.
+    pub(crate) bodies: BTreeMap<ObjectId, ChartBody>,
+}
+
+/// The objects of one chart, as JSON.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum ChartBody {
+    Clear(Arc<str>),
+    /// By sops, because some of the chart's input is.
+    Encrypted(Arc<str>),
 }
 
 /// Everything that a kustomization reads, as it was on disk. All paths are absolute.

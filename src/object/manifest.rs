@@ -103,6 +103,13 @@ impl Manifest {
         &self.json
     }
 
+    /// Whether this is the Namespace that a chart's `createNamespace` asks for.
+    pub(crate) fn is_implied(&self) -> bool {
+        self.id.group_kind() == "/Namespace"
+            && self.directive("chart").is_some()
+            && self.directive("mode") == Some("create-only")
+    }
+
     /// The value of the annotation `manifestd.io/NAME`.
     pub(crate) fn directive(&self, name: &str) -> Option<&str> {
         self.directives
@@ -178,7 +185,7 @@ pub(crate) fn clean(object: &mut Value, secret: bool) {
 
 /// The server moves `stringData` into `data` without moving its owner, so a removed key would
 /// never go and an edited one would be reverted. Values that are not text stay, to be refused.
-fn fold_string_data(secret: &mut Map<String, Value>) {
+pub(crate) fn fold_string_data(secret: &mut Map<String, Value>) {
     let Some(plain) = secret.get("stringData").and_then(Value::as_object) else {
         return;
     };

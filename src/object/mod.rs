@@ -25,7 +25,9 @@ pub(crate) use hash::{Digest, Hash};
 pub(crate) use id::ObjectId;
 pub(crate) use image::ImageName;
 pub(crate) use kinds::is_built_in;
-pub(crate) use manifest::{Manifest, Origin, Provenance, clean, resource_version};
+pub(crate) use manifest::{
+    Manifest, Origin, Provenance, clean, fold_string_data, resource_version,
+};
 pub(crate) use nulls::drop_unstored_nulls;
 pub(crate) use openapi::OpenApi;
 pub(crate) use path::{Path, Step};

@@ -76,7 +76,7 @@ pub(crate) use prune::{
 };
 pub(crate) use record::{Publication, Publisher, RecordAction};
 pub(crate) use rehash::update_hashes;
-pub(crate) use request::{ApplyMode, Operation, Request, Trigger};
+pub(crate) use request::{ApplyMode, Operation, Request, Rerender, Trigger};
 pub(crate) use resolve::{
     DNS_SERVICE, Desired, Identity, NodeFacts, assign, default_classes, defined_kinds,
     foreign_reason, node, place, resolve, telling_objects,

@@ -1,6 +1,6 @@
 //! What each addon's record should say, and whether that takes a write.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::prune::may_release_claim;
@@ -146,6 +146,12 @@ impl Publisher<'_> {
                 objects: addon.slots.len(),
                 edits: status.edits(),
                 inventory,
+                charts: match &addon.rendered.charts {
+                    Some(rendered) => rendered.charts.clone(),
+                    // A stored revision does not say which charts it came from.
+                    None if addon.pin.is_some() => old.charts,
+                    None => BTreeMap::new(),
+                },
                 conditions,
             }
         } else if is_shared {
@@ -172,7 +178,7 @@ impl Publisher<'_> {
                     .map(|condition| (&condition.reason, &condition.message)),
             );
             let hidden = new.inventory.iter().filter(|entry| entry.hidden).count();
-            Hash::of_json(&(&new.inventory, hidden, conditions, new.edits)).short()
+            Hash::of_json(&(&new.inventory, &new.charts, hidden, conditions, new.edits)).short()
         });
         let is_repeated = digest.is_some()
             && self.view.state.published.statuses.get(&addon.name) == digest.as_ref();
@@ -244,6 +250,7 @@ impl Publisher<'_> {
                 objects: inventory.len(),
                 edits: 0,
                 inventory,
+                charts: BTreeMap::new(),
                 conditions,
             };
         }

@@ -18,6 +18,19 @@ pub(crate) struct Request {
     pub(crate) kubernetes: Option<Version>,
     /// The command has had a pass already. A hook that has failed since is not run once more.
     pub(crate) is_repeated: bool,
+    pub(crate) rerender: Rerender,
+}
+
+/// When Helm runs for the charts of the targets, although their input has not changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rerender {
+    IfNeeded,
+    /// A chart that has failed does not wait for its next try.
+    IfFailed,
+    /// `adopt` must find the generated values that are live now.
+    Always,
+    /// `reset --regenerate`
+    WithNewValues,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +75,7 @@ impl Request {
             insist: false,
             kubernetes: None,
             is_repeated: false,
+            rerender: Rerender::IfNeeded,
         }
     }
 
@@ -75,6 +89,14 @@ impl Request {
             &self.operation
         } else {
             &Operation::Apply
+        }
+    }
+
+    pub(crate) fn rerender_of(&self, addon: &str) -> Rerender {
+        if self.covers(addon) && !self.is_repeated {
+            self.rerender
+        } else {
+            Rerender::IfNeeded
         }
     }
 

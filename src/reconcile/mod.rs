@@ -3,6 +3,7 @@
 
 mod announce;
 mod blocking;
+mod charts;
 mod clock;
 mod conclude;
 mod engine;

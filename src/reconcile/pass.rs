@@ -1,8 +1,8 @@
 //! The two sequences of phases that every operation is made of.
 //!
 //! ```text
-//! preview   survey → draft → prepare →                               status
-//! apply     survey → claim → intend → draft → prepare → execute →    status → publish → persist
+//! preview   charts → survey → draft → prepare →                               status
+//! apply     charts → survey → claim → intend → draft → prepare → execute →    status → publish → persist
 //! ```
 
 use std::collections::BTreeSet;
@@ -68,6 +68,11 @@ pub(super) async fn preview(
     caches: &mut Caches,
     state: &State,
 ) -> Result<Previewed, cluster::Error> {
+    let with_charts = caches
+        .charts
+        .render(environment, request, Some(session), &state.memory)
+        .await;
+    let environment = &with_charts.environment;
     let mut state = state.clone();
     let mut survey = survey(
         environment,
@@ -125,6 +130,14 @@ pub(super) async fn apply(
     workspace: &mut Workspace,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Applied, cluster::Error> {
+    let scanned = &environment.inputs;
+    let charts = &mut workspace.caches.charts;
+    let with_charts = charts
+        .render(environment, request, Some(session), &workspace.state.memory)
+        .await;
+    let environment = &with_charts.environment;
+    changed.include(with_charts.changed);
+
     let mut all_changes = workspace
         .executor
         .finish(patience(request, Duration::ZERO), &mut |_| {})
@@ -192,6 +205,11 @@ pub(super) async fn apply(
         .node_warnings(&assessment.status.warnings, scope.is_all());
     let mut follow_up = plan::follow_up(&executed.changes, &executed.outcomes, &assessment);
     follow_up.has_lost_a_race |= executed.faults.has_lost_a_race;
+    follow_up.has_cleared_the_way |=
+        workspace
+            .caches
+            .charts
+            .is_behind(scanned, session, &workspace.state.memory);
     let mut next = next_scope(scope, &executed, &follow_up, &assessment.status, workspace);
     next.add(rolled_back);
 
@@ -216,7 +234,10 @@ pub(super) async fn apply(
         errors,
         follow_up,
         next,
-        retry_at: survey.retry_at.into_iter().chain(after_faults).min(),
+        retry_at: [survey.retry_at, with_charts.retry_at, after_faults]
+            .into_iter()
+            .flatten()
+            .min(),
         awaits_definition: survey.awaits_definition(),
         scope: survey.desired.scope,
     })

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::charts::Charts;
 use super::clock;
 use super::environment::Environment;
 use super::observe::{self, Observation};
@@ -31,6 +32,7 @@ pub(super) struct Survey {
 pub(super) struct Caches {
     pub(super) renderings: render::Cache,
     pub(super) ties: Ties,
+    pub(super) charts: Charts,
 }
 
 /// Takes the addons that have `changed`, and those that are tied to them. `state` learns what the
@@ -128,6 +130,11 @@ pub(super) async fn offline_survey(
     caches: &mut Caches,
     state: &State,
 ) -> Survey {
+    let with_charts = caches
+        .charts
+        .render(environment, request, None, &state.memory)
+        .await;
+    let environment = &with_charts.environment;
     let records = Records::new();
     let renderer = Renderer {
         environment,

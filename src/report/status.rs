@@ -174,6 +174,8 @@ pub(crate) enum IgnoreReason {
     },
     BaseOrComponent,
     NotInKustomization,
+    /// A directory with a `Chart.yaml`.
+    UnnamedChart,
     StrayCorefile,
     /// Such as `web.yaml.skipped`, with which someone meant to hold the addon `web.yaml`.
     MisspeltMarker {
@@ -230,6 +232,7 @@ impl fmt::Display for IgnoreReason {
             Self::NotInKustomization => {
                 f.write_str("it is inside a kustomization that does not name it")
             }
+            Self::UnnamedChart => f.write_str("it is a Helm chart, and no HelmChart names it"),
             Self::StrayCorefile => {
                 f.write_str("a Corefile fragment is a drop-in; move it into coredns.yaml.d/")
             }

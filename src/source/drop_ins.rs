@@ -117,7 +117,7 @@ pub(super) fn mentioning<'a>(
     })
 }
 
-fn may_be_for(document: &DropInDocument, object: &Value) -> bool {
+pub(super) fn may_be_for(document: &DropInDocument, object: &Value) -> bool {
     let is_named =
         |kind: &Value, name: &Value| object["kind"] == *kind && object["metadata"]["name"] == *name;
     match document {

@@ -8,6 +8,7 @@ mod drop_ins;
 mod explain;
 mod fault;
 mod file;
+pub(crate) mod helm;
 mod kustomize;
 mod layout;
 mod limits;

@@ -1,4 +1,4 @@
-//! Runs kustomize or sops: with a clean environment, a deadline, and a cap on its output.
+//! Runs kustomize, sops or Helm: with a clean environment, a deadline, and a cap on its output.
 
 use std::ffi::OsStr;
 use std::io::{Read, Write};
@@ -15,6 +15,8 @@ use nix::unistd::Pid;
 
 use super::limits;
 
+/// Always a tmpfs, and writable in the unit's sandbox. `/tmp` is often on a disk.
+pub(super) const MEMORY: &str = "/dev/shm";
 const ERROR_BYTES: usize = 64 << 10;
 
 #[derive(Debug, thiserror::Error)]

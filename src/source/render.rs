@@ -5,7 +5,7 @@ use std::path::Path;
 use super::assembly::Assembly;
 use super::kustomize::{self, Survey};
 use super::options::Options;
-use super::{drop_ins, limits, objects};
+use super::{drop_ins, helm, limits, objects};
 use crate::model::{Bundle, DropIns, Facts, Rendered, Sealed, SealedKustomization, Text};
 use crate::object::Problem;
 use crate::settings::Settings;
@@ -22,7 +22,7 @@ impl Sealed {
             ..settings.clone()
         };
         let options = Options::new(&settings);
-        match &self.kustomization {
+        let rendered = match &self.kustomization {
             Some(sealed) => render_sealed_kustomization(
                 &self.file.name,
                 sealed.clone(),
@@ -30,6 +30,10 @@ impl Sealed {
                 options,
             ),
             None => render_file(&self.file, &self.drop_ins, options),
+        }?;
+        match &self.charts {
+            Some(charts) => helm::reopen(rendered, charts.clone(), options),
+            None => Ok(rendered),
         }
     }
 }
@@ -93,13 +97,14 @@ fn render_text(
     mut sealed: Option<Sealed>,
     options: Options<'_>,
 ) -> Rendering {
-    let (drop_ins, drop_in_problems) = match drop_ins::parse(drop_in_files, options) {
+    let (mut drop_ins, drop_in_problems) = match drop_ins::parse(drop_in_files, options) {
         Ok(drop_ins) => (drop_ins, Vec::new()),
         Err(problems) => (DropIns::default(), problems),
     };
     if sealed.is_none() && drop_ins.sealed.is_some() {
         sealed = Some(seal(file.clone(), drop_in_files, options));
     }
+    let for_charts = helm::split_drop_ins(&mut drop_ins, file, clear, options.settings);
     let mut assembly = Assembly::new(&drop_ins, Some(file), sealed, options);
     // The lines of a program's output mean nothing to people.
     let has_lines = file.path.is_some();
@@ -124,7 +129,11 @@ fn render_text(
         }
     }
     match assembly.finish() {
-        Ok(rendered) if drop_in_problems.is_empty() => Ok(rendered),
+        Ok(mut rendered) if drop_in_problems.is_empty() => {
+            let inputs = || seal(file.clone(), drop_in_files, options);
+            rendered.helm = helm::chart_file(&rendered, file, for_charts, inputs);
+            Ok(rendered)
+        }
         Ok(_) => Err(drop_in_problems),
         Err(mut problems) => {
             if let Some(diagnosis) = objects::diagnose(file, &problems) {
@@ -179,5 +188,6 @@ fn seal(file: Text, drop_in_files: &[Text], options: Options<'_>) -> Sealed {
         drop_ins: drop_in_files.to_vec(),
         vars: options.settings.vars.clone(),
         kustomization: None,
+        charts: None,
     }
 }

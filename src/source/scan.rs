@@ -10,8 +10,10 @@ use super::file::{self, Reader};
 use super::kustomize::{self, Survey};
 use super::layout::{Entry, Kustomization, Layout};
 use super::options::Options;
-use super::{catalogue, drop_ins, limits, objects, program, render, sops, walk};
-use crate::model::{Bundle, Input, Inputs, ObjectNames, Rendered, Skips, Text, Unknown, names};
+use super::{catalogue, drop_ins, helm, limits, objects, program, render, sops, walk};
+use crate::model::{
+    Bundle, Input, Inputs, LocalCharts, ObjectNames, Rendered, Skips, Text, Unknown, names,
+};
 use crate::object::{Hash, Problem};
 use crate::report::{IgnoreReason, Ignored, SourceKind};
 use crate::settings::Settings;
@@ -33,6 +35,7 @@ pub(crate) struct Source {
     cache: HashMap<String, Cached>,
     /// Kustomizations that another one used when it could last be read.
     bases: BTreeSet<PathBuf>,
+    chart_stamps: helm::Stamps,
 }
 
 #[derive(Debug)]
@@ -84,7 +87,8 @@ impl Source {
     ) -> Inputs {
         let settings = options.settings;
         let reader = Reader::new(being_written);
-        let tree = walk::walk(settings.roots());
+        let mut tree = walk::walk(settings.roots());
+        let directories = helm::take_chart_directories(&mut tree.files);
         let catalogue = catalogue::load(settings);
         let bundles = catalogue.as_deref().unwrap_or_default();
         let bundle_names: Vec<_> = bundles.iter().map(|bundle| bundle.name.as_str()).collect();
@@ -122,16 +126,31 @@ impl Source {
             scan.add(name, input);
         }
         scan.kustomizations();
-        scan.ignored.sort_by(|a, b| a.path.cmp(&b.path));
-        Inputs {
-            addons: BTreeMap::from_iter(scan.addons),
+        let Scan {
+            reader,
+            addons,
+            ignored,
+            ..
+        } = scan;
+        let mut inputs = Inputs {
+            charts: LocalCharts {
+                directories,
+                ..LocalCharts::default()
+            },
+            addons: BTreeMap::from_iter(addons),
             skips: Skips::new(tree.markers.keys().map(String::as_str)),
-            ignored: scan.ignored,
+            ignored,
             unlisted: tree.unlisted,
             closed: tree.closed,
             catalogue_problem,
             roots: tree.roots,
+        };
+        if depth == Depth::Content {
+            self.chart_stamps.clear();
         }
+        helm::find_local_charts(&mut inputs, &reader, &mut self.chart_stamps);
+        inputs.ignored.sort_by(|a, b| a.path.cmp(&b.path));
+        inputs
     }
 }
 

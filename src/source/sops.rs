@@ -1,12 +1,13 @@
 //! Files encrypted by sops: [`Sops::decrypt`]. The clear text comes through a pipe.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::program::{self, Failure};
-use crate::model::{Encoding, ObjectNames, Text};
+use crate::model::{Encoding, ObjectNames, Sealed, SealedFile, Text};
 use crate::object::Problem;
 use crate::yaml;
 
@@ -19,6 +20,8 @@ pub(super) const BUILT_BY_KUSTOMIZE: &str = "# Built by kustomize.\n";
 /// Why a file cannot be checked with [`Decryption::Off`].
 const NEEDS_KEY: &str =
     "its kinds or names are encrypted too, so its addon cannot be checked without the key";
+
+const NOT_INSTALLED: &str = "it is encrypted, and sops is not on the PATH; install sops";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Decryption {
@@ -60,8 +63,7 @@ impl Sops<'_> {
 
     fn run(self, name: &str, text: &str, encoding: Encoding) -> Result<Vec<u8>, Problem> {
         let Some(sops) = program::find("sops") else {
-            let message = "it is encrypted, and sops is not on the PATH; install sops";
-            return Err(Problem::of_file(name, message));
+            return Err(Problem::of_file(name, NOT_INSTALLED));
         };
         let format = match encoding {
             Encoding::Yaml => "yaml",
@@ -89,6 +91,38 @@ impl Sops<'_> {
             is_passing: matches!(failure, Failure::Start(_) | Failure::Deadline(_)),
             ..Problem::of_file(name, self.explain(&failure))
         })
+    }
+
+    /// Encrypts a text for these age keys, in the binary format.
+    pub(super) fn encrypt(
+        name: &str,
+        text: &str,
+        recipients: &BTreeSet<String>,
+    ) -> Result<String, Problem> {
+        let sops = program::find("sops").ok_or_else(|| Problem::of_file(name, NOT_INSTALLED))?;
+        let keys = format!(
+            "--age={}",
+            Vec::from_iter(recipients.iter().cloned()).join(",")
+        );
+        let arguments = [
+            "--encrypt",
+            &keys,
+            "--input-type=binary",
+            "--output-type=binary",
+            "/dev/stdin",
+        ];
+        match program::run(program::command(&sops, arguments), text, DEADLINE) {
+            Ok(output) => Ok(String::from_utf8_lossy(&output).into_owned()),
+            Err(failure) => Err(Problem {
+                is_passing: true,
+                ..Problem::of_file(
+                    name,
+                    format!(
+                        "its chart's objects cannot be encrypted for the store: sops {failure}"
+                    ),
+                )
+            }),
+        }
     }
 
     /// The words of sops are left out, since they may quote what it decrypted.
@@ -156,6 +190,38 @@ fn without_decrypting(name: &str, text: &str, encoding: Encoding) -> Result<Stri
         documents.push(value.to_string());
     }
     Ok(documents.join("\n---\n"))
+}
+
+/// The age keys that the encrypted ones among these files are for.
+pub(super) fn recipients(sealed: &Sealed) -> BTreeSet<String> {
+    let in_kustomization = sealed
+        .kustomization
+        .iter()
+        .flat_map(|kustomization| kustomization.files.values());
+    let in_kustomization = in_kustomization.filter_map(|file| match file {
+        SealedFile::Encrypted { file, .. } => Some(file),
+        SealedFile::Plain { .. } => None,
+    });
+    let mut recipients = BTreeSet::new();
+    for file in sealed
+        .drop_ins
+        .iter()
+        .chain([&sealed.file])
+        .chain(in_kustomization)
+    {
+        if !file.text.contains(CIPHERTEXT) {
+            continue;
+        }
+        // Every format of sops has each key right after this word.
+        for after in file.text.split("recipient").skip(1) {
+            let mut words = after.split(|c: char| !c.is_ascii_alphanumeric());
+            let key = words
+                .find(|word| !word.is_empty())
+                .filter(|word| word.starts_with("age1"));
+            recipients.extend(key.map(Into::into));
+        }
+    }
+    recipients
 }
 
 /// Whether `problem` only says that decryption is off.

@@ -26,7 +26,8 @@ const METADATA_FIELDS: [&str; 15] = [
 ];
 
 /// Annotations under `manifestd.io/` with the values that each takes; none listed means any text.
-const DIRECTIVES: [(&str, &[&str]); 13] = [
+const DIRECTIVES: [(&str, &[&str]); 14] = [
+    ("helm", &["render", "controller"]),
     ("mode", &["preserve", "enforce", "create-only"]),
     ("prune", &["true", "false"]),
     ("recreate", &["true", "false"]),

@@ -135,8 +135,14 @@ impl Judge<'_> {
         if let Some(reason) = self.may_have_moved(id) {
             return Fate::Wait(reason);
         }
-        let orphan =
-            orphan_reason(addon, id, tracked, seen, is_same).or_else(|| hooks.orphan_reason(id));
+        let orphan = orphan_reason(addon, id, tracked, seen, is_same)
+            .or_else(|| hooks.orphan_reason(id))
+            .or_else(|| {
+                let directory = view.inputs.charts.directory_of(&addon.name)?;
+                Some(format!(
+                    "{directory} is a chart, so its files are not applied as manifests"
+                ))
+            });
         if !view.request.covers(&addon.name) {
             return orphan.map_or(Fate::NotCovered, Fate::Orphan);
         }

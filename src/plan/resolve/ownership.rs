@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::model::{Addon, Addons, Standing};
-use crate::object::ObjectId;
+use crate::object::{Manifest, ObjectId};
 
 /// The addon that owns each declared object.
 pub(crate) type Ownership = HashMap<ObjectId, Arc<str>>;
@@ -14,6 +14,9 @@ pub(crate) type Ownership = HashMap<ObjectId, Arc<str>>;
 enum Rank {
     /// The addon is not to be applied. It takes nothing, but what it declares is not pruned.
     Idle,
+    /// A chart asks for the Namespace to exist. Any addon that declares it may have it.
+    Implied,
+    OwningImplied,
     Bundle,
     OwningBundle,
     /// It keeps its objects from a bundle, but they can still be moved to another file.
@@ -35,10 +38,10 @@ pub(crate) fn assign(
     let competes =
         |addon: &&Addon| !addon.is_dropped() && !matches!(addon.standing, Standing::Foreign(_));
     for addon in addons.values().filter(competes) {
-        for slot in &addon.slots {
+        for (slot, manifest) in addon.objects() {
             let owner = present_owner(&slot.id);
             let mut bid = (
-                rank(addon, owner.as_ref() == Some(&addon.name)),
+                rank(addon, manifest, owner.as_ref() == Some(&addon.name)),
                 Arc::clone(&addon.name),
             );
             if let Some(owner) = owner
@@ -85,8 +88,10 @@ fn silent_owners_rank(owner: Option<&Addon>, is_elsewhere: impl Fn() -> bool) ->
     }
 }
 
-fn rank(addon: &Addon, is_owner: bool) -> Rank {
+fn rank(addon: &Addon, manifest: &Manifest, is_owner: bool) -> Rank {
     match (addon.origin.is_file(), is_owner) {
+        (_, true) if manifest.is_implied() => Rank::OwningImplied,
+        (_, false) if manifest.is_implied() && addon.is_active() => Rank::Implied,
         (true, true) => Rank::OwningFile,
         (false, true) => Rank::OwningBundle,
         _ if !addon.is_active() => Rank::Idle,

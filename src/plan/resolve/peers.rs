@@ -14,16 +14,18 @@ pub(crate) type LastClaims = HashMap<Arc<str>, (NodeCopy, u64)>;
 /// What other nodes compare their copies with.
 pub(crate) fn node_copy(addon: &Addon) -> NodeCopy {
     let bundle = addon.origin.bundle();
+    let charts = addon.rendered.charts.as_ref();
     let hash = match (&addon.pin, bundle) {
         // A rollback differs from any file, so that going back is never taken for catching up.
         (Some(pin), _) => Hash::of_json(&(addon.rendered.hash, pin.input)),
         (None, Some(bundle)) => bundle.operator_input,
-        (None, None) => addon.rendered.hash,
+        (None, None) => charts.map_or(addon.rendered.hash, |charts| charts.operator_input),
     };
+    let of_charts = charts.map(|charts| Hash::of_json(&charts.charts).short());
     NodeCopy {
         hash,
         version: bundle.map(|bundle| bundle.version.clone()),
-        content: bundle.map(|bundle| bundle.content),
+        content: bundle.map(|bundle| bundle.content).or(of_charts),
         drop_ins: bundle.is_some_and(|bundle| bundle.has_drop_ins),
         rolled_back: addon.pin.as_ref().map(|pin| pin.input),
     }

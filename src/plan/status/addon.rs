@@ -3,7 +3,7 @@
 use super::hooks::with_hooks;
 use super::marker::is_held_back;
 use super::objects::{declared_objects, is_ours, object_status};
-use crate::model::{Addon, Standing};
+use crate::model::{Addon, Awaited, Standing};
 use crate::plan::draft::Outcomes;
 use crate::plan::hooks::Sequence;
 use crate::plan::outcome::Outcome;
@@ -111,6 +111,9 @@ fn state(addon: &Addon, objects: &[ObjectStatus], view: View<'_>) -> (State, Str
         .is_some_and(|bundle| bundle.has_drop_ins || bundle.has_settings);
     match &addon.standing {
         Standing::Active => active_state(addon, objects, view),
+        Standing::Unknown(unknown) if unknown.awaited == Awaited::Helm => {
+            (State::Pending, "Helm has not rendered its chart yet".into())
+        }
         Standing::Unknown(unknown) if unknown.problems.is_empty() => {
             (State::Pending, "it is being written".into())
         }

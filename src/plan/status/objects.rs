@@ -139,6 +139,7 @@ fn warn(
         let is_overridden =
             !addon.origin.is_file() && owner.is_none_or(|owner| owner.origin.is_file());
         match outcome.state {
+            ObjectState::Duplicate if manifest.is_implied() => {}
             ObjectState::Duplicate if !is_overridden => warnings.push(format!(
                 "{id} is declared by {name}, and {}",
                 outcome.message

@@ -10,11 +10,12 @@ use super::state::{Engine, Purpose};
 use crate::back_off::BackOff;
 use crate::model::Scope;
 use crate::object::ObjectId;
-use crate::plan::{self, ApplyMode, Operation, Request, Trigger};
+use crate::plan::{self, ApplyMode, Operation, Request, Rerender, Trigger};
 use crate::protocol::{self, Error, Progress};
 use crate::reconcile::blocking::joined;
 use crate::record::Record;
 use crate::report::{Action, Change, Note, Plan};
+use crate::source::helm::Gatherer;
 use crate::suggest::did_you_mean;
 
 /// How many passes one command may take. Each link in a chain of `depends-on` needs one.
@@ -41,6 +42,13 @@ impl Engine {
             ApplyMode::Preview
         };
         let mut request = Request::new(mode, Trigger::Command);
+        request.rerender = match operation {
+            protocol::Operation::Adopt { .. } => Rerender::Always,
+            protocol::Operation::Reset {
+                regenerate: true, ..
+            } => Rerender::WithNewValues,
+            _ => Rerender::IfFailed,
+        };
         let (typed, operation) = match operation {
             protocol::Operation::Forget { node } => return self.forget(&node, write).await,
             protocol::Operation::Label { id, key } => return self.label(&id, &key, write).await,
@@ -59,10 +67,12 @@ impl Engine {
             protocol::Operation::Reset {
                 addon,
                 object: None,
+                ..
             } => (vec![addon], Operation::Reset(None)),
             protocol::Operation::Reset {
                 addon,
                 object: Some(object),
+                ..
             } => {
                 let id = self.find_object(&addon, &object).await?;
                 (vec![addon], Operation::Reset(Some(id)))
@@ -77,6 +87,11 @@ impl Engine {
             _ => self.find_addons(&typed).await?,
         };
         request.operation = operation;
+        if request.rerender == Rerender::WithNewValues && !self.has_charts(&request.targets) {
+            return Err(Error::Refused(
+                "the addon has no HelmChart, so there are no values to regenerate".into(),
+            ));
+        }
 
         let mut plan = if write {
             self.apply_to_the_end(&request, progress).await?
@@ -144,6 +159,11 @@ impl Engine {
             // Without a daemon nothing is watched, so the objects are listed anew.
             self.drop_session();
         }
+    }
+
+    fn has_charts(&self, addons: &Scope) -> bool {
+        let gatherer = Gatherer::new(&self.environment.inputs);
+        gatherer.charts().any(|(addon, _)| addons.covers(addon))
     }
 
     async fn bundled_addons(&mut self) -> Scope {

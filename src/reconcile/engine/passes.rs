@@ -35,6 +35,7 @@ impl Engine {
             tokio::select! {
                 () = tokio::time::sleep_until(next.into()) => return,
                 () = self.workspace.executor.next_finished() => {}
+                () = self.workspace.caches.charts.next_finished() => {}
                 () = signal.changed.notified() => {}
             }
             let pause = if signal.is_broken() {

@@ -19,7 +19,7 @@ pub(crate) async fn facts(
     if let Some(facts) = &session.facts {
         return Ok(facts.clone());
     }
-    let mut facts = of_version(&session.version);
+    let mut facts = facts_of_version(&session.version);
     let has_provider = provider_name(settings)
         .is_some_and(|name| !settings.disable.iter().any(|disabled| disabled == name));
     if has_provider || settings.dns.node_local {
@@ -32,7 +32,7 @@ pub(crate) async fn facts(
     Ok(session.facts.insert(facts).clone())
 }
 
-fn of_version(git_version: &str) -> Facts {
+pub(crate) fn facts_of_version(git_version: &str) -> Facts {
     let release = git_version.trim_start_matches('v').split(['+', '-']).next();
     let distribution = ["k3s", "rke2", "k0s"]
         .into_iter()
@@ -112,7 +112,7 @@ mod tests {
             ("v1.34.3+rke2r1", Some("rke2")),
             ("v1.34.3-eks-1", None),
         ] {
-            let facts = of_version(version);
+            let facts = facts_of_version(version);
             assert_eq!(
                 (facts.kubernetes, facts.distribution.as_deref()),
                 ("1.34.3".parse().ok(), distribution)

@@ -8,5 +8,5 @@ mod overrides;
 
 pub(super) use addons::{Observation, observe};
 pub(super) use discovery::{follow_arrivals, refresh_discovery};
-pub(super) use facts::facts;
+pub(super) use facts::{facts, facts_of_version};
 pub(super) use overrides::{config_maps, readings};

@@ -21,6 +21,7 @@ use super::sops::{self, Decryption};
 use crate::model::{Facts, Input, Inputs, Rendered, names};
 use crate::object::{Manifest, Problem};
 use crate::settings::Settings;
+use crate::source::helm;
 
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Report {
@@ -106,7 +107,7 @@ fn lone_file(path: &Path, options: Options<'_>) -> Report {
     report
 }
 
-fn render_lone_file(path: &Path, options: Options<'_>) -> Result<Rendered, Vec<Problem>> {
+fn render_lone_file(path: &Path, options: Options<'_>) -> Result<Arc<Rendered>, Vec<Problem>> {
     let reader = Reader::new(&BTreeSet::new());
     let read = |path: &Path| {
         reader
@@ -131,12 +132,14 @@ fn render_lone_file(path: &Path, options: Options<'_>) -> Result<Rendered, Vec<P
         .iter()
         .map(|path| read(path))
         .collect::<Result<_, _>>()?;
-    render::render_file(&file, &drop_ins, options)
+    let rendered = render::render_file(&file, &drop_ins, options)?;
+    helm::render_lone_file(&file.name, rendered, &reader, options)
 }
 
 /// `subject` is `None` for the directories of the settings.
 fn directories(options: Options<'_>, subject: Option<&Subject>) -> Report {
-    let inputs = Source::scan_with(options);
+    let mut inputs = Source::scan_with(options);
+    helm::render_offline_with(&mut inputs, options, Facts::default);
     let matters = |path: &str| match subject {
         Some(Subject::DropIns { name, .. }) => path.starts_with(name),
         _ => true,

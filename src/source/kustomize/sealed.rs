@@ -12,10 +12,8 @@ use super::survey::Survey;
 use crate::model::{SealedFile, SealedKustomization, Text};
 use crate::object::Problem;
 use crate::source::file;
+use crate::source::program::MEMORY;
 use crate::source::sops::Sops;
-
-/// Always a tmpfs, and writable in the unit's sandbox. `/tmp` is often on a disk.
-const MEMORY: &str = "/dev/shm";
 
 /// Copies all that the kustomization in `directory` reads, or gives `None` if none of it is encrypted.
 pub(crate) fn seal(

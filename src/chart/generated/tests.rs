@@ -1,0 +1,150 @@
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde_json::{Value, json};
+
+use super::text::{Replacements, keep};
+use super::*;
+use crate::chart::Document;
+
+/// Fills each `$` of the templates with random values, and expects those of `earlier` to stay.
+fn assert_kept(earlier: &str, now: &str, value: impl Fn(&mut fastrand::Rng) -> String) {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..200 {
+        let mut values = || [value(&mut random), value(&mut random)];
+        let fill = |template: &str, values: &[String; 2]| {
+            template.replace("$1", &values[0]).replace("$2", &values[1])
+        };
+        let [kept, one, other, fresh] = [values(), values(), values(), values()];
+        let result = keep(
+            [&fill(now, &one), &fill(now, &other)],
+            &fill(now, &fresh),
+            &fill(earlier, &kept),
+            &mut Replacements::default(),
+        );
+        assert_eq!(result, fill(now, &kept));
+    }
+}
+
+fn password(random: &mut fastrand::Rng) -> String {
+    (0..10).map(|_| random.alphanumeric()).collect()
+}
+
+#[test]
+fn a_password_stays_while_the_text_around_it_changes() {
+    for (earlier, now) in [
+        ("$1", "$1"),
+        ("db://app:$1@old:5432", "db://app:$1@new:5432"),
+        ("db://app:$1@host", "db://shop:$1@host"),
+        (
+            "port: 1\npassword: $1\n",
+            "log: on\nport: 2\npassword: $1\n",
+        ),
+        ("password: $1", "auth:\n  password: $1\n"),
+        (
+            "a:\n key: \"$1\"\nb:\n key: \"$2\"\n",
+            "é: 1\na:\n key: \"$1\"\nb:\n key: \"$2\"\n",
+        ),
+    ] {
+        assert_kept(earlier, now, password);
+    }
+}
+
+#[test]
+fn a_certificate_stays_whole_whatever_its_length() {
+    let certificate = |random: &mut fastrand::Rng| {
+        let lines: String = (0..random.usize(2..5))
+            .map(|_| password(random) + "\n")
+            .collect();
+        format!("-----BEGIN CERTIFICATE-----\nMII/{lines}-----END CERTIFICATE-----\n")
+    };
+    assert_kept("$1$2", "# chain\n$1$2", certificate);
+}
+
+fn secret(name: &str, data: &[(&str, &str)]) -> Value {
+    let data: serde_json::Map<_, _> = data
+        .iter()
+        .map(|(key, value)| (key.to_string(), BASE64_STANDARD.encode(value).into()))
+        .collect();
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "data": data})
+}
+
+fn pod(checksum: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p", "annotations": {"checksum/secret": checksum}}})
+}
+
+fn documents(objects: &[Value]) -> Vec<Document> {
+    objects.iter().map(Document::new).collect()
+}
+
+fn kept(chart: impl Fn(&str) -> Vec<Value>, earlier: &Earlier<'_>) -> Result<Vec<Value>, Lost> {
+    let generated = Generated::find(&documents(&chart("sample1")), &documents(&chart("another")));
+    let mut fresh = documents(&chart("fresh00"));
+    generated.keep(&mut fresh, earlier)?;
+    Ok(fresh.iter().map(Document::value).collect())
+}
+
+#[test]
+fn a_new_field_that_repeats_a_password_gets_the_kept_one() {
+    let chart = |password: &str| {
+        vec![
+            secret("new", &[("url", &format!("db://u:{password}@h"))]),
+            secret("s", &[("password", password)]),
+        ]
+    };
+    let stored = documents(&[secret("s", &[("password", "earlier")])]);
+    let earlier = Earlier {
+        stored: &stored,
+        ..Earlier::default()
+    };
+    assert_eq!(kept(chart, &earlier).unwrap(), chart("earlier"));
+}
+
+#[test]
+fn a_checksum_changes_only_with_the_data() {
+    let chart = |user: &'static str| {
+        move |password: &str| {
+            vec![
+                secret("s", &[("user", user), ("password", password)]),
+                pod(password),
+            ]
+        }
+    };
+    let stored = documents(&chart("admin")("earlier"));
+    let earlier = Earlier {
+        stored: &stored,
+        ..Earlier::default()
+    };
+    assert_eq!(
+        kept(chart("admin"), &earlier).unwrap(),
+        chart("admin")("earlier")
+    );
+
+    let changed = kept(chart("root"), &earlier).unwrap();
+    assert_eq!(changed[0], chart("root")("earlier")[0]);
+    assert_ne!(changed[1], pod("earlier"));
+    assert_eq!(kept(chart("root"), &earlier).unwrap(), changed);
+}
+
+#[test]
+fn the_live_value_counts_unless_it_is_an_edit() {
+    let chart = |password: &str| vec![secret("s", &[("password", password)])];
+    let stored = documents(&chart("stored"));
+    let id = stored[0].id.clone().unwrap();
+    for (manager, expected) in [("manifestd", "live"), ("kubectl-edit", "stored")] {
+        let mut live = chart("live").remove(0);
+        live["metadata"]["annotations"] = json!({"manifestd.io/owner": "web.yaml"});
+        live["metadata"]["managedFields"] =
+            json!([{"manager": manager, "fieldsV1": {"f:data": {"f:password": {}}}}]);
+        let earlier = Earlier {
+            stored: &stored,
+            live: [(id.clone(), live)].into(),
+            ..Earlier::default()
+        };
+        assert_eq!(kept(chart, &earlier).unwrap(), chart(expected));
+    }
+
+    let earlier = Earlier {
+        installed: [id.clone()].into(),
+        ..Earlier::default()
+    };
+    assert_eq!(kept(chart, &earlier), Err(Lost(id)));
+}
