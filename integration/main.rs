@@ -1,6 +1,7 @@
 //! Drives the built binary against a real etcd and kube-apiserver.
 
 mod addons;
+mod charts;
 mod commands;
 mod controllers;
 mod edits;

@@ -9,7 +9,7 @@ mod limits;
 mod messages;
 mod oracle;
 mod server_rules;
-mod sops;
+pub(crate) mod sops;
 mod variables;
 
 use std::os::unix::fs::PermissionsExt;

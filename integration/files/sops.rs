@@ -14,7 +14,7 @@ const SECRET: &str =
     "apiVersion: v1\nkind: Secret\nmetadata:\n  name: s\nstringData:\n  k: first-clear-value\n";
 
 /// Makes a key and sets it; returns its recipient.
-fn new_key(node: &Node, name: &str) -> String {
+pub(crate) fn new_key(node: &Node, name: &str) -> String {
     run(Command::new(tool("age-keygen"))
         .arg("-o")
         .arg(node.path(name)))
@@ -33,7 +33,7 @@ fn write_encrypted(node: &Node, recipient: &str, name: &str, clear: &str) {
     encrypt_keys(node, recipient, name, clear, "^(data|stringData)$");
 }
 
-fn encrypt_keys(node: &Node, recipient: &str, name: &str, clear: &str, keys: &str) {
+pub(crate) fn encrypt_keys(node: &Node, recipient: &str, name: &str, clear: &str, keys: &str) {
     let staged = node.path("clear").join(name);
     node.put(&staged, clear);
     let mut sops = Command::new(tool("sops"));
@@ -43,7 +43,7 @@ fn encrypt_keys(node: &Node, recipient: &str, name: &str, clear: &str, keys: &st
 }
 
 /// Every byte in the state directory, with compressed files expanded.
-fn state(node: &Node) -> String {
+pub(crate) fn state(node: &Node) -> String {
     let files = walkdir::WalkDir::new(node.state_dir())
         .into_iter()
         .flatten()

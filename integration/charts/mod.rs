@@ -1,0 +1,11 @@
+//! Helm charts, rendered by the real Helm.
+
+mod corpus;
+mod encrypted;
+mod generated;
+mod offline;
+mod pulls;
+mod renderers;
+mod rendering;
+mod several_nodes;
+mod web;
