@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::object::ImageName;
+use crate::object::{ImageName, items};
 use crate::{settings, yaml};
 
 #[derive(Default)]
@@ -143,10 +143,6 @@ fn looks_like_image(word: &str, label: &str) -> bool {
     };
     word.contains('/')
         && (has_digest || image.tag.is_some_and(|tag| has_registry || is_version(tag)))
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::addon_memory::Pin;
+use super::dependencies;
 use super::origin::Origin;
 use super::rendered::Rendered;
 use super::unknown::Unknown;
@@ -155,10 +156,7 @@ impl Addon {
         self.rendered
             .objects
             .iter()
-            .filter_map(|object| object.directive("depends-on"))
-            .flat_map(|list| list.split(','))
-            .map(str::trim)
-            .filter(|name| !name.is_empty())
+            .flat_map(dependencies::named_by)
     }
 
     /// The name of the marker that would hold it.

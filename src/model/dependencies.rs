@@ -2,6 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use crate::object::Manifest;
+
+/// The names in an object's annotation, as they are typed.
+pub(crate) fn named_by(object: &Manifest) -> impl Iterator<Item = &str> {
+    let list = object.directive("depends-on").unwrap_or_default();
+    list.split(',')
+        .map(str::trim)
+        .filter(|name| !name.is_empty())
+}
+
 /// The addon that `typed` names. A file's extension may be left out.
 pub(crate) fn find<'a>(
     typed: &str,

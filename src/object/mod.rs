@@ -8,6 +8,7 @@ mod hash;
 mod id;
 mod image;
 mod kinds;
+mod list;
 mod manifest;
 mod nulls;
 mod openapi;
@@ -25,6 +26,7 @@ pub(crate) use hash::{Digest, Hash};
 pub(crate) use id::ObjectId;
 pub(crate) use image::ImageName;
 pub(crate) use kinds::is_built_in;
+pub(crate) use list::items;
 pub(crate) use manifest::{
     Manifest, Origin, Provenance, clean, fold_string_data, resource_version,
 };

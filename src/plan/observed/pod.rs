@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::health;
-use crate::object::{Digest, Hash, Labels, ObjectId, labels_of};
+use crate::object::{Digest, Hash, Labels, ObjectId, items, labels_of};
 use crate::report::Trouble;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -227,8 +227,4 @@ fn uses(namespace: &str, spec: &Value) -> Vec<Use> {
         }
     }
     found
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::Rendered;
-use crate::model::dependencies::{cycle, describe_cycle, describe_missing, find, stem};
+use crate::model::dependencies::{cycle, describe_cycle, describe_missing, find, named_by, stem};
 use crate::object::{Manifest, Problem};
 use crate::suggest::slip_for;
 
@@ -56,12 +56,8 @@ pub(super) fn check<'a>(names: &[&'a str], active: &BTreeMap<&'a str, &'a Render
 fn declared(rendered: &Rendered) -> BTreeMap<&str, &Manifest> {
     let mut names = BTreeMap::new();
     for object in &rendered.objects {
-        for name in object
-            .directive("depends-on")
-            .into_iter()
-            .flat_map(|list| list.split(','))
-        {
-            names.entry(name.trim()).or_insert(object);
+        for name in named_by(object) {
+            names.entry(name).or_insert(object);
         }
     }
     names
