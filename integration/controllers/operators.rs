@@ -227,8 +227,65 @@ fn prune_ends_the_wait_of_an_operator_for_an_orphaned_resource() {
 
     site.remove("all.yaml").apply();
     assert_operator_stands(&site);
-    site.run("prune --yes").ok();
+    site.run("prune --yes").ok().says(
+        "Deployment default/operator is not pruned yet: it waits until Widget default/one is deleted",
+    );
     assert!(is_terminating(&site, "widget/one"));
     finalize(&site, "widget/one");
     site.in_one_run("the operator is pruned", || operator_is_gone(&site));
+}
+
+with_daemon_and_commands!(a_terminating_resource_that_is_declared_again_still_holds_its_operator);
+fn a_terminating_resource_that_is_declared_again_still_holds_its_operator(site: &Site) {
+    site.declare("operator.yaml", &[operator(), permissions()].concat());
+    site.declare("keep.yaml", &[crd("Widget")])
+        .declare("widgets.yaml", &[widget()]);
+    site.until_healthy();
+    take_charge(site);
+    let uid = site.uid("widget/one");
+    site.remove("widgets.yaml");
+    site.until("it is deleted", || is_terminating(site, "widget/one"));
+    site.declare("widgets.yaml", &[widget()]);
+    site.until_status_says("widgets.yaml", "it is created once that ends");
+
+    // This change shows when a pass has seen the directory without the operator.
+    site.remove("operator.yaml")
+        .declare("later.yaml", &[config_map("later", json!({}))]);
+    site.until("the later file is applied", || site.exists("cm/later"));
+    site.until_status_says("operator.yaml", "until Widget default/one is deleted");
+    site.run("prune --yes")
+        .says("until Widget default/one is deleted");
+    assert_operator_stands(site);
+
+    finalize(site, "widget/one");
+    site.until("the resource is new, and the operator is pruned", || {
+        let live = site.try_get("widget/one");
+        live.is_some_and(|live| live["metadata"]["uid"] != uid) && operator_is_gone(site)
+    });
+}
+
+#[test]
+fn an_addon_that_drops_rbac_waits_for_a_terminating_resource_and_no_other_does() {
+    let site = Site::with_commands();
+    site.declare("keep.yaml", &[crd("Widget")])
+        .declare("widgets.yaml", &[widget()])
+        .declare("rbac.yaml", &permissions())
+        .declare("plain.yaml", &[config_map("plain", json!({}))])
+        .apply();
+    take_charge(&site);
+    site.remove("widgets.yaml").apply();
+
+    site.remove("rbac.yaml").remove("plain.yaml").apply();
+    assert!(!site.exists("cm/plain") && stands(&site, "clusterrolebinding/operator"));
+    let said = site.run("prune --yes").ok().text();
+    assert!(
+        said.contains("it waits until Widget default/one is deleted"),
+        "{said}"
+    );
+    assert!(!said.contains("no orphan"), "{said}");
+
+    finalize(&site, "widget/one");
+    site.in_one_run("it is pruned", || {
+        !site.exists("clusterrolebinding/operator")
+    });
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::live_edits::Update;
-use super::objects::{Field, Fields, Id};
+use super::objects::{Field, Fields, Id, Kind};
 use super::revisions;
 use super::state::{Addon, Applied, Declared, Finalizer, HotFixes, Memory, Model};
 use super::tally::Case;
@@ -95,6 +95,10 @@ fn object_after_pass(
         return Some(terminating(id, applied?, declared, effects));
     }
     let Some(declared) = declared else {
+        if model.live(id).is_some() && may_be_a_needed_operator(model, addon) {
+            effects.rules.push(Case::DroppedRbacWaitsForResource);
+            return applied.cloned();
+        }
         return prune(id, applied?, effects);
     };
     let (Some(applied), Some(live)) = (applied, model.live(id)) else {
@@ -111,6 +115,18 @@ fn object_after_pass(
         seen: seen.unwrap_or(live),
     };
     Some(updated(&update, effects))
+}
+
+/// An addon that drops RBAC prunes nothing while a custom resource is terminating.
+fn may_be_a_needed_operator(model: &Model, addon: Addon) -> bool {
+    let in_force = revisions::in_force(model);
+    let is_dropped_binding = |(id, applied): (&Id, &Applied)| {
+        id.kind == Kind::RoleBinding
+            && applied.last.addon == addon
+            && applied.live.is_some()
+            && !in_force.contains_key(id)
+    };
+    model.awaits_operator && model.applied.iter().any(is_dropped_binding)
 }
 
 fn frozen(applied: &Applied, is_skipped: bool) -> Applied {

@@ -24,6 +24,8 @@ pub(super) struct Model {
     pub(super) broken: BTreeMap<Addon, Damage>,
     pub(super) revisions: BTreeMap<Addon, Revisions>,
     pub(super) rollbacks: BTreeMap<Addon, Rollback>,
+    /// Whether a finalizer holds a deleted custom resource, whose operator may be in any file.
+    pub(super) awaits_operator: bool,
 }
 
 pub(super) type Objects = BTreeMap<Id, Declared>;

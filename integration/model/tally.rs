@@ -59,6 +59,7 @@ cases! {
     DroppedObjectTerminates: "finalizers: an object that nothing declares is terminating",
     DeclaredObjectTerminates: "finalizers: a declared object waits until the old one has gone",
     OperatorOutlivesResource: "finalizers: an operator stays while its custom resource terminates",
+    DroppedRbacWaitsForResource: "finalizers: another addon that drops RBAC waits for the resource too",
     OperatorGoesLast: "finalizers: an operator goes once its custom resource has gone",
     ResourceReturns: "finalizers: a custom resource that is declared again returns once it has gone",
 

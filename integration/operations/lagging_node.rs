@@ -36,6 +36,10 @@ fn is_as_on_a_single_node(node: &Node, late: &str) -> bool {
         && node.field("secret/login", "/data/password") == "djM="
 }
 
+fn note(node: &Node) -> Value {
+    node.field("cm/app", "/metadata/annotations/manifestd.io~1unmerged")
+}
+
 fn two_nodes() -> [Node; 2] {
     let cluster = Cluster::lease();
     ["node-a", "node-b"].map(|name| Node::on(&cluster, name))
@@ -119,4 +123,56 @@ fn the_lagging_node_may_be_two_revisions_ahead_by_then() {
     b.declare("app.yaml", &revision(3)).apply();
     a.declare("app.yaml", &revision(3)).apply();
     assert!(is_as_on_a_single_node(&a, "v3"), "{}", data(&a));
+}
+
+#[test]
+fn a_merge_that_no_node_can_finish_does_not_hold_up_later_ones() {
+    let [a, b] = two_nodes();
+    let ship = |node: &Node, tax: &str, rate: &str| {
+        let data = json!({"tax": tax, "rate": rate});
+        node.declare("app.yaml", &[config_map("app", data)]).apply();
+    };
+    ship(&a, "1", "1");
+    ship(&b, "1", "1");
+    ship(&a, "2", "1");
+    a.patch("cm/app", json!({"data": {"tax": "fix"}}));
+    ship(&b, "3", "1");
+    // The second revision is now on no node.
+    a.lose_store();
+    ship(&a, "3", "1");
+    assert_eq!(data(&a), json!({"tax": "fix", "rate": "1"}));
+
+    ship(&a, "3", "4");
+    a.patch("cm/app", json!({"data": {"rate": "fix"}}));
+    ship(&b, "3", "5");
+    ship(&a, "3", "5");
+    assert_eq!(data(&a), json!({"tax": "fix", "rate": "5"}));
+
+    ship(&a, "3", "6");
+    ship(&b, "7", "6");
+    ship(&a, "7", "6");
+    assert_eq!(data(&a), json!({"tax": "7", "rate": "6"}));
+    assert_eq!(note(&a), Value::Null);
+}
+
+#[test]
+fn the_note_goes_even_if_every_edit_stays() {
+    let [a, b] = two_nodes();
+    let ship = |node: &Node, rate: &str| {
+        let data = json!({"tax": "1", "rate": rate});
+        node.declare("app.yaml", &[config_map("app", data)]).apply();
+    };
+    ship(&a, "1");
+    ship(&b, "1");
+    ship(&a, "2");
+    a.patch("cm/app", json!({"data": {"tax": "fix"}}));
+    ship(&b, "3");
+    assert!(note(&a).is_string());
+    assert!(b.warnings("app.yaml").contains("data.tax"));
+
+    ship(&a, "3");
+    assert_eq!(data(&a), json!({"tax": "fix", "rate": "3"}));
+    assert_eq!(note(&a), Value::Null);
+    b.apply();
+    assert_eq!(b.warnings("app.yaml"), "");
 }

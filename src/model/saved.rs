@@ -1,6 +1,7 @@
 //! What was saved before it was overwritten or deleted.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::object::ObjectId;
 use crate::report::Saved;
@@ -19,7 +20,8 @@ pub(crate) struct SavedObject {
     /// The object's file is encrypted.
     pub(crate) sealed: bool,
     pub(crate) saved: Saved,
-    /// The paths of the live edits that a deleted object had.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) edited: Vec<String>,
+    /// The metadata of a pruned object that may have had edits. Its field managers and its
+    /// ledger tell which values of the saved body those were.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) metadata: Option<Value>,
 }

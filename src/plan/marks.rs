@@ -1,9 +1,9 @@
 //! The label and annotations that we put on each object, and those that other deployers do.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::merge::{Ledger, Owners};
-use crate::object::{Hash, ObjectId, Path};
+use crate::object::{self, Hash, ObjectId, Path};
 
 pub(super) const MANAGED: &str = "manifestd.io/managed";
 pub(crate) const MANAGED_SELECTOR: &str = "manifestd.io/managed=true";
@@ -212,4 +212,34 @@ fn keys<'a>(
             .map(move |(key, _)| (section, key.as_str()))
     });
     keys.filter(move |(_, key)| *key != INSTANCE || is_argos())
+}
+
+/// `object` without what nobody could have declared, and without the entries at `outside`.
+pub(super) fn cleaned(mut object: Value, outside: &[Path]) -> Value {
+    let never_edits = [
+        Path::of(&["metadata", "annotations", K0S_CHECKSUM]),
+        Path::of(&["spec", "template", "metadata", "annotations", RESTARTED_AT]),
+    ];
+    for (last, maps) in outside
+        .iter()
+        .chain(&never_edits)
+        .filter_map(|path| path.steps().split_last())
+    {
+        let map = maps
+            .iter()
+            .try_fold(&mut object, |value, step| value.get_mut(step.name()));
+        if let Some(map) = map.and_then(Value::as_object_mut) {
+            map.remove(last.name());
+        }
+    }
+    object::clean(&mut object, false);
+    object
+}
+
+/// The part of an object's metadata that tells its edits from what we have applied.
+pub(super) fn ownership(metadata: &Value) -> Value {
+    json!({
+        "managedFields": metadata["managedFields"],
+        "annotations": {FIELDS: metadata["annotations"][FIELDS]},
+    })
 }

@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash as _, Hasher};
 use std::sync::Arc;
 
+use super::observed::Observed;
 use super::overrides;
 use crate::model::{Addon, Addons, Inputs, Memory, Scope, Standing, names};
 use crate::object::ObjectId;
@@ -21,7 +22,8 @@ enum Tie<'a> {
     WaiterFor(&'a str),
     /// The overrides of the bundled addons read these addons together.
     Overrides,
-    /// What one addon has dropped may wait for what another has dropped, or for an unreadable file.
+    /// What one addon has dropped may wait for what another has dropped or has terminating, or for
+    /// an unreadable file.
     Pruning,
 }
 
@@ -98,6 +100,7 @@ impl Ties {
         scope: &Scope,
         addons: &Addons,
         memory: &Memory,
+        observed: &Observed,
         is_waiting: impl Fn(&str) -> bool,
     ) {
         let mut new: HashMap<&Arc<str>, AddonTies> = HashMap::new();
@@ -123,7 +126,10 @@ impl Ties {
         {
             if let Some(ties) = new.get_mut(&tracked.owner) {
                 ties.share(&Tie::Object(id));
-                if !declared.contains(&Tie::Object(id).to_hash()) {
+                let is_terminating = observed
+                    .live(id)
+                    .is_some_and(|seen| seen.terminating.is_some());
+                if is_terminating || !declared.contains(&Tie::Object(id).to_hash()) {
                     ties.share(&Tie::Pruning);
                 }
             }
@@ -298,6 +304,7 @@ mod tests {
             &Scope::All,
             &world.desired().addons,
             &world.state.memory,
+            &Observed::default(),
             |addon| addon == waiting,
         );
         change(&mut world);

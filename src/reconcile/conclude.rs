@@ -118,9 +118,13 @@ pub(super) async fn conclude(
                 .is_none_or(|memory| memory.state != report::State::Applied)
                 || !is_settled(addon)
         };
-        caches
-            .ties
-            .update(&desired.scope, &desired.addons, &state.memory, is_waiting);
+        caches.ties.update(
+            &desired.scope,
+            &desired.addons,
+            &state.memory,
+            &survey.observed,
+            is_waiting,
+        );
         follow_arrivals(session, state.retries.awaits_arrival()).await;
         session.others.drop_unwanted_pods();
     }

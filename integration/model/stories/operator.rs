@@ -41,7 +41,9 @@ impl Operator {
             Self::Returning => finish_returning(walk),
         };
         walk.note(format!("the operator is {self:?}"));
-        if matches!(self, Self::Leaving | Self::Returning) {
+        walk.model.awaits_operator = matches!(self, Self::Leaving | Self::Returning);
+        walk.check();
+        if walk.model.awaits_operator {
             assert_terminating(&walk.node.status(), "managed");
             assert!(!parts_before.contains(&Value::Null), "{parts_before:?}");
             assert_eq!(uids_of_parts(&walk.node), parts_before);

@@ -9,10 +9,10 @@ use super::author::Author;
 use super::decision::{Fetched, Need};
 use super::hot_fixes::{HotFixes, hot_fixes, made_on};
 use super::subject::{Intent, Subject};
-use super::unmerged::{Unmerged, edit_digest};
+use super::unmerged::{Missed, Unmerged, edit_digest};
 use crate::merge::{self, Authority, Edit, Ledger, Merged, Owners, Versions};
 use crate::object::{self, Digest, Hash, Path, Schema};
-use crate::plan::marks;
+use crate::plan::marks::{self, cleaned};
 use crate::plan::observed::Seen;
 use crate::report::EditSummary;
 
@@ -54,9 +54,15 @@ pub(super) struct Compared {
     pub(super) merged: Merged,
     pub(super) restored: HotFixes,
     /// What to note on the object for other nodes.
-    pub(super) unmerged: Option<Unmerged>,
+    pub(super) unmerged: Unmerged,
     /// The merge finishes one that another node has left undone.
     pub(super) finishes_merge: bool,
+}
+
+/// A merge that another node has left undone, with the manifest that it lacked.
+struct MissedBase<'a> {
+    note: &'a Missed,
+    manifest: Value,
 }
 
 impl<'a> Comparison<'a> {
@@ -142,16 +148,14 @@ impl<'a> Comparison<'a> {
             desired = &with_hot_fixes;
         }
 
-        let noted = self.live["metadata"]["annotations"][marks::UNMERGED]
-            .as_str()
-            .and_then(Unmerged::parse);
-        let missed_base = match &noted {
-            Some(noted) => self.base_of_unmerged_edits(noted, fetched)?,
-            None => None,
-        };
+        let noted = self.noted_merges();
+        let missed = self.missed_bases(&noted, fetched)?;
+        let missed_base = self.base_of_unmerged_edits(&missed);
         let base = missed_base.as_ref().or(self.base.as_ref());
         let has_applied_the_base = self.has_applied(self.applied)
-            || (missed_base.is_some() && self.has_applied(noted.as_ref().map(|noted| noted.base)));
+            || missed
+                .iter()
+                .any(|missed| self.has_applied(Some(missed.note.base)));
         let intent = if has_applied_the_base {
             self.operators_intent(base)
         } else {
@@ -174,13 +178,23 @@ impl<'a> Comparison<'a> {
             marks::address(&mut body, &subject.id, Some(self.live));
             return Err(Need::Normal(body.to_string().into()));
         }
-        let unmerged = match noted {
-            _ if missed_base.is_some() => None,
-            Some(noted) => self.still_unmerged(noted, &merged),
-            None if self.base.is_none() || !has_applied_the_base => self.newly_unmerged(&merged),
-            None => None,
-        };
-        let finishes_merge = missed_base.is_some() && !merged.changes.is_empty();
+        let mut unmerged = noted.clone();
+        let standing: Vec<Digest> = merged
+            .kept
+            .iter()
+            .map(|edit| self.digest_of(edit))
+            .collect();
+        if self.base.is_some() && has_applied_the_base {
+            for missed in &missed {
+                unmerged.remove(missed.note.base);
+            }
+        } else if let Some(base) = self.base_left_to_others() {
+            let edits = standing.clone();
+            unmerged.add(Missed { base, edits });
+        }
+        unmerged.retain_edits(&standing);
+        // Even if every edit stays, the note must go: it would be taken for a merge still to be made.
+        let finishes_merge = !missed.is_empty() && unmerged != noted;
         Ok(Compared {
             merged,
             restored,
@@ -260,51 +274,72 @@ impl<'a> Comparison<'a> {
         Some(merge::with_edits(self.schema, &intent, base, &unseen))
     }
 
-    /// The base, but with the values of the missed revision where the noted edits are. `None` if
-    /// this node lacks either.
-    fn base_of_unmerged_edits(
-        &self,
-        noted: &Unmerged,
-        fetched: &Fetched,
-    ) -> Result<Option<Value>, Need> {
-        let Some(base) = &self.base else {
-            return Ok(None);
-        };
-        let Some(missed) = fetched.base(noted.base, &last_owner(self.subject, self.seen))? else {
-            return Ok(None);
-        };
-        let mut edits = self.edits_on(base);
-        edits.retain(|edit| noted.edits.contains(&self.digest_of(edit)));
-        for edit in &mut edits {
-            edit.live = merge::find(self.schema, &missed, &edit.path.to_string())
-                .map(|(_, value)| value.clone());
+    /// Like any mark, the note counts only while we own it.
+    fn noted_merges(&self) -> Unmerged {
+        let path = Path::of(&["metadata", "annotations", marks::UNMERGED]);
+        match self.live["metadata"]["annotations"][marks::UNMERGED].as_str() {
+            Some(annotation) if self.owners.we_own(&path) => Unmerged::parse(annotation),
+            _ => Unmerged::default(),
         }
-        Ok(Some(merge::with_edits(self.schema, base, &missed, &edits)))
     }
 
-    fn newly_unmerged(&self, merged: &Merged) -> Option<Unmerged> {
+    /// The noted merges that this node can finish. That takes their bases and the present one.
+    fn missed_bases<'n>(
+        &self,
+        noted: &'n Unmerged,
+        fetched: &Fetched,
+    ) -> Result<Vec<MissedBase<'n>>, Need> {
+        let mut bases = Vec::new();
+        if self.base.is_none() {
+            return Ok(bases);
+        }
+        let owner = last_owner(self.subject, self.seen);
+        for note in noted.missed() {
+            if let Some(manifest) = fetched.base(note.base, &owner)? {
+                bases.push(MissedBase { note, manifest });
+            }
+        }
+        Ok(bases)
+    }
+
+    /// The base, but at each noted edit with the value of the oldest missed revision that differs
+    /// from the desired one. So every change that was made since the edit shows as a change.
+    fn base_of_unmerged_edits(&self, missed: &[MissedBase<'_>]) -> Option<Value> {
+        if missed.is_empty() {
+            return None;
+        }
+        let mut base = self.base.clone()?;
+        let edits_on_base = self.edits_on(&base);
+        let value_at = |object: &Value, path: &Path| {
+            merge::find(self.schema, object, &path.to_string()).map(|(_, value)| value.clone())
+        };
+        for MissedBase { note, manifest } in missed.iter().rev() {
+            let mut changed = Vec::new();
+            for edit in &edits_on_base {
+                let live = value_at(manifest, &edit.path);
+                if note.edits.contains(&self.digest_of(edit))
+                    && live != value_at(&self.desired, &edit.path)
+                {
+                    changed.push(Edit {
+                        live,
+                        ..edit.clone()
+                    });
+                }
+            }
+            base = merge::with_edits(self.schema, &base, manifest, &changed);
+        }
+        Some(base)
+    }
+
+    /// The hash of the base, if the operator has changed the object and another node may have that.
+    fn base_left_to_others(&self) -> Option<Hash> {
         let subject = self.subject;
-        let base = self
-            .applied
-            .filter(|applied| *applied != subject.manifest.hash)?;
         let is_by_operator = !matches!(subject.author, Author::Default) && !subject.was_skipped;
-        let edits: Vec<Digest> = merged
-            .kept
-            .iter()
-            .map(|edit| self.digest_of(edit))
-            .collect();
-        (subject.is_shared && is_by_operator && !edits.is_empty())
-            .then_some(Unmerged { base, edits })
-    }
-
-    fn still_unmerged(&self, mut noted: Unmerged, merged: &Merged) -> Option<Unmerged> {
-        noted.edits.retain(|digest| {
-            merged
-                .kept
-                .iter()
-                .any(|edit| self.digest_of(edit) == *digest)
-        });
-        (!noted.edits.is_empty()).then_some(noted)
+        if !subject.is_shared || !is_by_operator {
+            return None;
+        }
+        self.applied
+            .filter(|applied| *applied != subject.manifest.hash)
     }
 }
 
@@ -376,34 +411,6 @@ fn declared_before(
 
 fn as_stored(schema: &Schema, mut object: Value) -> Value {
     object::drop_unstored_nulls(schema.root(), &mut object);
-    object
-}
-
-/// `object` without what nobody could have declared, and without the entries at `outside`.
-fn cleaned(mut object: Value, outside: &[Path]) -> Value {
-    let never_edits = [
-        Path::of(&["metadata", "annotations", marks::K0S_CHECKSUM]),
-        Path::of(&[
-            "spec",
-            "template",
-            "metadata",
-            "annotations",
-            marks::RESTARTED_AT,
-        ]),
-    ];
-    for (last, maps) in outside
-        .iter()
-        .chain(&never_edits)
-        .filter_map(|path| path.steps().split_last())
-    {
-        let map = maps
-            .iter()
-            .try_fold(&mut object, |value, step| value.get_mut(step.name()));
-        if let Some(map) = map.and_then(Value::as_object_mut) {
-            map.remove(last.name());
-        }
-    }
-    object::clean(&mut object, false);
     object
 }
 

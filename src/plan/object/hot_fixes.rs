@@ -3,10 +3,12 @@
 use serde_json::Value;
 
 use super::decision::{Fetched, Need};
+use super::describe::attribute;
 use super::subject::Subject;
-use crate::merge::{self, Edit};
+use crate::merge::{self, Authority, Edit, Ledger, Owners, Versions};
 use crate::model::{OVERWRITTEN, PRUNED, SavedObject};
 use crate::object::{Digest, Hash, Path, Schema};
+use crate::plan::marks;
 use crate::report::{self, EditSummary};
 
 #[derive(Default)]
@@ -117,7 +119,7 @@ pub(super) fn hot_fixes(
     fixes.source = live.cloned().unwrap_or_default();
     for SavedObject {
         saved,
-        edited,
+        metadata,
         revision,
         ..
     } in all_saved
@@ -127,17 +129,11 @@ pub(super) fn hot_fixes(
         match &saved.body {
             Some(body) if saved.reason == PRUNED => {
                 fixes.source = body.clone();
-                for path in edited {
-                    let value = merge::find(schema, body, path).map(|(_, value)| value.clone());
-                    fixes.add(
-                        schema,
-                        desired,
-                        &EditSummary {
-                            path: path.clone(),
-                            ..EditSummary::default()
-                        },
-                        value,
-                    );
+                let Some(metadata) = metadata else { continue };
+                for edit in edits_of_pruned(subject, schema, desired, body, metadata) {
+                    let live = merge::find(schema, body, &edit.summary.path);
+                    let value = live.map(|(_, value)| value.clone());
+                    fixes.add(schema, desired, &edit.summary, value);
                 }
             }
             // A re-created object has its body saved beside the values that were overwritten.
@@ -159,4 +155,32 @@ pub(super) fn hot_fixes(
         }
     }
     Ok(fixes)
+}
+
+/// The edits that an object had when it was pruned, whether or not a pass had seen them.
+fn edits_of_pruned(
+    subject: &Subject,
+    schema: &Schema,
+    desired: &Value,
+    body: &Value,
+    metadata: &Value,
+) -> Vec<report::Edit> {
+    let owners = Owners::of(metadata, &subject.manifest.api_version);
+    let ledger = metadata["annotations"][marks::FIELDS]
+        .as_str()
+        .and_then(Ledger::parse)
+        .unwrap_or_else(|| Ledger::of(schema.root(), desired, &[]));
+    let merged = merge::merge(&Versions {
+        id: &subject.id,
+        schema,
+        desired,
+        base: Some(desired),
+        live: &marks::cleaned(body.clone(), &subject.outside),
+        normal: None,
+        owners: &owners,
+        ledger: &ledger,
+        authority: Authority::Defaults,
+        rewrites: &[],
+    });
+    attribute(&merged.kept, &owners)
 }

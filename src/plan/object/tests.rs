@@ -196,7 +196,7 @@ impl Case {
             revision: self.subject.revision,
             sealed: false,
             saved,
-            edited: Vec::new(),
+            metadata: None,
         }
     }
 
@@ -493,5 +493,24 @@ fn a_node_without_the_base_leaves_the_merge_to_one_that_has_it() {
         ..on_a
     };
     assert_eq!(caught_up.verdict(), "Update, displaces data.a");
-    assert_eq!(caught_up.edit("a", "newer").verdict(), "Applied");
+
+    // A newer edit stays, and the one write only takes the note away.
+    let edited_again = caught_up.edit("a", "newer");
+    assert_eq!(edited_again.verdict(), "Update, keeps data.a");
+    assert_eq!(edited_again.apply().verdict(), "Applied");
+}
+
+#[test]
+fn a_base_of_version_0_1_is_found_under_the_hash_on_the_object() {
+    // The store has been brought to the hash with nulls, which no revision of 0.1 has.
+    let rehashed = Case::applied().with(|subject| {
+        let tracked = Arc::make_mut(subject.tracked.as_mut().unwrap());
+        tracked.mark = tracked.hash;
+        tracked.hash = Some(manifest(json!({"a": "v1", "b": "v1", "c": null})).hash);
+    });
+    let mut case = rehashed.edit("a", "fix").change("v2");
+    let with_base = Case::applied().edit("a", "fix").change("v2").verdict();
+    assert_eq!(case.verdict(), with_base);
+    case.history.clear();
+    assert_ne!(case.verdict(), with_base);
 }

@@ -23,7 +23,7 @@ struct Update<'a> {
     displaced: Vec<Edit>,
     /// The ledger of the desired object.
     ledger: Ledger,
-    unmerged: Option<Unmerged>,
+    unmerged: Unmerged,
     preexisting: bool,
     /// The marks on the live object are good for the desired one.
     is_current: bool,
@@ -225,11 +225,11 @@ impl<'a> Update<'a> {
             uid: Some(seen.uid.clone()),
             preexisting: self.preexisting,
             inspected: seen.fingerprint,
-            left_unmerged: self.unmerged.is_some(),
+            left_unmerged: !self.unmerged.is_empty(),
             carried: self.merged.carried.iter().map(Path::digest).collect(),
             ..subject.in_sync()
         };
-        let is_merged_since = before.left_unmerged && self.unmerged.is_none();
+        let is_merged_since = before.left_unmerged && self.unmerged.is_empty();
         for (edit, shown) in self.merged.kept.iter().zip(&self.kept) {
             let digest = self.comparison.digest_of(edit);
             // Another node may have merged the change into the edit since.
@@ -413,7 +413,7 @@ impl<'a> Update<'a> {
             hash: subject.manifest.hash,
             ledger,
             preexisting: self.preexisting,
-            unmerged: self.unmerged.as_ref().map(Unmerged::to_string),
+            unmerged: self.unmerged.annotation(),
         };
         marks.stamp(&mut body);
         marks::address(&mut body, &subject.id, live);

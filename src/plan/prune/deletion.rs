@@ -7,10 +7,12 @@ use serde_json::{Value, json};
 
 use super::census::Census;
 use super::fate::may_be_edited;
-use super::leftover::{Fate, Leftover, may_serve_a_finalizer};
+use super::leftover::{Fate, Leftover};
+use super::order::wait_for_owner_of_finalizers;
 use crate::model::{Discovery, PRUNED, SavedObject, Tracked};
 use crate::object::{self, ObjectId, Propagation};
 use crate::plan::change_set::{Answer, ObjectResult};
+use crate::plan::marks;
 use crate::plan::object::{describe_change, in_namespace};
 use crate::plan::observed::Seen;
 use crate::plan::outcome::{Outcome, Retry};
@@ -71,20 +73,12 @@ pub(crate) fn deletion(
         return Err(result);
     }
 
-    let is_confirmed = dropped.leftover.cause == Cause::Prune;
-    // Once that owner is terminating, it has a finalizer, and the rules of order take over.
-    if let Some(owner) = census.owners_of_finalizers.first()
-        && may_serve_a_finalizer(id)
-        && !is_confirmed
-    {
-        result.outcome = Outcome::pending(format!(
-            "it waits until {owner} is deleted, because the finalizers of that object's \
-             dependents may need it"
-        ));
+    if let Some(reason) = wait_for_owner_of_finalizers(&dropped.leftover, census) {
+        result.outcome = Outcome::pending(reason);
         result.retry = Some(Retry::soon(id));
         return Err(result);
     }
-
+    let is_confirmed = dropped.leftover.cause == Cause::Prune;
     let along = census.along_with(&seen.uid);
     let orphan_reason = match (&along.ours, &along.protected) {
         (Some(ours), _) => Some(format!(
@@ -113,17 +107,18 @@ pub(crate) fn deletion(
     let metadata = &live["metadata"];
     let preconditions =
         json!({"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]});
+    let is_edited = may_be_edited(tracked, &seen);
+    let ownership = is_edited.then(|| marks::ownership(metadata));
     object::clean(&mut live, false);
     // An encrypted file's object reaches the disk only if no revision has it as it is.
-    let is_in_a_revision =
-        tracked.sealed && tracked.hash.is_some() && !may_be_edited(tracked, &seen);
+    let is_in_a_revision = tracked.sealed && tracked.hash.is_some() && !is_edited;
     let body = if is_in_a_revision {
         None
     } else {
         Some(in_namespace(live, id))
     };
     let saved = SavedObject {
-        edited: tracked.edits.iter().map(|edit| edit.path.clone()).collect(),
+        metadata: ownership,
         ..dropped.saved(id, PRUNED.into(), body)
     };
     let propagation = if census.owners_of_finalizers.contains(id) {
@@ -162,7 +157,7 @@ pub(crate) fn saved_along(owner: &SavedObject, id: &ObjectId, mut live: Value) -
         revision: owner.revision,
         sealed: owner.sealed,
         saved,
-        edited: Vec::new(),
+        metadata: None,
     }
 }
 
@@ -193,7 +188,7 @@ impl Dropped {
                 body,
                 ..Saved::default()
             },
-            edited: Vec::new(),
+            metadata: None,
         }
     }
 }

@@ -70,6 +70,11 @@ impl Fate {
         )
     }
 
+    /// Whether nothing but the order of pruning could keep `apply` from deleting the object.
+    pub(super) fn may_be_delayed(&self) -> bool {
+        matches!(self, Self::Delete | Self::NotDue | Self::NoOrphan)
+    }
+
     /// Whether the object will go without anyone's help.
     pub(super) fn is_going(&self) -> bool {
         matches!(

@@ -4,6 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::census::Census;
 use super::leftover::{
     Fate, Leftover, declared_elsewhere, dropped_elsewhere, is_custom_resource,
     may_serve_a_finalizer,
@@ -11,6 +12,7 @@ use super::leftover::{
 use crate::object::ObjectId;
 use crate::plan::stage::Stage;
 use crate::plan::view::View;
+use crate::report::Cause;
 
 pub(super) fn wait_for_each_other(leftovers: &mut [Leftover], view: View<'_>) {
     wait_for_finalizers(leftovers, view);
@@ -23,62 +25,128 @@ pub(super) fn wait_for_each_other(leftovers: &mut [Leftover], view: View<'_>) {
 /// is not due yet counts too, since `status` without a daemon takes none to be due.
 fn delay(leftovers: &mut [Leftover], rule: impl Fn(&Leftover) -> Option<Fate>) {
     for leftover in leftovers {
-        if matches!(leftover.fate, Fate::Delete | Fate::NotDue)
+        if leftover.fate.may_be_delayed()
             && leftover.seen.is_some()
             && let Some(fate) = rule(leftover)
         {
-            leftover.fate = fate;
+            leftover.fate = match fate {
+                // `prune` tells what it waits for, and does not delete it afterwards.
+                Fate::After(reason) if leftover.fate == Fate::NoOrphan => Fate::Wait(reason),
+                fate => fate,
+            };
         }
     }
 }
 
-/// A custom resource with a finalizer needs its operator until it is gone.
+/// A custom resource with a finalizer, which needs its operator until it is gone.
+struct Finalizing {
+    id: ObjectId,
+    addon: Arc<str>,
+    departure: Departure,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Departure {
+    /// It goes without anyone's help.
+    Going,
+    Waiting,
+    /// It may stay for ever.
+    Orphaned,
+}
+
 fn wait_for_finalizers(leftovers: &mut [Leftover], view: View<'_>) {
-    let needs_operator = |leftover: &&Leftover| {
-        is_custom_resource(&leftover.id)
-            && leftover
-                .seen
-                .as_ref()
-                .is_some_and(|seen| seen.has_finalizers)
-            && !matches!(leftover.fate, Fate::Forget | Fate::LeftToPeers)
-    };
-    // One resource of each addon, kind and fate stands for the others.
-    let mut resources: Vec<Leftover> = leftovers.iter().filter(needs_operator).cloned().collect();
+    if leftovers.is_empty() {
+        return;
+    }
+    let mut resources = dropped_with_finalizers(leftovers);
+    resources.extend(declared_and_terminating(view));
+    // One resource of each addon, kind and departure stands for the others.
     resources.dedup_by(|a, b| {
-        a.addon == b.addon && a.id.group_kind() == b.id.group_kind() && a.fate == b.fate
+        a.addon == b.addon && a.id.group_kind() == b.id.group_kind() && a.departure == b.departure
     });
     let parts = leftovers
         .iter()
-        .filter(|leftover| may_be_part_of_an_operator(leftover));
+        .filter(|leftover| leftover.fate != Fate::Forget && may_be_part_of_an_operator(leftover));
     let operators: HashSet<Arc<str>> = parts.map(|leftover| Arc::clone(&leftover.addon)).collect();
-
     delay(leftovers, |leftover| {
         if !may_serve_a_finalizer(&leftover.id) {
             return None;
         }
-        resources.iter().find_map(|resource| {
-            // An orphan may stay for ever, so only what surely belongs to it waits for it.
-            let waits = is_related(&leftover.addon, resource, view)
+        // Only what surely belongs to an orphan waits for it.
+        let resource = resources.iter().find(|resource| {
+            is_related(&leftover.addon, resource, view)
                 || (operators.contains(&leftover.addon)
-                    && !matches!(resource.fate, Fate::Orphan(_)));
-            if !waits {
-                return None;
-            }
-            let reason = format!(
-                "it waits until {} is deleted, because that object's finalizer may need it",
-                resource.id
-            );
-            Some(if resource.fate.is_going() {
-                Fate::After(reason)
-            } else {
-                Fate::Wait(reason)
-            })
+                    && resource.departure != Departure::Orphaned)
+        })?;
+        let reason = format!(
+            "it waits until {} is deleted, because that object's finalizer may need it",
+            resource.id
+        );
+        Some(match resource.departure {
+            Departure::Going => Fate::After(reason),
+            Departure::Waiting | Departure::Orphaned => Fate::Wait(reason),
         })
     });
 }
 
+fn dropped_with_finalizers(leftovers: &[Leftover]) -> Vec<Finalizing> {
+    let mut resources = Vec::new();
+    for leftover in leftovers {
+        let seen = leftover.seen.as_ref();
+        if !is_custom_resource(&leftover.id) || !seen.is_some_and(|seen| seen.has_finalizers) {
+            continue;
+        }
+        let departure = match &leftover.fate {
+            Fate::Forget | Fate::LeftToPeers => continue,
+            Fate::Orphan(_) => Departure::Orphaned,
+            fate if fate.is_going() => Departure::Going,
+            _ => Departure::Waiting,
+        };
+        resources.push(Finalizing {
+            id: leftover.id.clone(),
+            addon: Arc::clone(&leftover.addon),
+            departure,
+        });
+    }
+    resources
+}
+
+/// A deletion cannot be taken back. Such a resource must go before it can be created again.
+fn declared_and_terminating(view: View<'_>) -> Vec<Finalizing> {
+    let mut resources = Vec::new();
+    for (id, addon) in &view.desired.owners {
+        let seen = view.observed.live(id);
+        if seen.is_some_and(|seen| seen.terminating.is_some() && seen.has_finalizers)
+            && is_custom_resource(id)
+        {
+            // The addon that had it when it was deleted tells more about its operator.
+            let tracked = view.memory().tracked(id);
+            resources.push(Finalizing {
+                id: id.clone(),
+                addon: Arc::clone(tracked.map_or(addon, |tracked| &tracked.owner)),
+                departure: Departure::Going,
+            });
+        }
+    }
+    resources.sort_by(|a, b| a.id.cmp(&b.id));
+    resources
+}
+
+/// Why a leftover that is due must wait after all. Only the census, which is taken right before the
+/// deletions, shows that a resource without a finalizer owns one that has one. Once that owner is
+/// terminating it has a finalizer itself, and [`wait_for_finalizers`] takes over.
+pub(super) fn wait_for_owner_of_finalizers(leftover: &Leftover, census: &Census) -> Option<String> {
+    if leftover.cause == Cause::Prune || !may_serve_a_finalizer(&leftover.id) {
+        return None;
+    }
+    let owner = census.owners_of_finalizers.first()?;
+    Some(format!(
+        "it waits until {owner} is deleted, because the finalizers of that object's dependents may need it"
+    ))
+}
+
 /// Whether `addon` has the resource or its CRD, or is one that the resource's addon depends on.
-fn is_related(addon: &str, resource: &Leftover, view: View<'_>) -> bool {
+fn is_related(addon: &str, resource: &Finalizing, view: View<'_>) -> bool {
     let memory = view.memory();
     let definition = view
         .observed
@@ -158,7 +226,7 @@ fn wait_for_pods(leftovers: &mut [Leftover], view: View<'_>) {
         .filter(|leftover| may_be_used_by_pods(&leftover.id))
     {
         let is_due = leftover.fate == Fate::Delete;
-        if !is_due && (leftover.fate != Fate::NotDue || leftover.seen.is_none()) {
+        if !leftover.fate.may_be_delayed() || leftover.seen.is_none() {
             continue;
         }
         let Some(pods) = view.observed.pods.get(leftover.id.namespace()) else {

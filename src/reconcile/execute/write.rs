@@ -257,7 +257,7 @@ async fn send(
             revision: subject.revision,
             sealed: subject.is_or_was_sealed(),
             saved: *saved,
-            edited: Vec::new(),
+            metadata: None,
         };
         let copies = copies(writer, saved, &along).await?;
         writer
