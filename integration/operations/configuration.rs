@@ -231,3 +231,70 @@ fn a_workload_that_depends_on_its_configuration_rolls_once_and_can_be_mended() {
     release(4, "web:2", "a change that rolls nothing by itself");
     assert_eq!(rollouts(&node, "web"), 4);
 }
+
+#[test]
+fn creating_a_configuration_restarts_the_pods_that_run_with_other_values() {
+    let node = Node::with_controllers();
+    let optional = "{envFrom: [{configMapRef: {name: app, optional: true}}]}";
+    let workloads = [
+        workload("lenient", "web:1", optional),
+        reader("strict", "web:1"),
+    ];
+    node.set("restartOnChange", true)
+        .declare("web.yaml", &workloads)
+        .apply();
+    let ship = |tax: &str| {
+        node.declare("app.yaml", &[app(&format!("{{tax: '{tax}'}}"))])
+            .apply();
+        [rollouts(&node, "lenient"), rollouts(&node, "strict")]
+    };
+    assert_eq!(ship("19"), [2, 1], "only one of them ran without it");
+
+    node.delete("cm/app");
+    assert_eq!(ship("19"), [2, 1], "it comes back as it was");
+    node.delete("cm/app");
+    assert_eq!(ship("7"), [3, 2], "it comes back changed");
+
+    edit_data(&node, "{tax: '0'}");
+    assert_eq!(ship("7"), [3, 2]);
+    node.delete("cm/app");
+    assert_eq!(ship("7"), [4, 3], "it comes back without its edit");
+}
+
+#[test]
+fn a_restart_that_a_marker_holds_back_is_made_when_the_marker_goes() {
+    let node = Node::with_controllers();
+    let second = Node::on(node.cluster(), "node-b");
+    let ship = |tax: u32| {
+        node.declare("app.yaml", &[app(&format!("{{tax: '{tax}'}}"))]);
+        node.run("apply").ok()
+    };
+    for node in [&node, &second] {
+        node.declare("web.yaml", &[following(reader("web", "web:1"))])
+            .apply();
+    }
+    ship(1);
+
+    for (marked, before) in [(&node, 1), (&second, 2)] {
+        marked.write("web.yaml.skip", "").apply();
+        for tax in [2, 3] {
+            ship(tax).says("once the .skip marker is removed");
+        }
+        node.run("wait app.yaml").ok();
+        assert_eq!(rollouts(&node, "web"), before);
+
+        let _daemon = node.start();
+        marked.remove("web.yaml.skip");
+        if before == 2 {
+            second.apply();
+        }
+        eventually("it restarts", || rollouts(&node, "web") == before + 1);
+        wait_until_healthy(&node);
+    }
+
+    node.write("web.yaml.skip", "");
+    ship(4);
+    node.kubectl("rollout restart deploy/web");
+    node.remove("web.yaml.skip").apply();
+    assert_eq!(rollouts(&node, "web"), 4, "a person has made up for it");
+}

@@ -65,6 +65,7 @@ pub(crate) struct Restart {
     pub(crate) addon: Arc<str>,
     pub(crate) configuration: ObjectId,
     /// The fingerprint of `configuration` before the change. While it has that, nothing is owed.
+    /// It is the default if the change creates `configuration`.
     pub(crate) unchanged: Digest,
     /// Digest of the pod template before the change. Once that differs, the pods are being replaced.
     pub(crate) template: Digest,

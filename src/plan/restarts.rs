@@ -1,14 +1,19 @@
 //! Pods follow their configuration: which workloads restart when a ConfigMap or Secret changes.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::observed::{Observed, Reload, Sight};
+use super::object::{Subject, Write};
+use super::observed::{Observed, Reload, Sight, Workload};
 use super::request::ApplyMode;
 use super::retries::RetryKey;
 use super::view::View;
 use crate::health::Readiness;
 use crate::model::{Addon, Memory, Restart, Scope};
 use crate::object::{Digest, ObjectId};
+use crate::report::Action;
+
+const DATA_FIELDS: [&str; 2] = ["data", "binaryData"];
 
 /// A workload that uses a ConfigMap or Secret.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,12 +21,24 @@ pub(crate) struct User {
     pub(crate) workload: ObjectId,
     /// See [`Restart::template`].
     pub(crate) template: Digest,
-    pub(crate) reload: Reload,
-    pub(crate) restarts: bool,
-    /// Its restart is left to the next pass, where the change may roll it anyway.
-    pub(crate) has_waiting_change: bool,
-    /// A marker or another deployer keeps manifestd from touching it.
-    is_hands_off: bool,
+    pub(crate) reaction: Reaction,
+    reload: Reload,
+    /// Its pods start without the configuration, if that does not exist.
+    is_optional: bool,
+}
+
+/// What a change of its configuration does to a workload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reaction {
+    Restarts,
+    /// The restart is left to the next pass, where a waiting change may roll the workload anyway.
+    RestartsNextPass,
+    RestartsAfterMarker,
+    /// A restart that an earlier change has called for still waits for the marker to go.
+    AlreadyWaits,
+    /// Nobody has asked for restarts.
+    KeepsOldValues,
+    HasAnotherDeployer,
 }
 
 /// How far a remembered restart has come.
@@ -40,8 +57,6 @@ pub(crate) fn is_configuration(id: &ObjectId) -> bool {
 
 /// Our workloads whose containers read `configuration`.
 pub(crate) fn users(configuration: &ObjectId, view: View<'_>) -> Vec<User> {
-    let addon_of = |id: &ObjectId| view.desired.declared(id).map(|(addon, _)| &addon.name);
-    let is_in_same_addon = |id: &ObjectId| addon_of(id) == addon_of(configuration);
     let mut users = Vec::new();
     for (id, seen) in &view.observed.workloads {
         let (Some(workload), Some(owner)) = (&seen.workload, &seen.owner) else {
@@ -50,49 +65,131 @@ pub(crate) fn users(configuration: &ObjectId, view: View<'_>) -> Vec<User> {
         let uses = workload
             .uses
             .iter()
-            .filter(|used| used.id == *configuration);
-        let Some(reload) = uses
-            .map(|used| used.reload)
-            .max()
-            .filter(|reload| *reload != Reload::NotNeeded)
-        else {
+            .filter(|used| used.id == *configuration && used.reload != Reload::NotNeeded);
+        let Some(reload) = uses.clone().map(|used| used.reload).max() else {
             continue;
         };
-        // An annotation that arrives together with the change counts already.
-        let declared = view
-            .desired
-            .declared(id)
-            .and_then(|(_, manifest)| manifest.directive("restart-on-change"));
-        let wish = declared
-            .and_then(|value| value.parse().ok())
-            .or(workload.restart_on_change);
-        let is_hands_off = view.inputs.skips.marker(owner).is_some() || seen.deployer.is_some();
-        let restarts = wish.unwrap_or(view.settings.restart_on_change) && !is_hands_off;
+        let reaction = if seen.deployer.is_some() {
+            Reaction::HasAnotherDeployer
+        } else {
+            reaction(id, workload, owner, configuration, view)
+        };
         // The bundled programs read their files again by themselves.
         let is_bundled = view
             .desired
             .addons
             .get(&**owner)
             .is_some_and(|addon| !addon.origin.is_file());
-        if restarts || !is_bundled || reload == Reload::Never {
+        if !reaction.is_never_restarted() || !is_bundled || reload == Reload::Never {
             users.push(User {
                 workload: id.clone(),
                 template: workload.template,
+                reaction,
                 reload,
-                restarts,
-                has_waiting_change: has_waiting_change(id, view) && !is_in_same_addon(id),
-                is_hands_off,
+                is_optional: uses.clone().all(|used| used.is_optional),
             });
         }
     }
     users
 }
 
-/// What to tell a person about the users that do not restart.
-pub(crate) fn stale_users_note(configuration: &ObjectId, users: &[&User]) -> Option<String> {
+fn reaction(
+    id: &ObjectId,
+    workload: &Workload,
+    owner: &str,
+    configuration: &ObjectId,
+    view: View<'_>,
+) -> Reaction {
+    // An annotation that arrives together with the change counts already.
+    let declared = view
+        .desired
+        .declared(id)
+        .and_then(|(_, manifest)| manifest.directive("restart-on-change"));
+    let wish = declared
+        .and_then(|value| value.parse().ok())
+        .or(workload.restart_on_change);
+    let addon_of = |id: &ObjectId| view.desired.declared(id).map(|(addon, _)| &addon.name);
+    if !wish.unwrap_or(view.settings.restart_on_change) {
+        Reaction::KeepsOldValues
+    } else if has_marker(owner, view) {
+        match view.memory().restarts.get(id) {
+            Some(earlier) if earlier.template == workload.template => Reaction::AlreadyWaits,
+            _ => Reaction::RestartsAfterMarker,
+        }
+    } else if has_waiting_change(id, view) && addon_of(id) != addon_of(configuration) {
+        Reaction::RestartsNextPass
+    } else {
+        Reaction::Restarts
+    }
+}
+
+/// Whether this node or another has a `.skip` marker for the addon.
+fn has_marker(addon: &str, view: View<'_>) -> bool {
+    let node = &view.desired.node;
+    let is_marked_elsewhere = node.records.get(addon).is_some_and(|record| {
+        let mut others = record.spec.claims.others(&node.name);
+        others.any(|(_, claim)| claim.skip)
+    });
+    is_marked_elsewhere || view.inputs.skips.marker(addon).is_some()
+}
+
+impl Reaction {
+    pub(crate) fn adds_restart(self) -> bool {
+        !self.is_never_restarted() && self != Self::AlreadyWaits
+    }
+
+    fn is_never_restarted(self) -> bool {
+        matches!(self, Self::KeepsOldValues | Self::HasAnotherDeployer)
+    }
+}
+
+impl User {
+    /// Whether its running pods have other values than `write` gives the configuration.
+    pub(crate) fn is_outdated_by(&self, subject: &Subject, write: &Write) -> bool {
+        if write.change.action != Action::Create {
+            return write.changes_field(&DATA_FIELDS);
+        }
+        let tracked = subject.tracked.as_deref();
+        let Some(deleted) = tracked.filter(|tracked| tracked.uid.is_some()) else {
+            // A pod that cannot do without the configuration has waited for it.
+            return self.is_optional;
+        };
+        let is_data = |path: &str| DATA_FIELDS.iter().any(|field| path.starts_with(field));
+        let is_changed = deleted
+            .hash
+            .is_some_and(|hash| hash != subject.manifest.hash);
+        is_changed || deleted.edits.iter().any(|edit| is_data(&edit.path))
+    }
+}
+
+/// What to tell a person about the users that do not restart now: a sentence for each reason.
+pub(crate) fn stale_users_notes(configuration: &ObjectId, users: &[&User]) -> Vec<String> {
+    let mut by_remedy: BTreeMap<&str, Vec<&User>> = BTreeMap::new();
+    for user in users {
+        let remedy = match user.reaction {
+            Reaction::Restarts | Reaction::RestartsNextPass => continue,
+            Reaction::RestartsAfterMarker | Reaction::AlreadyWaits => {
+                "manifestd makes the restart once the .skip marker is removed"
+            }
+            Reaction::HasAnotherDeployer => {
+                "manifestd does not restart a workload that another tool manages"
+            }
+            Reaction::KeepsOldValues => {
+                "to restart a workload on each change, annotate it with \
+                 manifestd.io/restart-on-change: \"true\""
+            }
+        };
+        by_remedy.entry(remedy).or_default().push(user);
+    }
+    by_remedy
+        .iter()
+        .map(|(remedy, users)| format!("{}; {remedy}", describe_stale(configuration, users)))
+        .collect()
+}
+
+fn describe_stale(configuration: &ObjectId, users: &[&User]) -> String {
     let names: Vec<String> = users.iter().map(|user| user.workload.to_string()).collect();
-    let (keep, they_restart) = match names.as_slice() {
-        [] => return None,
+    let (keep, they_restart) = match users {
         [_] => ("keeps", "it restarts"),
         _ => ("keep", "they restart"),
     };
@@ -102,16 +199,10 @@ pub(crate) fn stale_users_note(configuration: &ObjectId, users: &[&User]) -> Opt
     } else {
         ""
     };
-    let remedy = if users.iter().all(|user| user.is_hands_off) {
-        "manifestd does not restart a workload that is skipped or that another tool manages"
-    } else {
-        "to restart a workload on each change, annotate it with manifestd.io/restart-on-change: \
-         \"true\""
-    };
-    Some(format!(
-        "{} {keep} the old values of {configuration} until {they_restart}{unless}; {remedy}",
+    format!(
+        "{} {keep} the old values of {configuration} until {they_restart}{unless}",
         names.join(", ")
-    ))
+    )
 }
 
 /// The restarts that an earlier pass did not get to make for `addon`, and that are due.
@@ -125,7 +216,7 @@ pub(crate) fn owed(addon: &str, view: View<'_>) -> Vec<(ObjectId, Restart)> {
                 .still_waits(&key, Digest::default(), view.now)
                 .is_none()
     };
-    of_addon(addon, view.memory())
+    of_addon(addon, view)
         .filter(|(workload, restart)| {
             progress(workload, restart, view.observed) == Progress::Owed && is_due(workload)
         })
@@ -135,7 +226,7 @@ pub(crate) fn owed(addon: &str, view: View<'_>) -> Vec<(ObjectId, Restart)> {
 
 /// Why the pods that use the configuration of `addon` do not all have it yet.
 pub(crate) fn unfinished(addon: &str, view: View<'_>) -> Option<String> {
-    of_addon(addon, view.memory()).find_map(|(workload, restart)| {
+    of_addon(addon, view).find_map(|(workload, restart)| {
         let configuration = &restart.configuration;
         match progress(workload, restart, view.observed) {
             Progress::Owed => {
@@ -157,7 +248,7 @@ pub(crate) fn unfinished(addon: &str, view: View<'_>) -> Option<String> {
 /// Whether `addon` is restarting one of its own workloads. Only those hold up its dependents: a
 /// workload of a dependent may need the very change that waits.
 pub(crate) fn is_restarting_its_own(addon: &Addon, view: View<'_>) -> bool {
-    of_addon(&addon.name, view.memory()).any(|(workload, restart)| {
+    of_addon(&addon.name, view).any(|(workload, restart)| {
         let progress = progress(workload, restart, view.observed);
         addon.manifest(workload).is_some()
             && matches!(progress, Progress::Owed | Progress::Rolling(_))
@@ -185,15 +276,21 @@ pub(crate) fn forget_finished(memory: &mut Memory, scope: &Scope, observed: &Obs
     });
 }
 
+/// The restarts for the configuration of `addon`. Those that a marker holds back are left out.
 fn of_addon<'a>(
     addon: &'a str,
-    memory: &'a Memory,
+    view: View<'a>,
 ) -> impl Iterator<Item = (&'a ObjectId, &'a Restart)> {
-    let restarts = memory
+    let is_held = move |workload: &ObjectId| {
+        let seen = view.observed.live(workload);
+        let owner = seen.and_then(|seen| seen.owner.as_deref());
+        owner.is_some_and(|owner| has_marker(owner, view))
+    };
+    view.memory()
         .restarts
         .iter()
-        .filter(move |(_, restart)| *restart.addon == *addon);
-    restarts.map(|(workload, restart)| (workload, Arc::as_ref(restart)))
+        .filter(move |(workload, restart)| *restart.addon == *addon && !is_held(workload))
+        .map(|(workload, restart)| (workload, Arc::as_ref(restart)))
 }
 
 fn progress(workload: &ObjectId, restart: &Restart, observed: &Observed) -> Progress {
@@ -261,9 +358,9 @@ mod tests {
     }
 
     /// `None` if the workload is no user of the ConfigMap `app`.
-    fn restarts(world: &World) -> Option<bool> {
+    fn reaction(world: &World) -> Option<Reaction> {
         let users = world.decide(|view| users(&id(&config_map("app", "")), view));
-        users.first().map(|user| user.restarts)
+        users.first().map(|user| user.reaction)
     }
 
     fn variables(source: &str, name: &str) -> Value {
@@ -276,10 +373,34 @@ mod tests {
         let mounting =
             json!({"volumes": [{"projected": {"sources": [{"configMap": {"name": "app"}}]}}]});
         for (case, pod, wish, setting, expected) in [
-            ("the default", &reading, None, false, Some(false)),
-            ("the annotation", &reading, Some("true"), false, Some(true)),
-            ("the setting", &mounting, None, true, Some(true)),
-            ("opted out", &reading, Some("false"), true, Some(false)),
+            (
+                "the default",
+                &reading,
+                None,
+                false,
+                Some(Reaction::KeepsOldValues),
+            ),
+            (
+                "the annotation",
+                &reading,
+                Some("true"),
+                false,
+                Some(Reaction::Restarts),
+            ),
+            (
+                "the setting",
+                &mounting,
+                None,
+                true,
+                Some(Reaction::Restarts),
+            ),
+            (
+                "opted out",
+                &reading,
+                Some("false"),
+                true,
+                Some(Reaction::KeepsOldValues),
+            ),
             (
                 "another ConfigMap",
                 &variables("configMapRef", "other"),
@@ -297,7 +418,7 @@ mod tests {
         ] {
             let mut world = world_with(&workload(pod, wish));
             world.settings.restart_on_change = setting;
-            assert_eq!(restarts(&world), expected, "{case}");
+            assert_eq!(reaction(&world), expected, "{case}");
         }
     }
 
@@ -306,9 +427,9 @@ mod tests {
         let pod = variables("configMapRef", "app");
         let mut world = world_with(&workload(&pod, None));
         world.file("web.yaml", &[workload(&pod, Some("true"))]);
-        assert_eq!(restarts(&world), Some(true));
+        assert_eq!(reaction(&world), Some(Reaction::Restarts));
         world.inputs.skips = Skips::new(["web.yaml.skip"]);
-        assert_eq!(restarts(&world), Some(false));
+        assert_eq!(reaction(&world), Some(Reaction::RestartsAfterMarker));
     }
 
     #[test]

@@ -5,5 +5,5 @@ mod pod;
 mod seen;
 
 pub(crate) use cluster::{Observed, Pods, Sight};
-pub(crate) use pod::{Pod, Reload};
+pub(crate) use pod::{Pod, Reload, Workload};
 pub(crate) use seen::Seen;

@@ -15,7 +15,7 @@ use crate::plan::hooks::{HookWork, Next};
 use crate::plan::object::describe_change;
 use crate::plan::outcome::Outcome;
 use crate::plan::prune::{Deletion, Dropped};
-use crate::plan::restarts::{User, stale_users_note};
+use crate::plan::restarts::{Reaction, User, stale_users_notes};
 use crate::plan::stage::Stage;
 use crate::report::{Action, Note};
 
@@ -109,7 +109,7 @@ pub(crate) fn unit(
         .collect();
     let is_deferred = |(workload, _): &mut (ObjectId, Restart)| {
         let mut users = draft.users.values().flatten();
-        users.any(|user| user.workload == *workload && user.has_waiting_change)
+        users.any(|user| user.workload == *workload && user.reaction != Reaction::Restarts)
     };
     for (workload, restart) in restarts.extract_if(.., is_deferred) {
         settled.restarts.push(RestartResult {
@@ -249,32 +249,24 @@ fn restarts<'a>(
     };
     for planned in &writes {
         let configuration = &planned.subject.id;
-        let (Some(write), Some(users), Some(unchanged)) = (
-            &planned.write,
-            draft.users.get(configuration),
-            planned.subject.fingerprint,
-        ) else {
+        let (Some(write), Some(users)) = (&planned.write, draft.users.get(configuration)) else {
             continue;
         };
-        if !write.changes_field(&["data", "binaryData"]) {
-            continue;
-        }
-        let (restarting, stale): (Vec<&User>, Vec<&User>) =
-            users.iter().partition(|user| user.restarts);
-        for user in restarting {
+        let mut outdated: Vec<&User> = users
+            .iter()
+            .filter(|user| user.is_outdated_by(&planned.subject, write))
+            .collect();
+        for user in outdated.iter().filter(|user| user.reaction.adds_restart()) {
             let restart = Restart {
                 addon: Arc::clone(&draft.addon),
                 configuration: configuration.clone(),
-                unchanged,
+                unchanged: planned.subject.fingerprint.unwrap_or_default(),
                 template: user.template,
             };
             restarts.entry(user.workload.clone()).or_insert(restart);
         }
-        let stale: Vec<&User> = stale
-            .into_iter()
-            .filter(|user| !rolls_anyway(user))
-            .collect();
-        if let Some(message) = stale_users_note(configuration, &stale) {
+        outdated.retain(|user| !rolls_anyway(user));
+        for message in stale_users_notes(configuration, &outdated) {
             notes.push(Note {
                 addon: draft.addon.to_string(),
                 message,

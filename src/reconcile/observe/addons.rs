@@ -192,10 +192,10 @@ impl<'a> Ids<'a> {
     }
 }
 
-/// Whether a live object is changed, edited, or may be either.
+/// Whether an object is missing, changed or edited, or may be.
 fn may_be_written(id: &ObjectId, observed: &Observed, memory: &Memory, desired: &Desired) -> bool {
     let (Some(seen), Some(tracked)) = (observed.live(id), memory.tracked(id)) else {
-        return observed.live(id).is_some();
+        return true;
     };
     let addon = desired.addons.get(&tracked.owner);
     let newest = memory.newest_revision(&tracked.owner);
