@@ -148,6 +148,9 @@ pub(crate) struct ChartRecord {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct JobRun {
     pub(crate) hash: Hash,
+    /// Digest of what the Job does, which its metadata and its TTL have no part in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) work: Option<Digest>,
     /// Counts the runs of this content, so that nodes can tell which of two entries is newer.
     pub(crate) attempt: u32,
     pub(crate) uid: Box<str>,

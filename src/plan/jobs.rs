@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use super::observed::{Observed, Seen, Sight};
 use super::resolve::Desired;
 use crate::model::{Memory, Tracked};
-use crate::object::{Hash, ObjectId};
+use crate::object::{Digest, Hash, Manifest, ObjectId};
 use crate::record::{JobOutcome, JobRun};
 
 /// How many contents of one Job are remembered.
@@ -73,6 +73,11 @@ pub(crate) fn update_runs(
         for seen in [finished, observed.sight(id).live()].into_iter().flatten() {
             observe(&mut runs, seen, tracked);
         }
+        if let Some((_, manifest)) = desired.declared(id)
+            && let Some(run) = runs.iter_mut().find(|run| run.hash == manifest.hash)
+        {
+            run.work.get_or_insert_with(|| work(manifest));
+        }
         if matches!(observed.sight(id), Sight::Absent)
             && let Some(last) = runs.last_mut()
             && was_deleted_by_a_person(last, now)
@@ -83,6 +88,26 @@ pub(crate) fn update_runs(
             memory.jobs.insert(id.clone(), Arc::new(runs));
         }
     }
+}
+
+/// The content under which the declared Job has last run. A live Job takes new metadata or a new
+/// TTL without running again, and so does one that is gone.
+pub(crate) fn last_run_as(id: &ObjectId, desired: &Desired, memory: &Memory) -> Option<Hash> {
+    let runs = memory.jobs.get(id)?;
+    let (_, manifest) = desired.declared(id)?;
+    let run = runs
+        .iter()
+        .rfind(|run| run.hash == manifest.hash || run.work == Some(work(manifest)))?;
+    Some(run.hash)
+}
+
+/// See [`JobRun::work`].
+fn work(manifest: &Manifest) -> Digest {
+    let mut spec = manifest.value()["spec"].take();
+    if let Some(fields) = spec.as_object_mut() {
+        fields.remove("ttlSecondsAfterFinished");
+    }
+    Hash::of_json(&spec).short()
 }
 
 /// `None` if the live Job speaks for itself, or if this content is yet to run.
@@ -174,12 +199,15 @@ fn observe(runs: &mut Vec<JobRun>, seen: &Seen, tracked: Option<&Tracked>) {
     let (Some(job), Some(hash)) = (&seen.job, content_of(seen, tracked)) else {
         return;
     };
+    // A Job that is changed in place has several contents, and its latest comes last.
     let known = runs
         .iter()
-        .find(|run| run.hash == hash && run.uid == seen.uid);
+        .rfind(|run| run.uid == seen.uid)
+        .filter(|run| run.hash == hash);
     let next = runs.last().map_or(1, |last| last.attempt.saturating_add(1));
     let run = JobRun {
         hash,
+        work: None,
         attempt: known.map_or(next, |known| known.attempt),
         uid: seen.uid.clone(),
         outcome: job.outcome,
@@ -190,12 +218,13 @@ fn observe(runs: &mut Vec<JobRun>, seen: &Seen, tracked: Option<&Tracked>) {
 }
 
 /// Keeps one run for each content: the later one, and of the same run the later news.
-fn merge(runs: &mut Vec<JobRun>, run: JobRun) {
-    let is_later = |known: &JobRun| {
-        known.hash == run.hash && (known.attempt, known.outcome) > (run.attempt, run.outcome)
-    };
-    if runs.iter().any(is_later) {
-        return;
+fn merge(runs: &mut Vec<JobRun>, mut run: JobRun) {
+    if let Some(known) = runs.iter_mut().find(|known| known.hash == run.hash) {
+        known.work = known.work.or(run.work);
+        if (known.attempt, known.outcome) > (run.attempt, run.outcome) {
+            return;
+        }
+        run.work = known.work;
     }
     runs.retain(|known| known.hash != run.hash);
     runs.push(run);
@@ -311,6 +340,7 @@ mod tests {
     fn the_later_news_of_a_run_wins_in_either_order() {
         let news = |attempt, outcome| JobRun {
             hash: Hash::default(),
+            work: None,
             attempt,
             uid: "1".into(),
             outcome,

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::jobs::{PastRun, past_run, ran_before_rollback};
+use super::jobs::{PastRun, last_run_as, past_run, ran_before_rollback};
 use super::observed::Observed;
 use super::overrides::Overrides;
 use super::request::Request;
@@ -39,6 +39,7 @@ impl<'a> View<'a> {
 
     pub(crate) fn past_run(&self, id: &ObjectId, content: Hash) -> Option<PastRun<'a>> {
         let sight = self.observed.sight(id);
+        let content = last_run_as(id, self.desired, self.memory()).unwrap_or(content);
         past_run(id, content, sight, self.memory()).or_else(|| {
             ran_before_rollback(id, sight, self.desired, self.memory()).then_some(PastRun::Unseen)
         })
