@@ -1,4 +1,4 @@
-//! `kubectl rollout restart` is an edit that stays, but that `capture` leaves out.
+//! `kubectl rollout restart` is an edit that stays, but that `capture`, `diff` and `status` leave out.
 
 use std::fs;
 
@@ -23,6 +23,8 @@ fn a_restart_is_neither_captured_nor_undone() {
     }
 
     node.apply();
+    node.run("diff").ok().says("No edits");
+    assert_eq!(node.edits("app.yaml"), [""; 0]);
     assert_eq!(node.field("deploy/app", "/spec/template"), template);
     node.declare("app.yaml", &[deployment("app", "app:2")])
         .apply();

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{ObjectName, Trouble};
+use crate::object::is_transient_annotation;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -117,6 +118,17 @@ pub(crate) struct EditSummary {
     pub(crate) manager: String,
     /// RFC 3339.
     pub(crate) time: Option<String>,
+}
+
+impl EditSummary {
+    /// Whether it only records something that happened once, as `kubectl rollout restart` does.
+    /// Such an edit stays like any other, but there is nothing to keep or to drop.
+    pub(crate) fn is_transient(&self) -> bool {
+        let Some((_, key)) = self.path.split_once("metadata.annotations") else {
+            return false;
+        };
+        is_transient_annotation(key.trim_matches(['.', '[', '"', ']']))
+    }
 }
 
 /// A field with two values. `None` means that the field is absent on that side.

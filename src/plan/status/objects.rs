@@ -36,7 +36,8 @@ pub(super) fn declared_objects(
         if let Some(tracked) = view.memory().tracked(&slot.id)
             && is_ours(object.state)
         {
-            object.edits.clone_from(&tracked.edits);
+            let lasting = tracked.edits.iter().filter(|edit| !edit.is_transient());
+            object.edits = lasting.cloned().collect();
         }
         objects.push(object);
     }

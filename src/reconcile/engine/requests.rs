@@ -88,16 +88,19 @@ impl Engine {
 
     async fn diff(&mut self, addons: &[String]) -> Result<Diff, Error> {
         let previewed = self.edits(addons).await?;
-        let objects = previewed
-            .inspections
-            .into_iter()
-            .map(|(addon, id, inspection)| EditedObject {
-                addon: addon.to_string(),
-                object: (&id).into(),
-                edits: inspection.edits,
-            });
+        let mut objects = Vec::new();
+        for (addon, id, mut inspection) in previewed.inspections {
+            inspection.edits.retain(|edit| !edit.summary.is_transient());
+            if !inspection.edits.is_empty() {
+                objects.push(EditedObject {
+                    addon: addon.to_string(),
+                    object: (&id).into(),
+                    edits: inspection.edits,
+                });
+            }
+        }
         Ok(Diff {
-            objects: objects.collect(),
+            objects,
             failures: previewed.plan.failures,
         })
     }
