@@ -97,6 +97,39 @@ fn an_object_replaced_just_before_a_prune_stays() {
 }
 
 #[test]
+fn nothing_is_pruned_for_a_copy_that_another_node_has_just_replaced() {
+    let node = Node::new();
+    let second = Node::on(&node, "node-b");
+    let changed = |release: &str| config_map("changed", json!({"release": release}));
+    let kept = config_map("kept", json!({}));
+    for node in [&node, &second] {
+        node.declare("a.yaml", &[changed("1"), kept.clone()])
+            .apply();
+    }
+    let uid = node.uid("cm/kept");
+
+    // The other node's newer copy arrives after this node's write, and before its deletion.
+    node.declare("a.yaml", &[changed("2")]);
+    second.declare("a.yaml", &[changed("3"), kept]);
+    let mut overtake = second.command("apply");
+    let mut has_written = false;
+    let mut has_overtaken = false;
+    let proxy = Proxy::before(&node);
+    proxy.treat(move |request| {
+        if has_written && !has_overtaken {
+            has_overtaken = overtake.output().unwrap().status.success();
+        }
+        has_written |= request.is_write() && request.uri.contains("/configmaps/changed");
+        Treatment::Pass
+    });
+    node.run("apply");
+
+    assert_eq!(node.field("cm/changed", "/data/release"), "3");
+    assert_eq!(node.uid("cm/kept"), uid);
+    assert_eq!(node.addon("a.yaml")["state"], "superseded");
+}
+
+#[test]
 fn an_object_made_just_before_our_create_has_its_values_saved() {
     let node = Node::new();
     node.declare("a.yaml", &[config_map("raced", json!({"key": "ours"}))]);

@@ -199,3 +199,22 @@ async fn explain(declared: Declared<'_>, rejection: Rejection, schema: Option<Sc
         Err(_) => format!("{} was rejected", declared.manifest.id),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cause_of(name: &str, words: &str) -> Digest {
+        let fault = Fault::Cluster(cluster::Error::Transport(words.into()));
+        cause(&fault, &ObjectId::new("", "Service", "default", name))
+    }
+
+    #[test]
+    fn faults_that_differ_only_in_the_name_and_in_numbers_have_one_cause() {
+        let first = cause_of("web", r#"services "web": port 40312: connection refused"#);
+        let second = cause_of("db", r#"services "db": port 5: connection refused"#);
+        let other = cause_of("db", r#"services "db": port 5: no route to host"#);
+        assert_eq!(first, second);
+        assert_ne!(second, other);
+    }
+}
