@@ -289,3 +289,36 @@ fn a_rollback_does_not_run_a_job_again_that_has_been_pruned() {
     node.run("reset app.yaml job/one --yes").ok();
     assert!(node.exists("job/one"));
 }
+
+#[test]
+fn new_metadata_or_a_new_ttl_runs_no_job_again() {
+    for (image, condition, health) in [
+        ("migrate:1", "Complete", "healthy"),
+        ("migrate:failing", "Failed", "unhealthy"),
+    ] {
+        let node = Node::with_controllers();
+        declare(&node, migration(image, 600));
+        node.apply();
+        await_end(&node, condition);
+        node.apply();
+        // The live Job takes the new TTL, which then removes it.
+        declare(&node, migration(image, 3));
+        node.apply();
+        await_removal(&node);
+
+        let labels = json!({"metadata": {"labels": {"team": "shop"}}});
+        let audit = node.audit();
+        for job in [migration(image, 600), with(migration(image, 60), labels)] {
+            declare(node.lose_store(), job);
+            node.apply();
+            assert_eq!(node.addon("db.yaml")["health"], health);
+            assert_eq!(node.warnings("db.yaml"), "");
+        }
+        assert_eq!(audit.object_writes(), []);
+
+        node.run("reset db.yaml job/migrate --yes")
+            .ok()
+            .says("db.yaml  a Job runs again");
+        assert_eq!(node.field("job/migrate", "/metadata/labels/team"), "shop");
+    }
+}

@@ -46,7 +46,8 @@ fn a_refused_selector_keeps_the_last_revision_in_force(site: &Site) {
     for command in ["plan", "apply"] {
         site.run(command)
             .says("Deployment default/web")
-            .says("last revision stays in force");
+            .says("last revision stays in force")
+            .says("held back with Deployment default/web: Service default/front, Secret default/added");
     }
     site.run("wait --timeout 0s").exits(1);
     assert_eq!(audit.object_writes(), []);
@@ -135,7 +136,14 @@ fn every_kind_of_final_refusal_holds_the_change_back() {
             pod("refused", json!({"serviceAccountName": "nobody"})),
             "nobody",
         ),
-        (secret("refused", "x"), "exceeded quota"),
+        (
+            secret("refused", "x"),
+            "secrets \"refused\" is forbidden: exceeded quota",
+        ),
+        (
+            guarded(secret("guarded", "x"), "yes"),
+            "webhook \"guard.example.com\" denied",
+        ),
         (node_port_service("refused", 30080), "already allocated"),
         (guarded(empty(), "yes"), "not on a Friday"),
     ];

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{app, assert_mentions, data, edit_data, image, secret, wait_until_healthy, workload};
-use crate::support::fixtures::{config_map, documents, job, yaml};
+use crate::support::fixtures::{config_map, documents, job, with, yaml};
 use crate::support::{Node, eventually};
 
 fn first_release() -> Value {
@@ -172,4 +172,38 @@ fn a_bundled_addon_and_a_recreated_job_get_their_hot_fixes_back() {
     assert_eq!(data(&node)["tax"], "0");
     assert_eq!(node.field("job/migrate", "/metadata/labels/tier"), "fix");
     node.assert_settled();
+}
+
+#[test]
+fn a_pruned_object_comes_back_with_edits_that_no_pass_has_seen() {
+    let node = Node::new();
+    node.declare("app.yaml", &[app("{release: v1}"), first_release()])
+        .apply();
+    let running = hot_fix(&node);
+    node.declare("app.yaml", &[app("{release: v2}")]).apply();
+    assert!(!node.exists("deploy/web"));
+
+    node.run("rollback app.yaml --yes").ok().says("kubectl-set");
+    assert_eq!(node.container("deploy/web", "web"), running);
+    node.apply();
+    node.assert_settled();
+}
+
+#[test]
+fn the_preview_of_a_rollback_that_changes_no_object_says_what_is_left_to_do() {
+    let node = Node::new();
+    node.declare("app.yaml", &[app("{release: v1}"), first_release()])
+        .apply();
+    let refused = with(bad_release(), yaml("spec: {replica: 2}"));
+    node.declare("app.yaml", &[app("{release: v2}"), refused]);
+    node.run("apply").exits(1);
+
+    let preview = node.run("rollback app.yaml").ok().text();
+    assert_mentions(
+        &preview,
+        &["with --yes", "No object would change", "add --yes"],
+    );
+    assert_eq!(node.addon("app.yaml")["state"], "failed");
+    node.run("rollback app.yaml --yes").ok().says("Rolled back");
+    assert_eq!(node.addon("app.yaml")["state"], "held");
 }

@@ -1,6 +1,7 @@
 //! `manifestd rollback`
 
-use super::context::{Context, Outcome};
+use super::context::{Context, Exit, NEEDS_YES, Outcome};
+use super::print;
 use crate::protocol::Operation;
 
 const EXAMPLES: &str = "\
@@ -27,12 +28,22 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
-        context.change(
-            Operation::Rollback {
-                addon: context.addon(&self.addon),
-                revision: self.revision,
-            },
-            self.yes,
-        )
+        let operation = Operation::Rollback {
+            addon: context.addon(&self.addon),
+            revision: self.revision,
+        };
+        let plan = context.plan(operation, self.yes)?;
+        // After a refused change the cluster still has the earlier revision, and only the hold is new.
+        let only_holds = plan.changes.is_empty() && plan.failures.is_empty();
+        context.print(&plan, || match (only_holds, self.yes) {
+            (false, _) => print::plan(&plan, NEEDS_YES),
+            (true, false) => {
+                print::plan_with_verdict(&plan, &format!("No object would change. {NEEDS_YES}"))
+            }
+            (true, true) => {
+                print::plan_with_verdict(&plan, "Rolled back; no object had to change.")
+            }
+        })?;
+        Ok(Exit::attention_if(!plan.failures.is_empty()))
     }
 }

@@ -127,7 +127,8 @@ fn refused(message: &str, object: &Value, values: Values) -> Fault {
     });
     let words = causes.unwrap_or(message);
     let words = if values == Values::Secret {
-        without_values(words, object)
+        let (names, rest) = words.split_at(opening_names(words, object).len());
+        format!("{names}{}", without_values(rest, object))
     } else {
         words.into()
     };
@@ -135,6 +136,25 @@ fn refused(message: &str, object: &Value, values: Values) -> Fault {
         "the server refuses it: {}",
         words.split_whitespace().collect::<Vec<_>>().join(" ")
     ))
+}
+
+/// The start of a refusal, where the server names the object or the webhook, as in
+/// `secrets "db" is forbidden`. Names are no secret. Empty if the words start otherwise.
+fn opening_names<'a>(words: &'a str, object: &Value) -> &'a str {
+    let mut parts = words.splitn(3, '"');
+    let (Some(before), Some(name), Some(_)) = (parts.next(), parts.next(), parts.next()) else {
+        return "";
+    };
+    let is_resource = before.split_whitespace().count() == 1 && object["metadata"]["name"] == name;
+    let is_webhook = matches!(
+        before,
+        "admission webhook " | "Internal error occurred: failed calling webhook "
+    );
+    if is_resource || is_webhook {
+        &words[..before.len() + name.len() + 2]
+    } else {
+        ""
+    }
 }
 
 /// The server escapes, encodes and shortens what it quotes, so all that is quoted goes, as well as each value itself.
@@ -184,5 +204,40 @@ fn collect_texts(value: &Value, found: &mut Vec<String>) {
             }
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_refusal_of_a_secret_keeps_its_names_and_loses_its_values() {
+        let secret =
+            json!({"metadata": {"name": "shop"}, "stringData": {"user": "shop", "key": "hunter2"}});
+        for (words, expected) in [
+            (
+                r#"secrets "shop" is forbidden: exceeded quota: limits"#,
+                r#"secrets "shop" is forbidden: exceeded quota: limits"#,
+            ),
+            (
+                r#"secrets "shop" is forbidden: "aHVudGVy" is weak, as is hunter2"#,
+                r#"secrets "shop" is forbidden: (hidden) is weak, as is (hidden)"#,
+            ),
+            (
+                r#"admission webhook "a.example.com" denied the request: 'hun' is short"#,
+                r#"admission webhook "a.example.com" denied the request: (hidden) is short"#,
+            ),
+            (r#"password "hunt" is weak"#, "password (hidden) is weak"),
+        ] {
+            let fault = refused(words, &secret, Values::Secret);
+            let problem = fault.into_problem(None, &Default::default(), None);
+            assert_eq!(
+                problem.message,
+                format!("the server refuses it: {expected}")
+            );
+        }
     }
 }

@@ -77,6 +77,11 @@ pub(crate) fn held_outcome(held: &HeldChange, id: &ObjectId) -> Outcome {
                 "its dry run has not passed yet, so nothing of this change is written: {cause}"
             ))
         }
-        (false, _) => Outcome::pending(format!("its change waits for {}", held.object)),
+        (false, _) => waiting_for(&held.object),
     }
+}
+
+/// The outcome of an object whose change is held back by that of `other`.
+pub(crate) fn waiting_for(other: &ObjectId) -> Outcome {
+    Outcome::pending(format!("its change waits for {other}"))
 }

@@ -17,7 +17,7 @@ mod update;
 
 pub(crate) use super::marks::in_namespace;
 pub(crate) use author::{Author, author, bundle_digest};
-pub(crate) use block::{BlockReason, held_outcome};
+pub(crate) use block::{BlockReason, held_outcome, waiting_for};
 pub(crate) use decide::decide;
 pub(crate) use decision::{Decision, Fetched, Inspection, Live, Need, Prelude, Write};
 pub(crate) use describe::{Secrecy, conceal_object, conceal_saved, describe_change, diff, secrecy};

@@ -6,9 +6,13 @@ use super::node::Assessment;
 use crate::model::{Addon, Standing};
 use crate::plan::causes::reason;
 use crate::plan::change_set::{ChangeSet, RestartProgress};
-use crate::plan::request::Operation;
+use crate::plan::object::waiting_for;
+use crate::plan::request::{ApplyMode, Operation};
 use crate::plan::view::View;
-use crate::report::{AddonStatus, Cause, Move, Note, Plan, RanHook, Restarted, State};
+use crate::report::{Action, AddonStatus, Cause, Change, Move, Note, Plan, RanHook, Restarted, State};
+
+/// How many of the objects of a held change are named.
+const HELD_SHOWN: usize = 10;
 
 /// The changes have no `diff` yet. That is made only for someone who will read it.
 pub(crate) fn report(changes: ChangeSet, assessment: &Assessment, view: View<'_>) -> Plan {
@@ -98,26 +102,62 @@ pub(crate) fn left_to_peers_note(addon: &Addon, view: View<'_>) -> String {
 /// One sentence for each addon that has changes.
 fn reasons(plan: &Plan, view: View<'_>) -> Vec<Note> {
     let mut causes: BTreeMap<&str, BTreeSet<Cause>> = BTreeMap::new();
+    let mut with_rerun: BTreeSet<&str> = BTreeSet::new();
     for change in &plan.changes {
-        causes
-            .entry(&change.addon)
-            .or_default()
-            .extend(&change.causes);
+        let of_addon = causes.entry(&change.addon).or_default();
+        if is_rerun(change) {
+            with_rerun.insert(&change.addon);
+        } else {
+            of_addon.extend(&change.causes);
+        }
     }
     let notes = causes.into_iter().filter_map(|(name, causes)| {
         let addon = view.desired.addons.get(name)?;
         let causes = Vec::from_iter(causes);
         let is_unexplained = causes == [Cause::Bundle] && addon.origin.upgrade().is_none();
-        let message = match view.overrides.reasons.get(name) {
+        let mut message = match view.overrides.reasons.get(name) {
             Some(reason) if is_unexplained => reason.clone(),
             _ => reason(addon, &causes, view.settings),
         };
+        if with_rerun.contains(name) {
+            let separator = if message.is_empty() { "" } else { "; " };
+            message = format!("{message}{separator}a Job runs again");
+        }
         Some(Note {
             addon: name.into(),
             message,
         })
     });
     notes.collect()
+}
+
+/// Whether a Job is made anew because a person has reset or deleted it.
+fn is_rerun(change: &Change) -> bool {
+    change.object.kind == "Job"
+        && change.action != Action::Update
+        && change.causes.contains(&Cause::Reset)
+}
+
+/// Names the objects that are not written because another one holds their change back.
+fn held_objects_note(status: &AddonStatus, view: View<'_>) -> Option<String> {
+    let held = view.memory().addon(&status.name)?.held_change.as_ref()?;
+    let waiting = waiting_for(&held.object);
+    let names: Vec<String> = status
+        .objects
+        .iter()
+        .filter(|object| object.message == waiting.message)
+        .map(|object| object.object.to_string())
+        .collect();
+    let listed = match names.len() {
+        0 => return None,
+        1..=HELD_SHOWN => names.join(", "),
+        all => format!(
+            "{} and {} more",
+            names[..HELD_SHOWN].join(", "),
+            all - HELD_SHOWN
+        ),
+    };
+    Some(format!("held back with {}: {listed}", held.object))
 }
 
 fn add_status(plan: &mut Plan, status: &AddonStatus, view: View<'_>) {
@@ -135,10 +175,17 @@ fn add_status(plan: &mut Plan, status: &AddonStatus, view: View<'_>) {
         .addons
         .get(status.name.as_str())
         .is_some_and(|addon| matches!(addon.standing, Standing::Removed));
+    let is_preview_of_rollback = matches!(view.request.operation, Operation::Rollback(_))
+        && view.request.mode == ApplyMode::Preview;
     match status.state {
+        State::Held if is_preview_of_rollback => plan
+            .notes
+            .push(note(&format!("with --yes, {}", status.message))),
         State::Failed => plan.failures.extend(status.message.lines().map(note)),
         State::Applied | State::Disabled => {}
         _ if is_prune_of_all || (is_removed && !status.warnings.is_empty()) => {}
         _ => plan.notes.push(note(&status.message)),
     }
+    plan.notes
+        .extend(held_objects_note(status, view).as_deref().map(note));
 }
