@@ -2,6 +2,7 @@
 
 mod collected;
 mod cures;
+mod hooks;
 mod in_the_way;
 mod in_use;
 mod migrations;
