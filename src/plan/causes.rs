@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::observed::ChartName;
 use crate::model::{Addon, BundleInUse, Memory, Origin, Tracked, Upgrade};
 use crate::object::{Digest, Manifest, ObjectId};
 use crate::report::Cause;
@@ -138,6 +139,9 @@ fn phrase(cause: Cause, all: &[Cause], addon: &Addon, settings: &Settings) -> St
             addon.rollback.unwrap_or_default()
         ),
         Cause::Reset => "reset discards its live edits".into(),
+        Cause::Adopt if !ChartName::all_of(addon).is_empty() => {
+            "adopt takes its objects over from Helm, keeping their edits".into()
+        }
         Cause::Adopt => "adopt takes its objects over, keeping every difference as an edit".into(),
         Cause::Prune => "prune deletes its orphans".into(),
     }

@@ -18,6 +18,8 @@ pub(crate) struct ChangeSet {
     pub(crate) hooks: Vec<HookResult>,
     /// What else a person should know of the changes.
     pub(crate) notes: Vec<Note>,
+    /// What has failed, and is about no object of an addon.
+    pub(crate) failures: Vec<Note>,
     /// The addons whose units have finished.
     pub(crate) finished: Vec<Arc<str>>,
 }
@@ -96,6 +98,7 @@ impl ChangeSet {
         self.restarts.extend(other.restarts);
         self.hooks.extend(other.hooks);
         self.notes.extend(other.notes);
+        self.failures.extend(other.failures);
         self.finished.extend(other.finished);
     }
 

@@ -31,6 +31,7 @@ mod rehash;
 mod request;
 mod resolve;
 mod restarts;
+mod retirement;
 mod retries;
 mod revision;
 mod rollout;
@@ -63,7 +64,10 @@ pub(crate) use object::{
     BlockReason, Decision, Fetched, Inspection, Live, Need, Prelude, Secrecy, Subject, Write,
     conceal_object, conceal_saved, decide, diff, held_outcome, secrecy,
 };
-pub(crate) use observed::{Observed, Pod, Pods, Seen, Sight};
+pub(crate) use observed::{
+    ChartName, Helm, Observed, Pod, Pods, Seen, Sight, UNINSTALL_FINALIZER, UNMANAGED,
+    helm_manifests, is_controlled,
+};
 pub(crate) use outcome::{Failure, FailureKind, Outcome, Retry};
 pub(crate) use overrides::{Overrides, overrides};
 pub(crate) use prepare::{
@@ -82,6 +86,7 @@ pub(crate) use resolve::{
     foreign_reason, node, place, resolve, telling_objects,
 };
 pub(crate) use restarts::{forget_finished as forget_finished_restarts, is_configuration};
+pub(crate) use retirement::{Retirement, retirements};
 pub(crate) use retries::RetryKey;
 pub(crate) use revision::{intended, previous_revision};
 pub(crate) use rollout::judge_rollouts;

@@ -128,6 +128,10 @@ impl Announcer {
                     format!("{id} re-created, {why}; {saved}"),
                 );
             }
+            Action::Delete if change.causes == [Cause::Adopt] => {
+                let message = format!("{id} deleted, because its chart was adopted; {saved}");
+                self.inform(addon, "Pruned", message);
+            }
             Action::Delete => self.inform(addon, "Pruned", format!("{id} pruned; {saved}")),
         }
     }

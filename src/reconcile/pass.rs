@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::clock;
 use super::conclude::conclude;
 use super::environment::Environment;
-use super::execute::update_node_hosts;
+use super::execute::{retire_helm_releases, update_node_hosts};
 use super::executed::Executed;
 use super::faults::Faults;
 use super::persist::persist;
@@ -101,6 +101,9 @@ pub(super) async fn preview(
     }
 
     let view = survey.view(environment, request, &state);
+    for retirement in plan::retirements(view, &outcomes) {
+        changes.extend(retirement.preview());
+    }
     let assessment = plan::status(view, &outcomes);
     let mut inspections = Vec::new();
     for result in changes
@@ -183,6 +186,9 @@ pub(super) async fn apply(
     }
     let view = survey.view(environment, request, &workspace.state);
     update_node_hosts(session, view, workspace.executor.busy(), &mut executed).await;
+    let retired = retire_helm_releases(environment, session, view, &executed.outcomes).await;
+    workspace.announcer.changes(&retired, view.memory());
+    executed.changes.extend(retired);
     let mut assessment = plan::status(view, &executed.outcomes);
     let rolled_back = conclude(
         environment,

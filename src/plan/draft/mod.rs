@@ -6,6 +6,7 @@
 mod admission;
 mod change;
 mod deletions;
+mod from_helm;
 mod hooks;
 mod subjects;
 mod surroundings;

@@ -4,6 +4,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use super::from_helm::from_helm;
 use crate::model::{Addon, AddonMemory, Tracked, drop_in_directory};
 use crate::object::{Digest, Manifest, ObjectId};
 use crate::plan::causes::causes;
@@ -110,6 +111,7 @@ pub(super) fn subject(
         block: own_block(addon, id, declared, view),
         stays_deleted: stays_deleted(addon, id, view),
         intent: intent(addon, id, manifest, view),
+        from_helm: from_helm(addon, id, manifest, view),
     }
 }
 

@@ -21,7 +21,7 @@ use crate::report::EditSummary;
 pub(super) enum Lineage {
     /// We have applied it before.
     Ours,
-    /// `adopt` takes it over, and every difference is an edit.
+    /// `adopt` takes it over. Every difference is an edit, unless Helm has written it.
     Adopted,
     /// It was there before its file, whose fields win.
     TakenOver,
@@ -86,15 +86,22 @@ impl<'a> Comparison<'a> {
             .as_ref()
             .filter(|tracked| tracked.hash == applied)
             .and_then(|tracked| tracked.amended.as_deref());
+        let from_helm = subject
+            .from_helm
+            .as_ref()
+            .filter(|_| lineage == Lineage::Adopted);
         let base = match (applied, amended) {
-            (None, _) => None,
+            (None, _) => from_helm
+                .and_then(|from_helm| from_helm.base(live))
+                .map(|base| as_stored(schema, base.clone())),
             (Some(hash), _) if hash == subject.manifest.hash => Some(desired.clone()),
             (Some(_), Some(amended)) => Some(as_stored(schema, amended.clone())),
             (Some(hash), None) => {
                 stored_base(subject, fetched, seen, hash)?.map(|base| as_stored(schema, base))
             }
         };
-        let ledger = if lineage == Lineage::TakenOver {
+        // Of an object that Helm does not list, only the fields that others own are known to be edits.
+        let ledger = if lineage == Lineage::TakenOver || (from_helm.is_some() && base.is_none()) {
             Ledger::default()
         } else {
             declared_before(
@@ -168,8 +175,8 @@ impl<'a> Comparison<'a> {
                 Authority::Overrule
             }
             (_, Lineage::TakenOver) => Authority::Takeover,
+            (None, _) | (_, Lineage::Adopted) => Authority::Defaults,
             (Some(intent), _) => Authority::Operator(intent),
-            (None, _) => Authority::Defaults,
         };
         let merged = self.merge(desired, base, authority, &subject.rewrites);
 

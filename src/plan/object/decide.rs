@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::create::create;
 use super::decision::{Decision, Fetched, Live, Need};
+use super::from_helm::without_helm_as_owner;
 use super::subject::{Intent, Subject};
 use super::update::update;
 use crate::model::Tracked;
@@ -15,11 +16,13 @@ pub(crate) fn decide(subject: &Subject, fetched: &Fetched) -> Decision {
     let decision = match &fetched.live {
         None => Err(Need::Live),
         Some(Live::Absent) => create(subject, fetched),
-        Some(Live::Present(json)) => existing(
-            subject,
-            fetched,
-            &serde_json::from_slice(json).unwrap_or_default(),
-        ),
+        Some(Live::Present(json)) => {
+            let mut live = serde_json::from_slice(json).unwrap_or_default();
+            if subject.from_helm.is_some() {
+                live = without_helm_as_owner(live);
+            }
+            existing(subject, fetched, &live)
+        }
     };
     decision.unwrap_or_else(Decision::Need)
 }

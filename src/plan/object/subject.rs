@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::author::Author;
 use super::block::BlockReason;
+use super::from_helm::FromHelm;
 use crate::model::Tracked;
 use crate::object::{Digest, Hash, Manifest, ObjectId, Path};
 use crate::report::Cause;
@@ -50,6 +51,8 @@ pub(crate) struct Subject {
     /// Why it may not come back yet, if someone has deleted it.
     pub(crate) stays_deleted: Option<String>,
     pub(crate) intent: Intent,
+    /// Set while `adopt` takes it over from a Helm release.
+    pub(crate) from_helm: Option<FromHelm>,
 }
 
 /// What a person has asked for this object.

@@ -60,6 +60,7 @@ impl Case {
             block: None,
             stays_deleted: None,
             intent: Intent::Apply,
+            from_helm: None,
         };
         Self {
             subject,

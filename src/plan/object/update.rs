@@ -113,6 +113,11 @@ impl<'a> Update<'a> {
         } = &comparison;
         if comparison.lineage == Lineage::Adopted {
             remove_foreign_marks(&mut merged, &comparison);
+            if subject.from_helm.is_some() {
+                // A claim rewrites `managedFields`, and so drops Helm's entries.
+                let mark = Path::of(&["metadata", "annotations", marks::OWNER]);
+                merged.claims.push(mark);
+            }
         }
         let mut kept = describe::attribute(&merged.kept, owners);
         for (edit, shown) in restored.edits.into_iter().zip(restored.shown) {

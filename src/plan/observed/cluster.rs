@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::helm::Helm;
 use super::pod::Pod;
 use super::seen::Seen;
 use crate::health::Readiness;
@@ -27,6 +28,8 @@ pub(crate) struct Observed {
     pub(crate) hook_runs: HookRuns,
     /// Why the server does not let us list them.
     pub(crate) hook_runs_refusal: Option<String>,
+    /// Empty unless an addon in scope has a chart, or has had one.
+    pub(crate) helm: Helm,
     /// All our workloads, if a ConfigMap or Secret in scope is about to change.
     pub(crate) workloads: Vec<(ObjectId, Arc<Seen>)>,
     /// The namespaces whose pods were wanted and could be read.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::helm::ChartName;
 use super::pod::Workload;
 use crate::health::{self, Readiness};
 use crate::merge::{Ledger, Owners};
@@ -28,6 +29,8 @@ pub(crate) struct Seen {
     /// What its deletion waits for, once that has begun.
     pub(crate) terminating: Option<Box<str>>,
     pub(crate) deployer: Option<&'static Deployer>,
+    /// The chart of ours that its annotations name.
+    pub(crate) chart: Option<Box<ChartName>>,
     /// What its annotations say about pruning it.
     pub(crate) prune: Option<bool>,
     pub(crate) readiness: Readiness,
@@ -79,6 +82,7 @@ impl Seen {
                 .get("deletionTimestamp")
                 .map(|_| awaited(&finalizers).into()),
             deployer: marks::deployer(metadata, &owners),
+            chart: ChartName::of_live(&metadata["annotations"]).map(Box::new),
             prune: object::allows_pruning(&metadata["annotations"]),
             readiness: if health::is_judged(group_kind) {
                 health::readiness(group_kind, object)

@@ -8,7 +8,7 @@ use super::leftover::{Fate, Leftover, declared_elsewhere, is_never_pruned_by_its
 use crate::model::{Addon, Standing, Tracked};
 use crate::object::ObjectId;
 use crate::plan::causes::{is_dropped_by_upgrade, removal_cause};
-use crate::plan::observed::{Seen, Sight};
+use crate::plan::observed::{ChartName, Seen, Sight};
 use crate::plan::request::{ApplyMode, Operation};
 use crate::plan::view::View;
 use crate::report::Cause;
@@ -129,6 +129,9 @@ impl Judge<'_> {
         if self.declared_elsewhere.contains(id) || (!is_same && seen.owner.is_none()) {
             return Fate::Forget;
         }
+        if changes_hands(id, seen, view) {
+            return Fate::Forget;
+        }
         if let Some(awaited) = &seen.terminating {
             return Fate::Terminating(awaited.to_string());
         }
@@ -177,6 +180,22 @@ impl Judge<'_> {
             Some(format!("{}: {}", marker.path, marker.reason))
         })
     }
+}
+
+/// Whether the object is a chart's that Helm has taken back, or a controller's `HelmChart` that we
+/// now render. Pruning the latter would uninstall the chart, so it is left to `adopt`.
+fn changes_hands(id: &ObjectId, seen: &Seen, view: View<'_>) -> bool {
+    let helm = &view.observed.helm;
+    if let Some(chart) = &seen.chart
+        && helm.release(&chart.release).is_some()
+    {
+        return true;
+    }
+    let addons = view.desired.addons.values();
+    let mut charts = addons
+        .filter(|addon| !addon.is_dropped())
+        .flat_map(ChartName::all_of);
+    helm.controlled.contains(id) && charts.any(|chart| chart.helm_chart == *id)
 }
 
 fn orphan_reason(

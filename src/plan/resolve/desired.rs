@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::foreign::{foreign_reason, telling_objects};
+use super::foreign::{adoption_obstacle, foreign_reason, telling_objects};
 use super::former_hash::keep_former_hash;
 use super::node::Node;
 use super::ownership::{Ownership, assign};
@@ -37,8 +37,12 @@ pub(crate) fn resolve(
 ) -> Desired {
     let node = &desired.node;
     for addon in desired.addons.values_mut() {
-        if addon.is_active() && *request.operation_on(&addon.name) != Operation::Adopt {
-            stand_back(addon, observed, memory);
+        if addon.is_active() {
+            if *request.operation_on(&addon.name) != Operation::Adopt {
+                stand_back(addon, observed, memory);
+            } else if let Some(obstacle) = adoption_obstacle(addon, observed) {
+                addon.fail(vec![Problem::of_file(&addon.name, obstacle)]);
+            }
         }
         let record = node.records.get(&addon.name).map(Arc::as_ref);
         keep_former_hash(addon, memory, record.map(|record| &record.spec.claims));
@@ -82,7 +86,7 @@ pub(crate) fn resolve(
     desired
 }
 
-/// Keeps a bundled addon from being installed over, or beside, someone else's.
+/// Keeps an addon from being installed over, or beside, someone else's.
 fn stand_back(addon: &mut Addon, observed: &Observed, memory: &Memory) {
     let mut telling = telling_objects(addon, observed).into_iter();
     if let Some(id) = telling.find(|id| matches!(observed.sight(id), Sight::Unknown)) {

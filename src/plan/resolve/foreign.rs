@@ -1,10 +1,11 @@
-//! Before its first apply, a bundled addon stands back from a cluster that has it already.
+//! An addon stands back from a cluster that has it already: a bundled addon before its first apply,
+//! and a chart for as long as Helm or a Helm controller manages it.
 
 use serde_json::Value;
 
 use crate::model::{Addon, Facts};
 use crate::object::{Manifest, ObjectId};
-use crate::plan::observed::Observed;
+use crate::plan::observed::{ChartName, Observed};
 
 /// Finding an object of one of these kinds shows that someone else provides a bundled addon.
 const TELLING_KINDS: [&str; 5] = [
@@ -34,12 +35,32 @@ pub(crate) fn telling_objects<'a>(addon: &'a Addon, observed: &Observed) -> Vec<
 /// Why the addon must stand back, with what to do about it.
 pub(crate) fn foreign_reason(addon: &Addon, observed: &Observed, facts: &Facts) -> Option<String> {
     if !is_to_be_installed(addon, observed) {
-        return None;
+        return installed_by_helm(addon, observed);
     }
     shipped_by_distribution(addon, facts)
         .or_else(|| other_default_class(addon, observed))
         .or_else(|| existing_object(addon, observed))
         .or_else(|| other_dns_service(addon, observed))
+}
+
+/// Why `adopt` cannot take over a Helm release of one of the addon's charts.
+pub(super) fn adoption_obstacle(addon: &Addon, observed: &Observed) -> Option<String> {
+    ChartName::all_of(addon).iter().find_map(|chart| {
+        let name = &chart.release;
+        let release = observed.helm.release(name)?;
+        if let Some(revision) = release.unfinished() {
+            return Some(format!(
+                "the Helm release {name} is {}; wait until Helm has finished, or if it was \
+                 interrupted, delete {}",
+                revision.status, revision.id
+            ));
+        }
+        let cause = release.unreadable.as_ref()?;
+        Some(format!(
+            "the Helm release {name} cannot be read, so your edits cannot be told from its values: \
+             {cause}; if you delete that object, `adopt` does without it"
+        ))
+    })
 }
 
 /// The StorageClasses that an addon declares to be the default.
@@ -65,6 +86,24 @@ fn is_to_be_installed(addon: &Addon, observed: &Observed) -> bool {
     addon.is_new
         && addon.origin.bundle().is_some()
         && !addon.slots.iter().any(|slot| is_marked(&slot.id))
+}
+
+fn installed_by_helm(addon: &Addon, observed: &Observed) -> Option<String> {
+    let adopt = format!("`manifestd adopt {}`", addon.name);
+    ChartName::all_of(addon).iter().find_map(|chart| {
+        if observed.helm.controlled.contains(&chart.helm_chart) {
+            return Some(format!(
+                "a Helm controller manages {}; {adopt} takes the chart over without an uninstall, \
+                 and keeps your edits",
+                chart.helm_chart
+            ));
+        }
+        observed.helm.release(&chart.release)?;
+        Some(format!(
+            "the Helm release {} exists; {adopt} takes it over, and keeps your edits",
+            chart.release
+        ))
+    })
 }
 
 fn shipped_by_distribution(addon: &Addon, facts: &Facts) -> Option<String> {

@@ -35,8 +35,10 @@ pub(crate) fn assign(
     is_elsewhere: impl Fn(&str, &ObjectId) -> bool,
 ) -> Ownership {
     let mut best: HashMap<ObjectId, (Rank, Arc<str>)> = HashMap::new();
-    let competes =
-        |addon: &&Addon| !addon.is_dropped() && !matches!(addon.standing, Standing::Foreign(_));
+    let competes = |addon: &&Addon| match addon.standing {
+        Standing::Foreign(_) => addon.origin.is_file(),
+        _ => !addon.is_dropped(),
+    };
     for addon in addons.values().filter(competes) {
         for (slot, manifest) in addon.objects() {
             let owner = present_owner(&slot.id);
@@ -80,7 +82,9 @@ fn silent_owners_rank(owner: Option<&Addon>, is_elsewhere: impl Fn() -> bool) ->
     match (&owner.standing, owner.origin.is_file()) {
         (Standing::Unknown(_), true) => Some(Rank::OwningFile),
         (Standing::Superseded(_), true) => is_elsewhere().then_some(Rank::OwningFile),
-        (Standing::Skipped(_) | Standing::Frozen(_), true) => Some(Rank::SkippedFile),
+        (Standing::Skipped(_) | Standing::Frozen(_) | Standing::Foreign(_), true) => {
+            Some(Rank::SkippedFile)
+        }
         (Standing::Skipped(_) | Standing::Frozen(_) | Standing::Unknown(_), false) => {
             Some(Rank::OwningBundle)
         }

@@ -19,6 +19,7 @@ pub(crate) fn report(changes: ChangeSet, assessment: &Assessment, view: View<'_>
     let mut plan = Plan {
         notes: changes.notes.clone(),
         remarks: changes.notes,
+        failures: changes.failures,
         orphaned: assessment.status.orphaned.clone(),
         ..Plan::default()
     };

@@ -6,6 +6,7 @@ mod executor;
 mod hooks;
 mod node_hosts;
 mod restart;
+mod retire;
 mod turns;
 mod unit;
 mod write;
@@ -13,3 +14,4 @@ mod writer;
 
 pub(super) use executor::Executor;
 pub(super) use node_hosts::update_node_hosts;
+pub(super) use retire::retire_helm_releases;

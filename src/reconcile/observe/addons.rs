@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::helm::observe_helm;
 use crate::cluster::{self, Query};
 use crate::health::Readiness;
 use crate::model::{Addon, Memory, Resource};
@@ -57,6 +58,7 @@ pub(crate) async fn observe(
     observed
         .objects
         .extend(ids.all().map(|id| (id.clone(), session.objects.sight(id))));
+    observed.helm = observe_helm(session, desired, &observed, request).await?;
     let telling = observe_other_providers(session, desired, memory, &mut observed).await?;
     observe_classes(session, &mut observed, desired).await;
     if ids

@@ -108,7 +108,10 @@ impl Session {
         for topic in self.others.take_changed() {
             match topic {
                 Topic::Definitions | Topic::Namespaces => news.has_arrivals = true,
-                Topic::BindingModes => news.changed = Scope::All,
+                Topic::BindingModes
+                | Topic::HelmSecrets
+                | Topic::HelmConfigMaps
+                | Topic::HelmCharts => news.changed = Scope::All,
                 Topic::StorageClasses | Topic::Services | Topic::Nodes | Topic::Object(_) => {
                     news.changed.add(ties.addons_with_overrides());
                 }

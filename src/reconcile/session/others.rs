@@ -18,6 +18,10 @@ pub(crate) enum Topic {
     StorageClasses,
     Services,
     Nodes,
+    /// The revisions of Helm releases.
+    HelmSecrets,
+    HelmConfigMaps,
+    HelmCharts,
     Object(ObjectId),
 }
 
