@@ -1,0 +1,73 @@
+//! A chart that k3s's Helm controller has installed. The test does what that controller would: it
+//! adds the finalizer, and runs Helm.
+
+use serde_json::{Value, json};
+
+use super::fixtures::{
+    Helm, declare_chart, helm_chart, helm_chart_definition, release_secrets, write_chart,
+};
+use crate::support::Node;
+
+const HELM_CHART: &str = "helmchart/shop";
+
+/// manifestd has passed the `HelmChart` in `file` through, and someone has scaled the Deployment.
+fn installed_by_the_controller(file: &str) -> Node {
+    let node = Node::with_controllers();
+    node.create(&helm_chart_definition("HelmChart"));
+    node.kubectl("wait --for condition=Established crd/helmcharts.helm.cattle.io");
+    node.declare(file, &[helm_chart("shop", json!({"chart": "shop"}))])
+        .apply();
+    node.patch_as(
+        "helm-controller",
+        HELM_CHART,
+        json!({"metadata": {"finalizers": ["wrangler.cattle.io/on-helm-chart-remove"]}}),
+    );
+    write_chart(&node);
+    Helm::new(&node, "helm-3")
+        .run("install shop charts/shop")
+        .ok();
+    node.kubectl("scale deploy/shop --replicas 2");
+    node.kubectl("rollout status deploy/shop");
+    node
+}
+
+/// The controller uninstalls a `HelmChart` that is terminating.
+#[track_caller]
+fn assert_not_uninstalled(node: &Node) {
+    assert_eq!(
+        node.field(HELM_CHART, "/metadata/deletionTimestamp"),
+        Value::Null
+    );
+}
+
+#[test]
+fn adopt_retires_the_helm_chart_without_an_uninstall() {
+    let node = installed_by_the_controller("shop.yaml");
+    let workload = node.field("deploy/shop", "/spec");
+    declare_chart(&node, json!({}));
+    node.run("apply")
+        .says("a Helm controller manages HelmChart default/shop");
+    node.run("prune --yes");
+    node.run("adopt shop.yaml").says("HelmChart default/shop");
+    assert_not_uninstalled(&node);
+
+    node.run("adopt shop.yaml --yes").ok();
+    // Nothing here would remove the finalizer, so the object was deleted without it.
+    assert!(!node.exists(HELM_CHART));
+    assert!(release_secrets(&node).is_empty());
+    assert_eq!(node.field("deploy/shop", "/spec"), workload);
+    assert_eq!(node.edits("shop.yaml"), ["spec.replicas"]);
+    node.run("history shop.yaml").says("HelmChart default/shop");
+    node.assert_settled();
+}
+
+#[test]
+fn renaming_the_file_on_the_way_uninstalls_nothing() {
+    let node = installed_by_the_controller("old.yaml");
+    declare_chart(&node, json!({}));
+    node.remove("old.yaml").run("apply");
+    assert_not_uninstalled(&node);
+    node.run("adopt shop.yaml --yes").ok();
+    assert!(!node.exists(HELM_CHART));
+    node.assert_settled();
+}

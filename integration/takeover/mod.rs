@@ -1,0 +1,7 @@
+//! Charts that change hands: from Helm or k3s's controller to manifestd, and back to Helm.
+
+mod fixtures;
+mod from_helm;
+mod from_k3s;
+
+pub(crate) use fixtures::{helm_chart, helm_chart_definition};
