@@ -10,7 +10,7 @@ PREPARE := integration/service/prepare
 SUITE := cargo test --locked --test integration -- --ignored
 
 .PHONY: help build demo control-plane-tools tools test test-corpus test-model test-faults test-systemd test-packages \
-	test-node lint deny packages bench fuzz
+	test-upgrade test-node lint deny packages bench fuzz
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
@@ -44,6 +44,11 @@ test-faults: tools ## Inject every fault: kills, power cuts, a damaged store, a 
 test-systemd: tools ## Run the package under a real systemd in a container (as root)
 	$(PREPARE) systemd
 	$(SUITE) service::nspawn service::linted
+
+test-upgrade: tools ## Build version 0.1.0 from the history, upgrade from it and go back to it (as root)
+	integration/upgrade/build-previous
+	$(PREPARE) systemd
+	$(SUITE) upgrade::
 
 test-packages: tools ## Build and check the release packages (as root)
 	$(PREPARE) packages

@@ -14,3 +14,5 @@ mod operations;
 mod service;
 mod stories;
 mod support;
+mod takeover;
+mod upgrade;

@@ -9,6 +9,7 @@ mod linted;
 mod metrics;
 mod nspawn;
 mod packaged;
+mod upgrade;
 mod whole_node;
 
 use std::net::{TcpListener, TcpStream};

@@ -1,0 +1,70 @@
+//! A cluster whose nodes are upgraded one after the other.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::previous::{run_previous, running_pods, start_previous};
+use crate::support::fixtures::{config_map, deployment, job};
+use crate::support::{Cluster, Node, eventually};
+
+fn web(value: &str) -> [Value; 3] {
+    [
+        config_map("web", json!({"key": value, "edited": "no", "empty": null})),
+        deployment("web", "web:1"),
+        job("migrate", "migrate:1"),
+    ]
+}
+
+/// Both daemons resync every second, so a loop between them would leave no pause this long.
+#[track_caller]
+pub(super) fn wait_until_nothing_is_written(cluster: &Cluster) {
+    eventually("neither node writes", || {
+        let audit = cluster.audit();
+        std::thread::sleep(Duration::from_secs(5));
+        audit.writes().is_empty()
+    });
+}
+
+#[test]
+#[ignore = "needs version 0.1.0"]
+fn a_node_of_each_version_share_a_cluster_without_a_write_loop() {
+    let cluster = Cluster::with_controllers();
+    let old = Node::on(&cluster, "node-old").embedded();
+    let new = Node::on(&cluster, "node-new").embedded();
+    for node in [&old, &new] {
+        node.set("resync", "1s")
+            .declare("web.yaml", &web("1"))
+            .declare("skipped.yaml", &[config_map("skipped", json!({}))]);
+        run_previous(node, "apply").ok();
+        node.write("skipped.yaml.skip", "");
+    }
+    cluster.patch("cm/web", json!({"data": {"edited": "yes"}}));
+    let old_daemon = start_previous(&old);
+    run_previous(&old, "wait web.yaml coredns").ok();
+    wait_until_nothing_is_written(&cluster);
+    let pods = running_pods(&cluster);
+    let migration = cluster.uid("job/migrate");
+
+    let new_daemon = new.start();
+    new.apply();
+    wait_until_nothing_is_written(&cluster);
+
+    for (first, second, value) in [(&new, &old, "2"), (&old, &new, "3")] {
+        first.declare("web.yaml", &web(value));
+        eventually("the change is applied", || {
+            cluster.field("cm/web", "/data/key") == value
+        });
+        wait_until_nothing_is_written(&cluster);
+        assert_eq!(cluster.field("cm/web", "/data/key"), value);
+        second.declare("web.yaml", &web(value));
+        wait_until_nothing_is_written(&cluster);
+        assert_eq!(new.addon("web.yaml")["state"], "applied");
+    }
+
+    assert_eq!(cluster.field("cm/web", "/data/edited"), "yes");
+    assert_eq!(cluster.uid("job/migrate"), migration);
+    assert_eq!(running_pods(&cluster), pods);
+    old_daemon.stop();
+    new_daemon.stop();
+}
