@@ -11,6 +11,7 @@ mod guards;
 mod import;
 mod model;
 mod operations;
+mod releases;
 mod service;
 mod stories;
 mod support;

@@ -38,6 +38,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.addon }} is unhealthy on {{ $labels.instance }}. See `manifestd status`."
+      - alert: ManifestdReleaseFailed
+        expr: manifestd_release_info{state="failed"} == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The release {{ $labels.name }} has failed on {{ $labels.instance }}. See `manifestd status`."
+      - alert: ManifestdReleaseRolledBack
+        expr: manifestd_release_info{state="held"} == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The release {{ $labels.name }} has gone back to {{ $labels.version }} on {{ $labels.instance }}. See `manifestd status`."
       - alert: ManifestdOrphanedObjects
         expr: manifestd_orphaned_objects > 0
         for: 7d

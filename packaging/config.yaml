@@ -57,6 +57,12 @@
 #sops:
 #  ageKeyFile: /etc/manifestd/age.key
 
+# With any of minisign's public keys in trustedKeys, a release needs a signature from one of them.
+# With only: true, loose files and drop-ins in dir are not used.
+#releases:
+#  trustedKeys: []
+#  only: false
+
 # The address on which the daemon serves Prometheus metrics. By default it serves none. An example:
 #metrics:
 #  listen: 127.0.0.1:9187

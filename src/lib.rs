@@ -24,6 +24,7 @@ mod plan;
 mod protocol;
 mod reconcile;
 mod record;
+mod release;
 mod render;
 mod report;
 mod settings;

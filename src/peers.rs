@@ -7,6 +7,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::object::{Digest, Hash};
+use crate::release::ReleaseId;
 
 /// How many replaced copies are remembered, to recognise a node that is only catching up.
 const REMEMBERED: usize = 16;
@@ -54,6 +55,9 @@ pub(crate) struct Claim {
     /// The input that a rollback holds back, so that the hold outlives the node's store.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) rolled_back: Option<Hash>,
+    /// The release that brings the addon's file to the node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) release: Option<ReleaseId>,
 }
 
 /// What this node has.
@@ -121,6 +125,7 @@ impl Claims {
                 directory: before.directory,
                 machine: before.machine,
                 rolled_back: copy.rolled_back,
+                release: before.release,
             },
         };
         next.nodes.insert(node.into(), claim);

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::Facts;
 use crate::object::ObjectId;
+use crate::release::ReleaseVersion;
 use crate::report::{Captured, Diff, History, Plan, Status};
 
 /// An empty list of addons means all of them.
@@ -68,6 +69,11 @@ pub(crate) enum Operation {
     Rollback {
         addon: String,
         revision: Option<u32>,
+    },
+    /// Without a version, to the one that was in force before.
+    RollbackRelease {
+        name: String,
+        version: Option<ReleaseVersion>,
     },
     Forget {
         node: String,

@@ -6,6 +6,7 @@ use std::net::{TcpListener, TcpStream};
 use serde_json::json;
 
 use super::SilentServer;
+use crate::releases::site::{ship, shop};
 use crate::support::{fixtures::*, *};
 
 /// The head and the body of the answer, if anything listens.
@@ -32,6 +33,23 @@ pub(super) fn listen(node: &Node) -> u16 {
     let port = free_port();
     node.set("metrics.listen", format!("127.0.0.1:{port}"));
     port
+}
+
+#[test]
+fn metrics_say_which_release_is_in_force() {
+    let node = Node::new();
+    ship(&node, 1, &shop(1));
+    let port = listen(&node);
+    let _daemon = node.start();
+    scrape_until(
+        port,
+        r#"manifestd_release_info{name="site",version="1",state="applied"} 1"#,
+    );
+    node.write("site.release", "");
+    scrape_until(
+        port,
+        r#"manifestd_release_info{name="site",version="1",state="failed"} 1"#,
+    );
 }
 
 #[test]

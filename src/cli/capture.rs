@@ -50,6 +50,10 @@ struct DropInFile {
 
 impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
+        if context.settings.releases.only && !self.stdout {
+            let message = "a drop-in would not be used, because the setting releases.only is on; add --stdout, and put what that prints into the next release";
+            return Err(Error::Refused(message.into()));
+        }
         let mut addon = context.addon(&self.addon);
         let Reply::Captured(captured) = context.call(Request::Capture {
             addon: addon.clone(),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::context::{Context, Exit, Outcome};
+use super::context::{Context, Exit, Outcome, ReleaseFlag};
 use super::print::{BAD, GOOD, Text, WARN, count};
 use crate::source::{self, Decryption};
 
@@ -20,21 +20,29 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// Files or directories [default: the directory of manifests]
-    #[arg(value_name = "PATH")]
+    #[arg(value_name = "PATH", conflicts_with = "file")]
     paths: Vec<PathBuf>,
     /// Do not run sops, and check everything but the encrypted values
     #[arg(long)]
     no_decrypt: bool,
+    #[command(flatten)]
+    release: ReleaseFlag,
 }
 
 impl Args {
-    pub(super) fn execute(self, context: &Context) -> Outcome {
+    pub(super) fn execute(self, context: Context) -> Outcome {
+        let context = &context.with_release(&self.release)?;
         let decryption = if self.no_decrypt {
             Decryption::Off
         } else {
             Decryption::On
         };
-        let report = source::check(&self.paths, &context.settings, decryption);
+        // Where there is no directory to drop the release into, as in CI, it is checked by itself.
+        let paths = match self.release.file {
+            Some(file) if !context.settings.dir.exists() => vec![file],
+            _ => self.paths,
+        };
+        let report = source::check(&paths, &context.settings, decryption);
         let problems = &report.problems;
         context.print(&report, || {
             let mut text = Text::default();

@@ -1,7 +1,7 @@
 //! What every command has: the settings, a way to ask the engine, a way to print, and an exit status.
 
 use std::io;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use serde::Serialize;
 
@@ -72,7 +72,34 @@ pub(super) struct Context {
     loader: Loader,
 }
 
+/// The flag of the commands that can look at a release before it is dropped in.
+#[derive(clap::Args)]
+pub(super) struct ReleaseFlag {
+    /// As if this release had been dropped into the directory
+    #[arg(long = "release", value_name = "FILE")]
+    pub(super) file: Option<PathBuf>,
+}
+
 impl Context {
+    pub(super) fn without_settings(format: Format) -> Self {
+        Self {
+            settings: Settings::default(),
+            format,
+            loader: Loader::default(),
+        }
+    }
+
+    pub(super) fn with_release(mut self, flag: &ReleaseFlag) -> Result<Self, Error> {
+        if let Some(file) = flag.file.as_ref().filter(|file| !file.is_file()) {
+            return Err(Error::Refused(format!(
+                "--release: {} is not a file",
+                file.display()
+            )));
+        }
+        self.settings.releases.previewed.clone_from(&flag.file);
+        Ok(self)
+    }
+
     pub(super) fn load(loader: &Loader, format: Format) -> Result<Self, Error> {
         Ok(Self {
             settings: loader.load()?,

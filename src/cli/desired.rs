@@ -112,7 +112,8 @@ fn addon_name<'a>(typed: &'a str, inputs: &Inputs) -> &'a str {
 /// The faults that may hide an addon that was asked for. A name that no fault explains is an error.
 fn hiding_problems(names: &[&str], inputs: &Inputs) -> Result<Vec<Problem>, protocol::Error> {
     let unlisted = inputs.unlisted.iter().map(|(_, problem)| problem);
-    let problems: Vec<Problem> = unlisted.chain(&inputs.catalogue_problem).cloned().collect();
+    let mut problems: Vec<Problem> = unlisted.chain(&inputs.catalogue_problem).cloned().collect();
+    problems.extend(inputs.release_problems());
     match names
         .iter()
         .find(|name| !inputs.addons.contains_key(**name))

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::context::{Context, Outcome};
+use super::context::{Context, Outcome, ReleaseFlag};
 use super::desired::{Desired, Unnamed};
 use super::image_search::Images;
 use super::print::{self, Format, PLAIN, Text};
@@ -26,10 +26,13 @@ pub(super) struct Args {
     /// Include addons that are disabled or skipped
     #[arg(long, conflicts_with = "addons")]
     all: bool,
+    #[command(flatten)]
+    release: ReleaseFlag,
 }
 
 impl Args {
-    pub(super) fn execute(self, context: &Context) -> Outcome {
+    pub(super) fn execute(self, context: Context) -> Outcome {
+        let context = &context.with_release(&self.release)?;
         let unnamed = if self.all {
             Unnamed::All
         } else {

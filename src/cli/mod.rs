@@ -14,6 +14,7 @@ mod image_search;
 mod images;
 mod import;
 mod man;
+mod pack;
 mod plan;
 mod print;
 mod prune;
@@ -84,6 +85,7 @@ enum Command {
     Render(render::Args),
     Check(check::Args),
     Images(images::Args),
+    Pack(pack::Args),
     Completions(completions::Args),
     Man(man::Args),
 }
@@ -125,12 +127,13 @@ impl Cli {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
         let staged = self.flags.dir.is_some();
+        let names_settings = self.flags.config.is_some() || self.flags.bundle_dir.is_some();
         let loader = Loader::new(self.flags, environment);
         let context = || Context::load(&loader, self.output);
         match self.command {
             Command::Run(args) => args.execute(loader),
             Command::Status(args) => args.execute(&context()?),
-            Command::Plan(args) => args.execute(&context()?, staged),
+            Command::Plan(args) => args.execute(context()?, staged),
             Command::Apply(args) => args.execute(&context()?),
             Command::Wait(args) => args.execute(&context()?),
             Command::Diff(args) => args.execute(&context()?),
@@ -143,9 +146,11 @@ impl Cli {
             Command::Import(args) => args.execute(&context()?),
             Command::Prune(args) => args.execute(&context()?),
             Command::Forget(args) => args.execute(&context()?),
-            Command::Render(args) => args.execute(&context()?),
-            Command::Check(args) => args.execute(&context()?),
-            Command::Images(args) => args.execute(&context()?),
+            Command::Render(args) => args.execute(context()?),
+            Command::Check(args) => args.execute(context()?),
+            Command::Images(args) => args.execute(context()?),
+            Command::Pack(args) if names_settings => args.execute(&context()?),
+            Command::Pack(args) => args.execute(&Context::without_settings(self.output)),
             Command::Completions(args) => args.execute(Self::command()),
             Command::Man(args) => args.execute(&Self::command()),
         }

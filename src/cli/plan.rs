@@ -2,7 +2,7 @@
 
 use semver::Version;
 
-use super::context::{Context, Error, Exit, Outcome};
+use super::context::{Context, Error, Exit, Outcome, ReleaseFlag};
 use super::print;
 use crate::protocol::Operation;
 
@@ -26,11 +26,14 @@ pub(super) struct Args {
     /// Plan as if the cluster ran this version
     #[arg(long, value_name = "VERSION", value_parser = kubernetes_version)]
     kubernetes_version: Option<Version>,
+    #[command(flatten)]
+    release: ReleaseFlag,
 }
 
 impl Args {
     /// `staged` is whether the directory was given on the command line.
-    pub(super) fn execute(self, context: &Context, staged: bool) -> Outcome {
+    pub(super) fn execute(self, context: Context, staged: bool) -> Outcome {
+        let context = &context.with_release(&self.release)?;
         let dir = &context.settings.dir;
         if staged && !dir.is_dir() {
             return Err(Error::Refused(format!(
@@ -40,6 +43,9 @@ impl Args {
         }
         let next_step = match &self.kubernetes_version {
             Some(version) => format!("This is a preview for Kubernetes {version}."),
+            None if let Some(file) = &self.release.file => {
+                format!("This is a preview of {}.", file.display())
+            }
             None if staged => format!("This is a preview of {}.", dir.display()),
             None => format!(
                 "Run `{}` to apply.",

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::context::{Context, Outcome};
+use super::context::{Context, Outcome, ReleaseFlag};
 use super::desired::{Desired, Unnamed};
 use super::print::{self, Format};
 use crate::yaml;
@@ -21,10 +21,13 @@ pub(super) struct Args {
     /// Print only these addons, even if they are skipped or disabled
     #[arg(value_name = "ADDON")]
     addons: Vec<String>,
+    #[command(flatten)]
+    release: ReleaseFlag,
 }
 
 impl Args {
-    pub(super) fn execute(self, context: &Context) -> Outcome {
+    pub(super) fn execute(self, context: Context) -> Outcome {
+        let context = &context.with_release(&self.release)?;
         let desired = Desired::read(context, &context.addons(&self.addons), Unnamed::InUse)?;
         if context.format == Format::Json {
             print::json(

@@ -24,11 +24,10 @@ impl Args {
     pub(super) fn execute(self, context: &Context) -> Outcome {
         let status = context.status(context.addons(&self.addons))?;
         context.print(&status, || print::status(&status, !self.addons.is_empty()))?;
+        let addons = status.addons.iter().map(|addon| addon.state);
+        let mut states = addons.chain(status.releases.iter().map(|release| release.state));
         Ok(Exit::attention_if(
-            status
-                .addons
-                .iter()
-                .any(|addon| addon.state == State::Failed),
+            states.any(|state| state == State::Failed),
         ))
     }
 }

@@ -9,7 +9,7 @@ use super::{Context, Error, Exit, Outcome};
 use crate::back_off::BackOff;
 use crate::control;
 use crate::protocol::{self, Progress};
-use crate::report::{AddonStatus, Health, State, Status};
+use crate::report::{AddonStatus, Health, ReleaseStatus, State, Status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -82,7 +82,10 @@ impl Args {
                 .iter()
                 .filter(|addon| !is_ready(addon, !self.addons.is_empty()));
             let waiting: Vec<_> = unready.map(|addon| addon.name.clone()).collect();
-            let ready = waiting.is_empty() && status.unreachable.is_none();
+            let mut releases = status.releases.iter();
+            let ready = waiting.is_empty()
+                && status.unreachable.is_none()
+                && releases.all(|release| is_in_force(release, !self.addons.is_empty()));
             let left = self.timeout.saturating_sub(start.elapsed());
             if ready || left.is_zero() {
                 return Ok(Waited {
@@ -103,6 +106,11 @@ impl Args {
             attempt += 1;
         }
     }
+}
+
+/// The health of a release is that of its addons, which are waited for anyway.
+fn is_in_force(release: &ReleaseStatus, named: bool) -> bool {
+    release.state == State::Applied || (release.state == State::Held && !named)
 }
 
 /// Whoever names an addon wants that very content running. Otherwise what is left alone on purpose holds nothing up.

@@ -36,6 +36,11 @@ pub(super) struct Reading {
     pub(super) settings_valid: bool,
 }
 
+pub(super) fn state_word(state: State) -> &'static str {
+    let found = STATES.iter().find(|(known, _)| *known == state);
+    found.map_or("", |(_, word)| word)
+}
+
 pub(super) fn text(reading: Arc<Reading>) -> Result<String, fmt::Error> {
     let mut registry = Registry::with_prefix("manifestd");
     registry.register_collector(Box::new(reading));
@@ -47,6 +52,7 @@ pub(super) fn text(reading: Arc<Reading>) -> Result<String, fmt::Error> {
 impl Collector for Reading {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         self.encode_node(&mut encoder)?;
+        self.encode_releases(&mut encoder)?;
         self.encode_addons(&mut encoder)
     }
 }
@@ -103,6 +109,21 @@ impl Reading {
             "Writes to objects in the cluster.",
             summary.writes,
         )
+    }
+
+    fn encode_releases(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {
+        let help = "The version in force and the state of each release.";
+        let mut family =
+            encoder.encode_descriptor("release_info", help, None, MetricType::Gauge)?;
+        for release in &self.summary.releases {
+            let labels = [
+                ("name", release.name.as_str()),
+                ("version", release.version.as_str()),
+                ("state", state_word(release.state)),
+            ];
+            family.encode_family(&labels)?.encode_gauge(&1_u64)?;
+        }
+        Ok(())
     }
 
     fn encode_addons(&self, encoder: &mut DescriptorEncoder) -> fmt::Result {

@@ -2,7 +2,7 @@
 
 use sd_notify::NotifyState;
 
-use super::metrics::{Reading, STATES};
+use super::metrics::{Reading, STATES, state_word};
 use crate::reconcile::Summary;
 use crate::report::{Health, State};
 
@@ -55,7 +55,7 @@ fn status_line(reading: &Reading) -> String {
     } else if summary.passes == 0 {
         "Starting the first pass".to_owned()
     } else {
-        addon_counts(summary)
+        releases(summary) + &addon_counts(summary)
     };
     let prefix = if reading.settings_valid {
         ""
@@ -69,6 +69,19 @@ fn status_line(reading: &Reading) -> String {
         .map(|c| if c.is_control() { ' ' } else { c })
         .take(MAX_STATUS_CHARS)
         .collect()
+}
+
+/// Such as `Release site 42: applied. `, for each.
+fn releases(summary: &Summary) -> String {
+    let sentences = summary.releases.iter().map(|release| {
+        let name = format!("{} {}", release.name, release.version);
+        format!(
+            "Release {}: {}. ",
+            name.trim_end(),
+            state_word(release.state)
+        )
+    });
+    sentences.collect()
 }
 
 fn addon_counts(summary: &Summary) -> String {

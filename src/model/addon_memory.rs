@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::overlay::Baselines;
 use crate::object::{Digest, Hash, ObjectId};
+use crate::release::ReleaseId;
 use crate::report::{Cause, EditEvent, SourceKind, State};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -73,6 +74,9 @@ pub(crate) struct RevisionHead {
     /// Digest of what is stored, if that is encrypted. A new key changes this and not `hash`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) ciphertext: Option<Digest>,
+    /// The release that was in force, if the addon's file came from one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) release: Option<ReleaseId>,
 }
 
 /// A rollback to `revision`, which holds for as long as the addon's input renders to `input`.

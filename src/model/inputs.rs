@@ -1,5 +1,6 @@
 //! What one scan of the directories finds.
 
+use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,6 +8,8 @@ use std::sync::Arc;
 use super::bundle::Bundle;
 use super::chart::LocalCharts;
 use super::drop_ins::DropIns;
+use super::names;
+use super::releases::{Release, Releases};
 use super::rendered::Rendered;
 use super::skips::Skips;
 use super::unknown::{ObjectNames, Unknown};
@@ -29,6 +32,9 @@ pub(crate) struct Inputs {
     pub(crate) catalogue_problem: Option<Problem>,
     /// `dir` and each of `baseDirs`.
     pub(crate) roots: Vec<Root>,
+    pub(crate) releases: Releases,
+    /// Keeps the temporary directory in which a reading command has unpacked releases.
+    pub(crate) _unpacked: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Inputs {
@@ -48,6 +54,34 @@ impl Inputs {
             places.push((directory.as_str(), None));
         }
         places
+    }
+
+    /// The release that brings the addon's file, or that did so last.
+    pub(crate) fn release_of(&self, addon: &str) -> Option<&Release> {
+        let mut releases = self.releases.values();
+        let bringing = releases
+            .clone()
+            .find(|release| release.addons.contains(addon));
+        bringing.or_else(|| releases.find(|release| release.dropped.contains(addon)))
+    }
+
+    /// What is wrong with the release files themselves.
+    pub(crate) fn release_problems(&self) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        for release in self.releases.values() {
+            problems.extend(release.fault().cloned());
+            problems.extend(release.collision(&self.releases));
+        }
+        problems
+    }
+
+    /// Whether the addon has a loose file that the setting `releases.only` has put out of use.
+    pub(crate) fn has_unused_file(&self, addon: &str) -> bool {
+        let kustomizations = names::KUSTOMIZATIONS.map(|file| names::join(addon, file));
+        self.ignored.iter().any(|file| {
+            file.cause == Some(IgnoreReason::NotInRelease)
+                && (file.path == addon || kustomizations.contains(&file.path))
+        })
     }
 
     /// A file such as `web.yaml.skipped`, with which someone meant to keep the addon's objects.

@@ -31,6 +31,15 @@ pub(crate) fn is_input(name: &str) -> bool {
     manifest_stem(name).is_some() || is_corefile(name)
 }
 
+/// `site` of `site.release`.
+pub(crate) fn release_stem(name: &str) -> Option<&str> {
+    without(name, ".release")
+}
+
+pub(crate) fn is_release_or_signature(name: &str) -> bool {
+    release_stem(without(name, ".minisig").unwrap_or(name)).is_some()
+}
+
 /// Where the drop-ins of `addon` go, relative to the directory.
 pub(crate) fn drop_in_directory(addon: &str) -> String {
     match addon {

@@ -43,6 +43,12 @@ impl Skips {
         skips
     }
 
+    /// Lets a release's marker hold one of the release's addons.
+    pub(crate) fn hold(&mut self, addon: &str, marker: &str) {
+        self.addons
+            .insert(addon.trim_end_matches('/').into(), marker.into());
+    }
+
     /// The marker that holds this addon, whether or not its file exists.
     pub(crate) fn marker(&self, addon: &str) -> Option<String> {
         let name = addon.trim_end_matches('/');

@@ -82,7 +82,7 @@ fn find_addon(typed: &str, addons: &Addons, inputs: &Inputs) -> Result<Arc<str>,
 }
 
 /// Whether `addon` is applied and healthy.
-fn can_be_depended_on(addon: &Addon, view: View<'_>) -> bool {
+pub(super) fn can_be_depended_on(addon: &Addon, view: View<'_>) -> bool {
     let overrides = view.overrides;
     let is_known = addon.is_active() || !addon.slots.is_empty();
     is_known

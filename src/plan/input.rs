@@ -115,6 +115,17 @@ pub(crate) fn vanished(name: Arc<str>, source: SourceKind, inputs: &Inputs) -> A
     addon
 }
 
+/// Notes the release that the addon belongs to, and the revision to which a rollback of that takes it.
+pub(crate) fn heed_releases(addon: &mut Addon, inputs: &Inputs) {
+    addon.release = inputs
+        .release_of(&addon.name)
+        .map(|release| Arc::clone(&release.name));
+    if addon.is_active() && addon.rollback.is_none() {
+        let mut releases = inputs.releases.values();
+        addon.rollback = releases.find_map(|release| release.returns_to(&addon.name));
+    }
+}
+
 /// A marker holds an addon whatever else is so, unless the addon is off and has never been on.
 pub(crate) fn heed_marker(addon: &mut Addon, skips: &Skips) {
     if addon.is_new && matches!(addon.standing, Standing::Disabled(_)) {

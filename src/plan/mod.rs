@@ -28,6 +28,7 @@ mod prepare;
 mod prune;
 mod record;
 mod rehash;
+pub(crate) mod releases;
 mod request;
 mod resolve;
 mod restarts;
@@ -56,7 +57,8 @@ pub(crate) use hooks::{
     pod_reason, signs_of_installation,
 };
 pub(crate) use input::{
-    BundleChoice, RevisionChoice, choose_bundle, choose_revision, heed_marker, vanished,
+    BundleChoice, RevisionChoice, choose_bundle, choose_revision, heed_marker, heed_releases,
+    vanished,
 };
 pub(crate) use jobs::{is_job, update_runs};
 pub(crate) use marks::{MANAGED_SELECTOR, RESTARTED_AT, in_namespace};

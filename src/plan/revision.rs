@@ -10,7 +10,7 @@ use super::request::Operation;
 use super::state::{State, UnstoredRevision};
 use super::view::View;
 use crate::health::Readiness;
-use crate::model::{Addon, AddonMemory, Memory, RevisionHead, Tracked};
+use crate::model::{Addon, AddonMemory, Memory, Release, RevisionHead, Tracked};
 use crate::object::{Digest, Hash, ObjectId};
 use crate::report;
 
@@ -103,7 +103,11 @@ impl Intended {
                 let was_healthy = !addon.is_new && kept.iter().all(|id| was_ready(id, view));
                 let revision = head.revision;
                 self.memory.update_addon(&addon.name, |memory| {
-                    add_head(memory, addon, head, was_healthy)
+                    add_head(memory, addon, head, was_healthy);
+                    // A release goes back whole, so none of its addons goes back by itself.
+                    if is_switching(&addon.name, view) {
+                        memory.fallback = None;
+                    }
                 });
                 revision
             }
@@ -150,6 +154,11 @@ impl Intended {
     }
 }
 
+fn is_switching(addon: &str, view: View<'_>) -> bool {
+    let mut releases = view.inputs.releases.values();
+    releases.any(|release| release.is_switching() && release.has_member(addon))
+}
+
 /// Whether the object was ready with the content that was last applied.
 fn was_ready(id: &ObjectId, view: View<'_>) -> bool {
     let applied = view
@@ -182,6 +191,11 @@ fn next_revision(
         hash: addon.rendered.hash,
         unapplied: true,
         ciphertext: ciphertext(addon),
+        release: view
+            .inputs
+            .release_of(&addon.name)
+            .and_then(Release::id)
+            .cloned(),
     }
 }
 

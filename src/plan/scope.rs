@@ -243,6 +243,7 @@ pub(crate) fn changed_inputs(before: &Inputs, now: &Inputs) -> Scope {
     let mounts = |inputs: &Inputs| Vec::from_iter(inputs.roots.iter().map(|root| root.identity));
     let is_alike = now.skips == before.skips
         && now.ignored == before.ignored
+        && now.releases == before.releases
         && now.unlisted == before.unlisted
         && now.closed == before.closed
         && now.catalogue_problem == before.catalogue_problem

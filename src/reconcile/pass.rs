@@ -41,6 +41,7 @@ pub(super) struct Previewed {
     pub(super) inspections: Vec<(Arc<str>, ObjectId, Inspection)>,
     /// See [`plan::Overrides::unfit`].
     pub(super) unfit: Vec<(Arc<str>, String)>,
+    pub(super) objections: plan::releases::Objections,
 }
 
 pub(super) struct Applied {
@@ -95,6 +96,11 @@ pub(super) async fn preview(
     let previewed = plan.preview();
     plan::update_outcomes(&mut outcomes, &previewed);
     changes.extend(previewed);
+    let objections = plan::releases::objections(
+        survey.view(environment, request, &state),
+        &changes,
+        &outcomes,
+    );
     state.take(&changes, clock::now(), &clock::timestamp());
     for (id, answer) in changes.answers() {
         survey.observed.objects.insert(id.clone(), answer.sight());
@@ -121,6 +127,7 @@ pub(super) async fn preview(
         plan: with_node_warnings(plan::report(changes, &assessment, view), &assessment.status),
         status: assessment.status,
         inspections,
+        objections,
         unfit: survey.overrides.unfit.clone().into_iter().collect(),
     })
 }

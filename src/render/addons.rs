@@ -44,6 +44,7 @@ pub(crate) async fn render(
         if addon.is_active() {
             sources.roll_back(addon, request, cache).await;
         }
+        plan::heed_releases(addon, sources.inputs);
         plan::heed_marker(addon, &sources.inputs.skips);
     }
     cache.end();

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::{Cause, Edit, EditSummary, ObjectName};
 use crate::object::Digest;
+use crate::release::ReleaseId;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct History {
@@ -21,6 +22,9 @@ pub(crate) struct Revision {
     pub(crate) version: String,
     pub(crate) causes: Vec<Cause>,
     pub(crate) description: String,
+    /// The release that brought the addon's file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) release: Option<ReleaseId>,
     /// What was overwritten or deleted while this revision was the newest.
     pub(crate) saved: Vec<Saved>,
     /// The live edits that appeared or ended while this revision was the newest.

@@ -17,9 +17,30 @@ pub(crate) struct Status {
     pub(crate) unreachable: Option<String>,
     /// About the node as a whole: a failed mount, a damaged store.
     pub(crate) warnings: Vec<String>,
+    #[serde(default)]
+    pub(crate) releases: Vec<ReleaseStatus>,
     pub(crate) addons: Vec<AddonStatus>,
     pub(crate) orphaned: Vec<Orphan>,
     pub(crate) ignored: Vec<Ignored>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ReleaseStatus {
+    pub(crate) name: String,
+    /// The version in force, or empty if none is.
+    pub(crate) version: String,
+    /// The digest of that version.
+    pub(crate) digest: String,
+    /// One of `applied`, `pending`, `failed` and `held`.
+    pub(crate) state: State,
+    /// The health of the version in force.
+    pub(crate) health: Health,
+    pub(crate) message: String,
+    /// The version in its file, if that is not the one in force.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) offered: Option<String>,
+    /// The versions that a rollback can go to, the most recent first.
+    pub(crate) kept: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -184,6 +205,15 @@ pub(crate) enum IgnoreReason {
     Replaced {
         by: PathBuf,
     },
+    /// The setting `releases.only` is on.
+    NotInRelease,
+    NestedRelease,
+    /// Another file has the same release, in a version that is no lower.
+    OtherRelease {
+        file: String,
+    },
+    /// A release file with this fault, which a newer one makes needless.
+    FaultyRelease(String),
     BaseOrComponent,
     NotInKustomization,
     /// A directory with a `Chart.yaml`.
@@ -238,6 +268,16 @@ impl fmt::Display for IgnoreReason {
                 f.write_str("this symlink leads to a directory above it, which is read only once")
             }
             Self::Replaced { by } => write!(f, "{} replaces it", by.display()),
+            Self::NotInRelease => {
+                f.write_str("it is in no release, and the setting releases.only is on")
+            }
+            Self::NestedRelease => {
+                f.write_str("a release lies at the top of the directory; move it up")
+            }
+            Self::OtherRelease { file } => {
+                write!(f, "{file} has the version of this release that counts")
+            }
+            Self::FaultyRelease(fault) => f.write_str(fault),
             Self::BaseOrComponent => f.write_str(
                 "it is a base or component, applied through the kustomizations that use it",
             ),

@@ -24,7 +24,7 @@ const PROVIDERS: &[(&str, DnsProvider)] = &[
     ("none", DnsProvider::None),
 ];
 
-pub(super) const SECTIONS: [&str; 3] = ["dns", "metrics", "sops"];
+pub(super) const SECTIONS: [&str; 4] = ["dns", "metrics", "releases", "sops"];
 
 /// RKE's and kube-dns's spellings, with ours.
 pub(super) const ALIASES: [(&str, &str); 4] = [
@@ -58,6 +58,10 @@ pub(super) const KEYS: &[(&str, &str, Setter)] = &[
     ("restartOnChange", "RESTART_ON_CHANGE", |s, given| set(&mut s.restart_on_change, one(given.value, values::switch))),
     ("sops.ageKeyFile", "SOPS_AGE_KEY_FILE", |s, given| set(&mut s.sops_age_key_file, given.path())),
     ("metrics.listen", "METRICS_LISTEN", |s, given| set(&mut s.metrics_listen, one(given.value, values::listen_address))),
+    ("releases.trustedKeys", "RELEASES_TRUSTED_KEYS", |s, given| {
+        set(&mut s.releases.trusted_keys, list(given.value, values::public_key))
+    }),
+    ("releases.only", "RELEASES_ONLY", |s, given| set(&mut s.releases.only, one(given.value, values::switch))),
     ("dns.provider", "DNS_PROVIDER", |s, given| set(&mut s.dns.provider, choice(given.value, PROVIDERS))),
     ("dns.domain", "DNS_DOMAIN", |s, given| set(&mut s.dns.domain, one(given.value, values::domain))),
     ("dns.clusterIP", "DNS_CLUSTER_IP", |s, given| set(&mut s.dns.cluster_ip, one(given.value, values::ip))),

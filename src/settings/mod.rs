@@ -13,5 +13,5 @@ mod tests;
 
 pub(crate) use layer::Error;
 pub(crate) use loader::{Flags, Loader};
-pub(crate) use types::{Automation, DnsProvider, Settings};
+pub(crate) use types::{Automation, DnsProvider, Releases, Settings};
 pub(crate) use values::is_image;

@@ -34,7 +34,18 @@ pub(crate) struct Settings {
     pub(crate) restart_on_change: bool,
     pub(crate) sops_age_key_file: Option<PathBuf>,
     pub(crate) metrics_listen: Option<SocketAddr>,
+    pub(crate) releases: Releases,
     pub(crate) dns: Dns,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct Releases {
+    /// minisign's public keys. With any, a release needs a signature from one of them.
+    pub(crate) trusted_keys: Vec<String>,
+    /// In `dir`, only releases and markers count.
+    pub(crate) only: bool,
+    /// The file of `--release`, which a command reads as if it had been dropped in.
+    pub(crate) previewed: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -96,6 +107,7 @@ impl Default for Settings {
             restart_on_change: false,
             sops_age_key_file: None,
             metrics_listen: None,
+            releases: Releases::default(),
             dns: Dns::default(),
         }
     }

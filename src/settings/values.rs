@@ -140,6 +140,16 @@ pub(super) fn listen_address(word: &str) -> Parsed<SocketAddr> {
         .map_err(|_| format!("{word:?} is not an address and port, such as 127.0.0.1:9187"))
 }
 
+/// The message does not repeat the word, which may be a secret key that was pasted by mistake.
+pub(super) fn public_key(word: &str) -> Parsed<String> {
+    match minisign_verify::PublicKey::from_base64(word) {
+        Ok(_) => Ok(word.into()),
+        Err(_) => Err(
+            "this is not a minisign public key; use the second line of minisign.pub, which starts with RW".into(),
+        ),
+    }
+}
+
 pub(super) fn name_server(word: &str) -> Parsed<String> {
     let with_port = || {
         word.parse::<SocketAddr>()

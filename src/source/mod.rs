@@ -14,7 +14,9 @@ mod layout;
 mod limits;
 mod objects;
 mod options;
+mod pack;
 mod program;
+pub(crate) mod release;
 mod render;
 mod scan;
 mod sops;
@@ -26,6 +28,7 @@ mod walk;
 
 pub(crate) use check::check;
 pub(crate) use explain::{explain, explain_sealed};
+pub(crate) use pack::pack;
 pub(crate) use render::render_bundle;
 pub(crate) use scan::{Depth, Source};
 pub(crate) use sops::Decryption;

@@ -10,6 +10,7 @@ use super::file::{self, Reader};
 use super::kustomize::{self, Survey};
 use super::layout::{Entry, Kustomization, Layout};
 use super::options::Options;
+use super::release::Mounted;
 use super::{catalogue, drop_ins, helm, limits, objects, program, render, sops, walk};
 use crate::model::{
     Bundle, Input, Inputs, LocalCharts, ObjectNames, Rendered, Skips, Text, Unknown, names,
@@ -30,7 +31,7 @@ pub(crate) enum Depth {
 }
 
 /// What one scan leaves for the next.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Source {
     cache: HashMap<String, Cached>,
     /// Kustomizations that another one used when it could last be read.
@@ -38,7 +39,7 @@ pub(crate) struct Source {
     chart_stamps: helm::Stamps,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Cached {
     /// The hash of all that went into `input`.
     key: Hash,
@@ -60,13 +61,19 @@ impl Cached {
 }
 
 impl Source {
-    /// Blocks while it reads files and runs programs.
+    /// Blocks while it reads files and runs programs. Each release is taken as its file offers it.
     pub(crate) fn scan(settings: &Settings) -> Inputs {
         Self::scan_with(Options::new(settings))
     }
 
     pub(super) fn scan_with(options: Options<'_>) -> Inputs {
-        Self::default().rescan_with(options, &BTreeSet::new(), Depth::Content)
+        let mounted = Mounted::as_offered(options.settings);
+        let options = Options {
+            settings: &mounted.settings,
+            ..options
+        };
+        let inputs = Self::default().rescan_with(options, &BTreeSet::new(), Depth::Content);
+        mounted.complete(inputs)
     }
 
     /// Content that has not changed gives the same `Arc`, and is not parsed again.
@@ -87,7 +94,7 @@ impl Source {
     ) -> Inputs {
         let settings = options.settings;
         let reader = Reader::new(being_written);
-        let mut tree = walk::walk(settings.roots());
+        let mut tree = walk::walk(settings);
         let directories = helm::take_chart_directories(&mut tree.files);
         let catalogue = catalogue::load(settings);
         let bundles = catalogue.as_deref().unwrap_or_default();
@@ -144,6 +151,7 @@ impl Source {
             closed: tree.closed,
             catalogue_problem,
             roots: tree.roots,
+            ..Inputs::default()
         };
         if depth == Depth::Content {
             self.chart_stamps.clear();

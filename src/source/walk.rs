@@ -12,6 +12,7 @@ use super::{file, limits};
 use crate::model::{Root, names};
 use crate::object::Problem;
 use crate::report::{IgnoreReason, Ignored};
+use crate::settings::Settings;
 
 #[derive(Debug, Default)]
 pub(super) struct Tree {
@@ -23,12 +24,14 @@ pub(super) struct Tree {
     pub(super) closed: Vec<String>,
     pub(super) roots: Vec<Root>,
     entries: usize,
+    /// Whether only releases and markers count in the directory that is being listed.
+    refuses_loose_files: bool,
 }
 
-/// `roots` come lowest first.
-pub(super) fn walk<'a>(roots: impl IntoIterator<Item = &'a PathBuf>) -> Tree {
+pub(super) fn walk(settings: &Settings) -> Tree {
     let mut tree = Tree::default();
-    for root in roots {
+    for root in settings.roots() {
+        tree.refuses_loose_files = settings.releases.only && *root == settings.dir;
         tree.add_root(root);
     }
     tree
@@ -151,6 +154,12 @@ impl Tree {
         if names::is_input(&name) || names::KUSTOMIZATIONS.contains(&names::split(&name).1) {
             self.note_content(&name);
         }
+        if names::is_release_or_signature(&name) {
+            return self.add_release(name);
+        }
+        if self.refuses_loose_files {
+            return self.ignore(name, IgnoreReason::NotInRelease);
+        }
         if let Some(replaced) = self.files.insert(name, path.into()) {
             self.ignore(
                 replaced.display().to_string(),
@@ -159,10 +168,26 @@ impl Tree {
         }
     }
 
+    /// The content of a release is listed as a directory of its own.
+    fn add_release(&mut self, name: String) {
+        if names::release_stem(&name).is_none() {
+            return;
+        }
+        if name.contains('/') {
+            return self.ignore(name, IgnoreReason::NestedRelease);
+        }
+        self.note_content(&name);
+    }
+
     fn add_failure(&mut self, name: String, path: &Path, error: &walkdir::Error) {
         match error.io_error() {
             None => self.ignore(name, IgnoreReason::SymlinkLoop),
-            Some(_) if !path.is_dir() && names::is_input(&name) => self.add_file(name, path),
+            Some(_)
+                if !path.is_dir()
+                    && (names::is_input(&name) || names::is_release_or_signature(&name)) =>
+            {
+                self.add_file(name, path)
+            }
             // A dangling link may stand for a directory that is not mounted.
             Some(error) => self.unlist(&name, path, file::unreadable(path, error)),
         }

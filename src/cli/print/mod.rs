@@ -4,6 +4,7 @@ mod diff;
 mod history;
 mod plan;
 mod progress;
+mod releases;
 mod status;
 mod text;
 mod values;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anstyle::Style;
 
 use super::plan::orphans;
+use super::releases::releases;
 use super::text::{BAD, BOLD, DIM, GOOD, PLAIN, Text, WARN};
 use super::words::{command_line, count, short_path, who_and_when, word};
 use crate::report::{AddonStatus, Health, Ignored, ObjectState, ObjectStatus, State, Status};
@@ -16,6 +17,7 @@ const LISTED: usize = 8;
 pub(crate) fn status(status: &Status, detailed: bool) -> Text {
     let mut text = Text::default();
     node_messages(&mut text, status);
+    releases(&mut text, &status.releases);
     let is_quietly_off = |addon: &&AddonStatus| {
         !detailed && addon.state == State::Disabled && addon.warnings.is_empty()
     };
@@ -96,16 +98,25 @@ pub(crate) fn timed_out(
 ) -> Text {
     let mut text = Text::default();
     node_messages(&mut text, status);
+    releases(&mut text, &status.releases);
     let unready: Vec<_> = status
         .addons
         .iter()
         .filter(|addon| waiting.contains(&addon.name))
         .collect();
-    let stuck = unattended && unready.iter().any(|addon| addon.state == State::Pending);
-    let what = if unready.is_empty() {
-        "the cluster".into()
-    } else {
-        count(unready.len(), "addon")
+    let release = status
+        .releases
+        .iter()
+        .find(|release| release.state != State::Applied);
+    let mut states = unready
+        .iter()
+        .map(|addon| addon.state)
+        .chain(release.map(|release| release.state));
+    let stuck = unattended && states.any(|state| state == State::Pending);
+    let what = match release {
+        _ if !unready.is_empty() => count(unready.len(), "addon"),
+        Some(release) if status.unreachable.is_none() => format!("the release {}", release.name),
+        _ => "the cluster".into(),
     };
     if !unready.is_empty() {
         addons(&mut text, unready, false);

@@ -11,7 +11,7 @@ use notify::event::{CreateKind, EventKind, ModifyKind, RenameMode};
 use tokio::sync::watch;
 use tracing::{info, warn};
 
-use crate::model::is_input;
+use crate::model::names;
 
 use super::burst::{AFTER_ONE_FILE, AFTER_REMOVAL, Burst, Change};
 use super::mailbox::{Mailbox, Message};
@@ -84,9 +84,8 @@ impl Worker {
         let unconfirmed = self.writers.unconfirmed();
         let places = self.watches.places();
         let stamps = places.stamps();
-        let is_manifest = |path: &&PathBuf| {
-            is_input(&path.to_string_lossy()) && places.trees().any(|tree| path.starts_with(tree))
-        };
+        let is_manifest =
+            |path: &&PathBuf| is_input(path) && places.trees().any(|tree| path.starts_with(tree));
         let (fresh, still): (Vec<_>, Vec<_>) = stamps
             .keys()
             .filter(is_manifest)
@@ -276,6 +275,11 @@ impl Worker {
     }
 }
 
+fn is_input(path: &Path) -> bool {
+    let name = path.to_string_lossy();
+    names::is_input(&name) || names::is_release_or_signature(&name)
+}
+
 /// What an event means for a burst, if anything.
 fn change(kind: EventKind, path: &Path, places: &Places) -> Option<Change> {
     match kind {
@@ -283,7 +287,7 @@ fn change(kind: EventKind, path: &Path, places: &Places) -> Option<Change> {
         EventKind::Create(_) => Some(Change::Created),
         EventKind::Remove(_) => Some(Change::Deleted),
         EventKind::Modify(ModifyKind::Name(RenameMode::From)) => {
-            if is_input(&path.to_string_lossy()) || places.leads_elsewhere(path) {
+            if is_input(path) || places.leads_elsewhere(path) {
                 Some(Change::MovedAway)
             } else {
                 Some(Change::TemporaryMovedAway)

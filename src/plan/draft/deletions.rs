@@ -57,6 +57,18 @@ pub(super) fn add_deletions(
         {
             unit.droppable.push(dropped.clone());
         }
+        if let (Fate::AwaitsRelease(_), Some(release)) = (fate, view.inputs.release_of(&addon.name))
+        {
+            // The release would never be healthy if what it drops stood in the way of another of its addons.
+            for unit in units.values_mut() {
+                if unit.addon != addon.name
+                    && release.has_member(&unit.addon)
+                    && !unit.subjects.is_empty()
+                {
+                    unit.droppable.push(dropped.clone());
+                }
+            }
+        }
         if !is_due(fate, view) {
             continue;
         }
@@ -96,7 +108,7 @@ fn troubled_addons<'a>(draft: &Draft, view: View<'a>) -> HashSet<&'a str> {
 fn is_due(fate: &Fate, view: View<'_>) -> bool {
     match fate {
         Fate::Delete | Fate::NoOrphan => true,
-        Fate::After(_) => view.request.mode == ApplyMode::Preview,
+        Fate::After(_) | Fate::AwaitsRelease(_) => view.request.mode == ApplyMode::Preview,
         _ => false,
     }
 }

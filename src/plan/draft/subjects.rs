@@ -107,7 +107,7 @@ pub(super) fn subject(
         undone_revisions: addon
             .rollback
             .zip(memory)
-            .and_then(|(target, memory)| undone_revisions(target, memory)),
+            .and_then(|(target, memory)| undone_revisions(addon, target, memory)),
         block: own_block(addon, id, declared, view),
         stays_deleted: stays_deleted(addon, id, view),
         intent: intent(addon, id, manifest, view),
@@ -139,13 +139,21 @@ pub(super) fn intent(addon: &Addon, id: &ObjectId, manifest: &Manifest, view: Vi
 
 /// The revisions that displaced what was running at `target`: those after it, up to the first
 /// that was applied whole.
-fn undone_revisions(target: u32, memory: &AddonMemory) -> Option<RangeInclusive<u32>> {
+fn undone_revisions(
+    addon: &Addon,
+    target: u32,
+    memory: &AddonMemory,
+) -> Option<RangeInclusive<u32>> {
     let later = || {
         memory
             .revisions
             .iter()
             .filter(|head| head.revision > target)
     };
+    if addon.release.is_some() && later().next().is_none() {
+        // A release that drops an addon makes no revision of it, so its objects were pruned during `target`.
+        return Some(target..=target.saturating_sub(1));
+    }
     let last = later()
         .find(|head| !head.unapplied)
         .or_else(|| later().next_back())?;

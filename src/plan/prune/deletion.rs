@@ -205,7 +205,7 @@ impl Deletion {
             ..
         } = &self.dropped.leftover;
         let change = Change {
-            waits: if let Fate::After(reason) = fate {
+            waits: if let Fate::After(reason) | Fate::AwaitsRelease(reason) = fate {
                 Some(reason.clone())
             } else {
                 None

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::hooks::Hooks;
 use super::leftover::{Fate, Leftover, declared_elsewhere, is_never_pruned_by_itself};
-use crate::model::{Addon, Standing, Tracked};
+use crate::model::{Addon, Inputs, Release, Standing, Tracked};
 use crate::object::ObjectId;
 use crate::plan::causes::{is_dropped_by_upgrade, removal_cause};
 use crate::plan::observed::{ChartName, Seen, Sight};
+use crate::plan::releases;
 use crate::plan::request::{ApplyMode, Operation};
 use crate::plan::view::View;
 use crate::report::Cause;
@@ -19,6 +20,8 @@ struct Judge<'a> {
     /// See [`crate::model::Inputs::unreadable`].
     unreadable: Vec<(&'a str, Option<&'a str>)>,
     declared_elsewhere: HashSet<&'a ObjectId>,
+    /// The releases in force that have not been healthy yet.
+    unproven: Vec<&'a Release>,
 }
 
 pub(super) fn own_fates(view: View<'_>, is_troubled: impl Fn(&str) -> bool) -> Vec<Leftover> {
@@ -32,6 +35,7 @@ pub(super) fn own_fates(view: View<'_>, is_troubled: impl Fn(&str) -> bool) -> V
         view,
         unreadable: view.inputs.unreadable(),
         declared_elsewhere: declared_elsewhere(view),
+        unproven: releases::unproven(view),
     };
     let records = view
         .desired
@@ -135,17 +139,15 @@ impl Judge<'_> {
         if let Some(awaited) = &seen.terminating {
             return Fate::Terminating(awaited.to_string());
         }
-        if let Some(reason) = self.may_have_moved(id) {
+        if let Some(reason) = self
+            .may_have_moved(id)
+            .or_else(|| releases::may_declare(addon, view.inputs))
+        {
             return Fate::Wait(reason);
         }
         let orphan = orphan_reason(addon, id, tracked, seen, is_same)
             .or_else(|| hooks.orphan_reason(id))
-            .or_else(|| {
-                let directory = view.inputs.charts.directory_of(&addon.name)?;
-                Some(format!(
-                    "{directory} is a chart, so its files are not applied as manifests"
-                ))
-            });
+            .or_else(|| unused_file_reason(addon, view.inputs));
         if !view.request.covers(&addon.name) {
             return orphan.map_or(Fate::NotCovered, Fate::Orphan);
         }
@@ -157,6 +159,9 @@ impl Judge<'_> {
             (None, Operation::Prune) => Fate::NoOrphan,
             (Some(reason), _) => Fate::Orphan(reason),
             (None, _) if let Some(reason) = self.too_early(addon, id) => Fate::Wait(reason),
+            (None, _) if let Some(reason) = self.awaited_release(addon) => {
+                Fate::AwaitsRelease(reason)
+            }
             (None, _) if is_troubled => Fate::AddonUnapplied,
             (None, _) if is_due => Fate::Delete,
             (None, _) => Fate::NotDue,
@@ -172,6 +177,17 @@ impl Judge<'_> {
             }
             Some(_) => None,
         })
+    }
+
+    fn awaited_release(&self, addon: &Addon) -> Option<String> {
+        let release = self
+            .unproven
+            .iter()
+            .find(|release| release.concerns(&addon.name))?;
+        Some(format!(
+            "it waits until the release {} is healthy",
+            release.id()?
+        ))
     }
 
     fn too_early(&self, addon: &Addon, id: &ObjectId) -> Option<String> {
@@ -248,4 +264,15 @@ pub(super) fn may_be_edited(tracked: &Tracked, seen: &Seen) -> bool {
     } else {
         !seen.is_pristine
     }
+}
+
+/// Why the objects of a file that is still there, but is not applied, are orphans.
+fn unused_file_reason(addon: &Addon, inputs: &Inputs) -> Option<String> {
+    if let Some(directory) = inputs.charts.directory_of(&addon.name) {
+        return Some(format!(
+            "{directory} is a chart, so its files are not applied as manifests"
+        ));
+    }
+    let reason = "its file is not used, because the setting releases.only is on";
+    inputs.has_unused_file(&addon.name).then(|| reason.into())
 }

@@ -42,6 +42,8 @@ pub(crate) enum Fate {
     NotDue,
     /// Its addon has objects that are still to be written, and one of them may be its successor.
     AddonUnapplied,
+    /// The release that has dropped it has not been healthy yet.
+    AwaitsRelease(String),
     /// The command is for other addons.
     NotCovered,
     /// It is a Helm hook now, and leaves the inventory once its run is stored.
@@ -66,7 +68,12 @@ impl Fate {
     pub(crate) fn may_make_way(&self) -> bool {
         matches!(
             self,
-            Self::Delete | Self::NotDue | Self::AddonUnapplied | Self::After(_) | Self::InUse(_)
+            Self::Delete
+                | Self::NotDue
+                | Self::AddonUnapplied
+                | Self::AwaitsRelease(_)
+                | Self::After(_)
+                | Self::InUse(_)
         )
     }
 

@@ -47,6 +47,10 @@ pub(crate) fn resolve(
         let record = node.records.get(&addon.name).map(Arc::as_ref);
         keep_former_hash(addon, memory, record.map(|record| &record.spec.claims));
         let peers = Peers {
+            release: addon
+                .release
+                .as_ref()
+                .and_then(|name| node.releases.get(name)),
             node: &node.name,
             record,
             memory: memory.addon(&addon.name),

@@ -9,6 +9,7 @@ mod node;
 mod ownership;
 mod peers;
 mod placement;
+mod releases;
 #[cfg(test)]
 mod tests;
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::releases::NodeRelease;
 use crate::model::{Addon, AddonMemory, Standing};
 use crate::object::Hash;
 use crate::peers::{Claims, NodeCopy, Verdict};
@@ -37,6 +38,8 @@ pub(super) struct Peers<'a> {
     pub(super) record: Option<&'a Record>,
     pub(super) memory: Option<&'a AddonMemory>,
     pub(super) last_claim: Option<&'a (NodeCopy, u64)>,
+    /// The release that brings the addon's file.
+    pub(super) release: Option<&'a NodeRelease>,
     pub(super) insist: bool,
 }
 
@@ -44,6 +47,14 @@ impl Peers<'_> {
     /// Changes the addon's standing if its copy does not count. Returns the claims that its record
     /// should have, or `None` to leave the record alone.
     pub(super) fn consult(&self, addon: &mut Addon) -> Option<Claims> {
+        let mut claims = self.claims(addon)?;
+        if let Some(claim) = claims.nodes.get_mut(self.node) {
+            claim.release = self.release.map(|release| release.id.clone());
+        }
+        Some(claims)
+    }
+
+    fn claims(&self, addon: &mut Addon) -> Option<Claims> {
         let no_claims = Claims::default();
         let claims = self.record.map_or(&no_claims, |record| &record.spec.claims);
         match &addon.standing {
@@ -68,6 +79,13 @@ impl Peers<'_> {
         {
             addon.standing = Standing::Superseded(reason);
             return None;
+        }
+        if !self.insist
+            && claims.hash != Some(copy.hash)
+            && let Some(reason) = self.release.and_then(|release| release.behind.clone())
+        {
+            addon.standing = Standing::Superseded(reason);
+            return self.record.map(|_| claims.marking(self.node, false));
         }
         let (verdict, next) = claims.join(self.node, &copy, self.insist);
         match verdict {

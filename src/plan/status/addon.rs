@@ -66,7 +66,10 @@ fn waiting_reason(leftover: &Leftover, outcomes: &Outcomes) -> Option<String> {
         Fate::Terminating(awaited) => {
             return Some(format!("{id} is terminating, and waits for {awaited}"));
         }
-        Fate::Wait(reason) | Fate::InUse(reason) | Fate::After(reason) => reason,
+        Fate::Wait(reason)
+        | Fate::InUse(reason)
+        | Fate::After(reason)
+        | Fate::AwaitsRelease(reason) => reason,
         Fate::AddonUnapplied => "the rest of the addon is not applied yet",
         Fate::NoOrphan => "it is not an orphan; `manifestd apply` prunes it",
         Fate::Delete => {

@@ -8,6 +8,7 @@ use crate::model::Standing;
 use crate::plan::draft::Outcomes;
 use crate::plan::hooks::{self, Sequence};
 use crate::plan::prune::{self, Fate, Leftover};
+use crate::plan::releases;
 use crate::plan::view::View;
 use crate::report::{Orphan, Status};
 
@@ -69,6 +70,7 @@ pub(crate) fn status(view: View<'_>, outcomes: &Outcomes) -> Assessment {
                 .push(addon_status(addon, leftovers, &sequences, view, outcomes));
         }
     }
+    status.releases = releases::statuses_in(view, &status.addons);
     status.node.clone_from(&desired.node.name);
     status.warnings.clone_from(&desired.node.warnings);
     status.ignored = view.inputs.ignored.clone();

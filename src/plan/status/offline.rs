@@ -5,6 +5,7 @@ use crate::model::{Addon, Standing};
 use crate::plan::draft::Outcomes;
 use crate::plan::object::held_outcome;
 use crate::plan::outcome::Outcome;
+use crate::plan::releases;
 use crate::plan::view::View;
 use crate::report::{AddonStatus, State, Status};
 
@@ -18,15 +19,15 @@ pub(crate) fn offline_status(view: View<'_>, reason: String) -> Status {
                 .is_some_and(|memory| memory.removed.is_none())
     };
     let addons = view.desired.targets(view.request).filter(is_listed);
+    let addons: Vec<AddonStatus> = addons
+        .map(|addon| with_last_known(addon, addon_status(addon, &[], &[], view, &outcomes), view))
+        .collect();
     Status {
         node: view.settings.node_name.clone(),
         unreachable: Some(reason),
         warnings: Vec::new(),
-        addons: addons
-            .map(|addon| {
-                with_last_known(addon, addon_status(addon, &[], &[], view, &outcomes), view)
-            })
-            .collect(),
+        releases: releases::statuses_in(view, &addons),
+        addons,
         orphaned: memory.node.orphaned.clone(),
         ignored: view.inputs.ignored.clone(),
     }

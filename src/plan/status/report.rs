@@ -7,6 +7,7 @@ use crate::model::{Addon, Standing};
 use crate::plan::causes::reason;
 use crate::plan::change_set::{ChangeSet, RestartProgress};
 use crate::plan::object::waiting_for;
+use crate::plan::releases;
 use crate::plan::request::{ApplyMode, Operation};
 use crate::plan::view::View;
 use crate::report::{Action, AddonStatus, Cause, Change, Move, Note, Plan, RanHook, Restarted, State};
@@ -60,6 +61,11 @@ pub(crate) fn report(changes: ChangeSet, assessment: &Assessment, view: View<'_>
     plan.notes
         .sort_by(|a, b| (&a.addon, &a.message).cmp(&(&b.addon, &b.message)));
     plan.reasons = reasons(&plan, view);
+    releases::add_to_plan(
+        &mut plan,
+        &assessment.status.releases,
+        &view.inputs.releases,
+    );
 
     for status in &assessment.status.addons {
         add_status(&mut plan, status, view);

@@ -92,12 +92,18 @@ fn revision(head: &RevisionHead) -> Revision {
     } else {
         ""
     };
+    let release = head.release.as_ref().map(|id| format!("release {id}: "));
     Revision {
+        release: head.release.clone(),
         revision: head.revision,
         time: head.time.clone(),
         version: head.version.clone(),
         causes: head.causes.clone(),
-        description: format!("{}{remark}", head.description),
+        description: format!(
+            "{}{}{remark}",
+            release.unwrap_or_default(),
+            head.description
+        ),
         ..Revision::default()
     }
 }

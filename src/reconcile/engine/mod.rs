@@ -4,11 +4,14 @@ mod history;
 mod names;
 mod operations;
 mod passes;
+mod release_rollback;
+mod releases;
 mod requests;
 mod scanner;
 mod schedule;
 mod state;
 mod summary;
+mod switch;
 
 pub(crate) use state::{Engine, Role};
 pub(crate) use summary::Summary;

@@ -23,10 +23,11 @@ impl Engine {
             name.trim_end_matches('/'),
             name.trim_end_matches(".yaml"),
         ];
-        if let Some(found) = spellings
-            .into_iter()
-            .find(|name| present.contains_key(*name) || stored.contains_key(*name))
-        {
+        let releases = &self.environment.inputs.releases;
+        let is_offered = |name: &str| releases.values().any(|release| release.offers(name));
+        if let Some(found) = spellings.into_iter().find(|name| {
+            present.contains_key(*name) || stored.contains_key(*name) || is_offered(name)
+        }) {
             return Ok(found.into());
         }
         let known: BTreeSet<String> = present

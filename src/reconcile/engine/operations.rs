@@ -52,6 +52,12 @@ impl Engine {
         let (typed, operation) = match operation {
             protocol::Operation::Forget { node } => return self.forget(&node, write).await,
             protocol::Operation::Label { id, key } => return self.label(&id, &key, write).await,
+            protocol::Operation::RollbackRelease { name, version } => {
+                let plan = self
+                    .roll_back_release(&name, version.as_ref(), mode, progress)
+                    .await?;
+                return Ok(self.finish_plan(plan, write).await);
+            }
             protocol::Operation::Apply {
                 addons,
                 insist,
@@ -93,22 +99,26 @@ impl Engine {
             ));
         }
 
-        let mut plan = if write {
+        let plan = if write {
             self.apply_to_the_end(&request, progress).await?
         } else {
             self.preview(&request).await?.plan
         };
+        Ok(self.finish_plan(plan, write).await)
+    }
+
+    async fn finish_plan(&self, mut plan: Plan, write: bool) -> Plan {
         plan.warnings
             .extend(self.store_warning.clone().map(|message| Note {
                 addon: String::new(),
                 message,
             }));
         plan.changed = write.then_some(plan.changes.len());
-        Ok(with_diffs(plan).await)
+        with_diffs(plan).await
     }
 
     /// Runs passes for as long as another would get further.
-    async fn apply_to_the_end(
+    pub(super) async fn apply_to_the_end(
         &mut self,
         request: &Request,
         progress: &mut dyn FnMut(Progress),

@@ -65,6 +65,7 @@ impl Engine {
             Ok(applied) => {
                 self.account_for(applied, request);
                 self.plan_next_pass(applied, request);
+                self.follow_releases(applied, request).await;
             }
             Err(error) => self.lose_cluster(error.to_string()).await,
         }
@@ -83,9 +84,10 @@ impl Engine {
 
     async fn try_to_preview(&mut self, request: &Request) -> Result<Previewed, cluster::Error> {
         let mut session = self.scan_and_connect().await?;
+        let (environment, switches) = self.preview_offers(request, &mut session).await?;
         let workspace = &mut self.workspace;
         let mut previewed = pass::preview(
-            &self.environment,
+            &environment,
             request,
             &mut session,
             &mut workspace.caches,
@@ -93,6 +95,7 @@ impl Engine {
         )
         .await?;
         self.put_back(session);
+        previewed.plan.notes.splice(..0, switches);
         previewed.status.warnings.extend(self.store_warning.clone());
         Ok(previewed)
     }
@@ -127,12 +130,16 @@ impl Engine {
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Applied, cluster::Error> {
         let mut session = self.scan_and_connect().await?;
+        let switches = self.take_offers(request, &mut session).await?;
+        if self.has_release_in_transit() {
+            self.schedule.add(Scope::All);
+        }
         let changed = if request.trigger == Trigger::Command {
             Scope::All
         } else {
             self.take_changes(&session)
         };
-        let applied = pass::apply(
+        let mut applied = pass::apply(
             &self.environment,
             request,
             changed,
@@ -142,18 +149,20 @@ impl Engine {
         )
         .await?;
         self.put_back(session);
+        applied.plan.notes.splice(..0, switches.clone());
+        applied.plan.remarks.splice(..0, switches);
         Ok(applied)
     }
 
     /// The directories are read while the connection is being made.
-    async fn scan_and_connect(&mut self) -> Result<Session, cluster::Error> {
+    pub(super) async fn scan_and_connect(&mut self) -> Result<Session, cluster::Error> {
         let scanning = self.scanner.start(&self.environment.settings);
         let session = self.take_session(Purpose::Pass).await;
         self.finish_scan(scanning).await;
         session
     }
 
-    fn put_back(&mut self, mut session: Session) {
+    pub(super) fn put_back(&mut self, mut session: Session) {
         session.is_discovery_fresh = false;
         self.environment.schemas.forget_custom();
         self.session = Some(session);
@@ -197,6 +206,7 @@ impl Engine {
             };
             summary.update(scope, &applied.status.addons);
         }
+        summary.update_releases(&self.environment.inputs.releases);
         summary.orphaned = self.workspace.state.memory.node.orphaned.len();
         if !summary.has_failure() {
             summary.last_success = Some(SystemTime::now());
@@ -227,6 +237,9 @@ impl Engine {
         if let Some(at) = applied.retry_at {
             schedule.repeat_at(at, &applied.scope);
         }
+        if let Some(at) = self.offers.retry_at {
+            schedule.wake_at(at);
+        }
         schedule.await_definition(applied.awaits_definition, &applied.scope, now);
 
         // A retry that is overdue is waiting for its unit, whose end brings a pass anyway.
@@ -255,11 +268,15 @@ impl Engine {
         }
         self.summary.errors += 1;
         self.workspace.state.timers.lose_cluster();
+        self.rollouts.stop();
+        self.offers.reset();
         self.workspace.state.retries.clear();
         self.schedule.lose_cluster(clock::now());
         let request = Request::new(ApplyMode::Inspect, Trigger::Command);
         let status = self.offline_status(&request, reason).await;
         self.summary.update(&Scope::All, &status.addons);
+        self.summary
+            .update_releases(&self.environment.inputs.releases);
         self.summary.unreachable = status.unreachable;
     }
 }

@@ -42,6 +42,19 @@ pub(super) struct Schedule {
     is_starting: bool,
 }
 
+/// When the offered releases that have not passed their dry runs are tried again.
+#[derive(Default)]
+pub(super) struct OfferRetries {
+    pub(super) retry_at: Option<Instant>,
+    pub(super) attempts: u32,
+}
+
+impl OfferRetries {
+    pub(super) fn reset(&mut self) {
+        *self = Self::default();
+    }
+}
+
 impl Schedule {
     pub(super) fn new(now: Instant) -> Self {
         Self {

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::scanner::{Scanner, Scanning};
-use super::schedule::Schedule;
+use super::schedule::{OfferRetries, Schedule};
 use super::summary::Summary;
 use crate::cluster::{self, Schemas};
 use crate::model::Scope;
 use crate::object::{Digest, Hash, ObjectId};
+use crate::plan::releases::Rollouts;
 use crate::plan::{State, changed_inputs};
 use crate::protocol::Error;
 use crate::reconcile::clock;
@@ -20,6 +21,7 @@ use crate::reconcile::survey::Caches;
 use crate::reconcile::workspace::Workspace;
 use crate::settings::Settings;
 use crate::source::Depth;
+use crate::source::release::ReleaseStore;
 use crate::store::{self, Store};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +49,8 @@ pub(crate) struct Engine {
     pub(super) scanner: Scanner,
     pub(super) session: Option<Session>,
     pub(super) schedule: Schedule,
+    pub(super) offers: OfferRetries,
+    pub(super) rollouts: Rollouts,
     pub(super) summary: Summary,
     /// That the store was set aside, or cannot be read.
     pub(super) store_warning: Option<String>,
@@ -75,6 +79,10 @@ impl Engine {
         if let Some(warning) = &opened.warning {
             tracing::warn!("{warning}");
         }
+        let releases = match role {
+            Role::Reader => ReleaseStore::for_reading(dir),
+            Role::Daemon | Role::Writer => ReleaseStore::for_writing(dir),
+        };
         let state = State {
             memory: opened.memory,
             ..State::default()
@@ -92,7 +100,9 @@ impl Engine {
                 state,
                 ..Workspace::default()
             },
-            scanner: Scanner::default(),
+            scanner: Scanner::new(releases),
+            offers: OfferRetries::default(),
+            rollouts: Rollouts::default(),
             session: None,
             schedule: Schedule::new(clock::now()),
             summary: Summary::default(),
@@ -107,6 +117,7 @@ impl Engine {
             self.environment.settings = settings;
             self.workspace.caches = Caches::default();
             self.scanner.request(Depth::Content);
+            self.offers.reset();
             self.drop_session();
         }
     }
@@ -126,8 +137,11 @@ impl Engine {
 
     pub(super) async fn finish_scan(&mut self, scanning: Scanning) {
         if let Some(inputs) = self.scanner.finish(scanning).await {
-            self.schedule
-                .add(changed_inputs(&self.environment.inputs, &inputs));
+            let changed = changed_inputs(&self.environment.inputs, &inputs);
+            if changed != Scope::none() {
+                self.offers.reset();
+            }
+            self.schedule.add(changed);
             self.environment.inputs = Arc::new(inputs);
         }
     }

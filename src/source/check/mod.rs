@@ -47,6 +47,7 @@ pub(crate) fn check(paths: &[PathBuf], settings: &Settings, decryption: Decrypti
         }
         let found = match &subject {
             Subject::File(path) => lone_file(path, options),
+            Subject::Release(path) => lone_release(path, options),
             Subject::Directory(dir)
             | Subject::Kustomization(dir)
             | Subject::DropIns { parent: dir, .. } => {
@@ -81,9 +82,36 @@ pub(crate) fn check(paths: &[PathBuf], settings: &Settings, decryption: Decrypti
     report
 }
 
+/// Checks a release by itself, as if it lay in an empty directory.
+fn lone_release(path: &Path, options: Options<'_>) -> Report {
+    let mut report = Report::default();
+    let empty = match tempfile::tempdir() {
+        Ok(empty) => empty,
+        Err(error) => {
+            let message = format!("it cannot be unpacked: {error}");
+            report
+                .problems
+                .push(Problem::of_file(&path.to_string_lossy(), message));
+            return report;
+        }
+    };
+    let mut settings = Settings {
+        dir: empty.path().into(),
+        base_dirs: Vec::new(),
+        ..options.settings.clone()
+    };
+    settings.releases.previewed = Some(path.into());
+    let options = Options {
+        settings: &settings,
+        ..options
+    };
+    directories(options, Some(&Subject::Directory(empty.path().into())))
+}
+
 fn lone_file(path: &Path, options: Options<'_>) -> Report {
     let mut report = Report::default();
-    if names::marked(&path.to_string_lossy()).is_some() && path.exists() {
+    let name = path.to_string_lossy();
+    if (names::marked(&name).is_some() || names::is_release_or_signature(&name)) && path.exists() {
         return report;
     }
     match render_lone_file(path, options) {
@@ -146,6 +174,7 @@ fn directories(options: Options<'_>, subject: Option<&Subject>) -> Report {
     };
     let mut report = Report::default();
     report.problems.extend(inputs.catalogue_problem.clone());
+    report.problems.extend(inputs.release_problems());
     report
         .warnings
         .extend(catalogue::settings_warnings(options.settings, &inputs));

@@ -8,6 +8,7 @@ use crate::model::names;
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum Subject {
     File(PathBuf),
+    Release(PathBuf),
     /// A whole directory of manifests.
     Directory(PathBuf),
     Kustomization(PathBuf),
@@ -22,6 +23,9 @@ impl Subject {
     pub(super) fn of(path: &Path) -> Self {
         if path.is_dir() {
             return Self::drop_ins(path).unwrap_or_else(|| Self::Directory(path.into()));
+        }
+        if names::release_stem(&path.to_string_lossy()).is_some() {
+            return Self::Release(path.into());
         }
         if path.exists() {
             if let Some(drop_ins) = path.parent().and_then(Self::drop_ins) {

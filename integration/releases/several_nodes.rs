@@ -1,0 +1,55 @@
+//! Nodes of one cluster that get a release at different times.
+
+use super::site::*;
+use crate::support::*;
+
+fn two_nodes() -> (Node, Node) {
+    let a = Node::new();
+    let b = Node::on(&a, "node-b");
+    for node in [&a, &b] {
+        ship(node, 1, &shop(1));
+        node.apply();
+    }
+    (a, b)
+}
+
+#[test]
+fn a_node_that_lags_changes_nothing_even_with_a_version_that_the_other_skipped() {
+    let (a, b) = two_nodes();
+    ship(&a, 3, &shop(3));
+    a.apply();
+    let audit = a.audit();
+    b.apply();
+    ship(&b, 2, &shop(2));
+    b.apply();
+    b.run("status")
+        .ok()
+        .says("node node-a has the release site 3");
+    a.apply();
+    ship(&b, 3, &shop(3));
+    b.apply();
+    assert_eq!(audit.object_writes(), []);
+    assert!(runs_shop(&a, 3));
+    assert_eq!([standing(&a), standing(&b)], ["3 applied", "3 applied"]);
+    a.assert_settled();
+    b.assert_settled();
+}
+
+#[test]
+fn a_rollback_on_one_node_is_not_undone_by_the_other() {
+    let (a, b) = two_nodes();
+    for node in [&a, &b] {
+        ship(node, 2, &shop(2));
+        node.apply();
+    }
+    assert!(runs_shop(&a, 2));
+    a.run("rollback --release site --yes").ok();
+    let audit = a.audit();
+    b.apply();
+    a.apply();
+    assert_eq!(audit.object_writes(), []);
+    assert_eq!(a.field("cm/web", "/data/version"), "1");
+    assert!(a.exists("cm/odd"));
+    b.run("rollback --release site --yes").ok();
+    assert!(runs_shop(&a, 1));
+}

@@ -1,0 +1,15 @@
+//! The decisions about releases: whether an offered version comes into force, what may be pruned, how a
+//! release stands, and when it is rolled back.
+
+mod objections;
+mod pruning;
+mod rollout;
+mod status;
+mod switch;
+
+pub(crate) use objections::{Objections, objections, verdict};
+pub(super) use pruning::{may_declare, unproven};
+pub(crate) use rollout::{Rollouts, Turn};
+pub(crate) use status::{Member, statuses};
+pub(super) use status::{add_to_plan, statuses_in};
+pub(crate) use switch::{fallback, leaving, rollback_target};
