@@ -38,14 +38,17 @@ pub(crate) struct Publisher<'a> {
 
 impl Publisher<'_> {
     /// Where other nodes share an addon, our claim goes first, so that they do not undo our writes.
-    /// So it does where there are hooks, which take long enough for another node to join meanwhile.
+    /// So it does where there are hooks, which take long enough for another node to join meanwhile,
+    /// and where there are charts, for which each node generates other passwords.
     pub(crate) fn claims(&self) -> Vec<Publication> {
         let desired = self.view.desired;
         let claims = desired.targets(self.view.request).filter_map(|addon| {
-            let has_hooks = addon.is_active() && !addon.rendered.hooks.is_empty();
+            let rendered = &addon.rendered;
+            let is_for_one_node =
+                addon.is_active() && (!rendered.hooks.is_empty() || rendered.charts.is_some());
             let record = match desired.node.records.get(&addon.name) {
-                Some(record) if has_hooks || record.is_shared(self.identity.node) => record,
-                None if has_hooks && !desired.node.is_frozen => {
+                Some(record) if is_for_one_node || record.is_shared(self.identity.node) => record,
+                None if is_for_one_node && !desired.node.is_frozen => {
                     &Record::new(&addon.name, addon.origin.source())
                 }
                 _ => return None,

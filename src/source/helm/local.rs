@@ -6,15 +6,13 @@ use std::sync::Arc;
 
 use walkdir::WalkDir;
 
-use crate::chart::Source;
+use crate::chart::{Remote, Source};
 use crate::model::{DeclaredChart, Input, Inputs, LocalChart, Unknown, names};
 use crate::object::{Hash, Problem};
+use crate::release::PULLED_CHARTS;
 use crate::report::{IgnoreReason, Ignored};
 use crate::source::file::{self, Reader};
 use crate::source::limits;
-
-/// Where a release has the remote charts that were pulled into it.
-pub(super) const PACKED: &str = ".charts";
 
 /// The content of each file of a chart, by its relative name. An archive is one file without a name.
 pub(super) type Files = BTreeMap<String, Vec<u8>>;
@@ -89,13 +87,18 @@ fn name_of(chart: &DeclaredChart) -> Option<(String, bool)> {
     let directory = names::split(&chart.manifest.origin.file).0;
     match &chart.spec.as_ref().ok()?.source {
         Source::Content { .. } => None,
-        Source::Remote(remote) => Some((format!("{PACKED}/{}.tgz", remote.archive_stem()), false)),
+        Source::Remote(remote) => Some((path_in_release(remote), false)),
         Source::Local(path) if path.starts_with('/') => Some((path.clone(), true)),
         Source::Local(path) if directory.starts_with('/') => {
             Some((format!("{directory}/{path}"), true))
         }
         Source::Local(path) => Some((names::join(directory, path), true)),
     }
+}
+
+/// Where a release has a remote chart that was pulled into it.
+pub(super) fn path_in_release(remote: &Remote) -> String {
+    format!("{PULLED_CHARTS}/{}.tgz", remote.archive_stem())
 }
 
 fn missing(chart: &DeclaredChart, name: &str) -> Problem {

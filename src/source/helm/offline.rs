@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::assemble::{Outcome, Part, assemble_with};
 use super::gather::{Gatherer, located};
-use super::local::{PACKED, Stamps, find_local_charts};
+use super::local::{Stamps, find_local_charts, path_in_release};
 use super::output::{ClusterFacts, Output};
 use super::pull::obtain;
 use super::render::{Aim, Job, Target};
@@ -265,7 +265,7 @@ pub(crate) fn pull_charts(
             .without_values(addon, chart)
             .map_err(|unknown| unknown.problems)?;
         let chart = obtain(&input, None, &store, &no_cluster).map_err(|problem| vec![problem])?;
-        let path = format!("{PACKED}/{}.tgz", remote.archive_stem());
+        let path = path_in_release(remote);
         archives.extend(
             chart
                 .files

@@ -9,7 +9,10 @@ use crate::object::Problem;
 use crate::release::{Index, ReleaseVersion};
 use crate::settings::{Releases, Settings};
 use crate::source::check::check;
+use crate::source::helm::pull_charts;
 use crate::source::limits;
+use crate::source::options::Options;
+use crate::source::scan::Source;
 use crate::source::release::{archive, write_file};
 use crate::source::sops::Decryption;
 
@@ -28,7 +31,7 @@ pub(crate) fn pack(
 ) -> Result<Packed, Vec<Problem>> {
     let problem = |message: String| vec![Problem::of_file(&dir.to_string_lossy(), message)];
     let failed = |error: io::Error| problem(format!("it cannot be packed: {error}"));
-    let files = contents::read(dir).map_err(|problem| vec![problem])?;
+    let mut files = contents::read(dir).map_err(|problem| vec![problem])?;
     if !files
         .keys()
         .any(|path| names::is_input(path) || names::KUSTOMIZATIONS.contains(&names::split(path).1))
@@ -50,6 +53,12 @@ pub(crate) fn pack(
         releases: Releases::default(),
         ..settings.clone()
     };
+    // With a key at hand, a pull can use credentials from an encrypted file.
+    let charts = pull_charts(&Source::scan_with(Options::new(&settings)), &settings)?;
+    for (path, archive) in charts {
+        write_file(&copy.join(&path), &archive).map_err(failed)?;
+        files.insert(path, archive);
+    }
     let mut report = check(std::slice::from_ref(&copy), &settings, Decryption::Off);
     let in_original = |text: &str| {
         text.replace(
