@@ -19,6 +19,7 @@ mod self_test;
 mod wait;
 mod watch;
 
+pub(crate) use audit::Audit;
 pub(crate) use admission::serve_admission;
 pub(crate) use api::TOKEN;
 

@@ -130,6 +130,7 @@ fn record(turns: &str) -> Record {
 
 fn node_a(record: Option<&Record>) -> Peers<'_> {
     Peers {
+        release: None,
         node: "a",
         record,
         memory: None,
