@@ -5,3 +5,4 @@ mod coredns;
 mod directory;
 mod real_input;
 mod set_up;
+mod tutorial;

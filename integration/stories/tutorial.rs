@@ -23,11 +23,11 @@ fn the_commands_of_the_tutorial_print_what_it_shows() {
         assert_eq!((commands.language, shown.language), ("sh", "text"));
 
         let printed = shell(&node, commands.text).ok().text();
+        println!("{}\n{printed}", commands.text);
         for expected in shown.text.lines() {
             assert!(
                 printed.lines().any(|line| is_shown_as(line, expected)),
-                "these commands did not print {expected:?}:\n{}\n{printed}",
-                commands.text
+                "the last commands did not print {expected:?}"
             );
         }
     }
