@@ -71,14 +71,10 @@ fn the_annotation_counts_as_the_drop_ins_leave_it() {
     .declare("a.yaml.d/30.yaml", &[hook("made-a-hook", "test")]);
     assert_eq!(super::rendered(&node), ["freed=hook"]);
 
-    node.declare(
-        "a.yaml",
-        &[
-            hook("freed", "post-install"),
-            config_map("freed", json!({})),
-        ],
-    )
-    .remove("a.yaml.d/20.yaml")
-    .remove("a.yaml.d/30.yaml");
-    node.run("check").exits(1).says("declared twice");
+    // Of a hook and an ordinary object with one name, a drop-in is for the ordinary one.
+    let ordinary = config_map("patched", json!({"k": "plain"}));
+    node.declare("a.yaml", &[ordinary, hook("patched", "post-install")])
+        .remove("a.yaml.d/10.yaml")
+        .remove("a.yaml.d/30.yaml");
+    assert_eq!(super::rendered(&node), ["patched=v", "patched=hook"]);
 }

@@ -236,6 +236,16 @@ impl Node {
         audit.assert_no_writes();
     }
 
+    /// [`Self::assert_settled`] beside the controllers, where the records must first tell that the rollouts are over.
+    #[track_caller]
+    pub(crate) fn assert_settled_once_healthy(&self) {
+        self.run("wait --timeout 2m").ok();
+        let audit = self.audit();
+        self.apply();
+        assert_eq!(audit.object_writes(), []);
+        self.assert_settled();
+    }
+
     #[track_caller]
     pub(crate) fn status(&self) -> Value {
         self.json("status")

@@ -2,9 +2,10 @@
 
 use std::process::Command;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
 
-use crate::support::fixtures::{annotated, crd, documents, with};
+use crate::support::fixtures::{crd, documents, with};
 use crate::support::{Node, Output, run, tool, words};
 
 const VALUES: &str = "{image: 'shop:1', colour: red, lastLine: last, hasOptions: true, port: 80}";
@@ -20,8 +21,10 @@ spec:
   template:
     metadata:
       labels: {app: shop}
+      annotations:
+        checksum/secret: {{ include (print .Template.BasePath "/secret.yaml") . | sha256sum | quote }}
       {{- if .Values.rollsAlways }}
-      annotations: {revision: "{{ .Release.Revision }}"}
+        revision: "{{ .Release.Revision }}"
       {{- end }}
     spec:
       containers:
@@ -38,11 +41,6 @@ metadata: {name: shop}
 spec: {selector: {app: shop}, ports: [{port: {{ .Values.port }}}]}
 ---
 apiVersion: v1
-kind: Secret
-metadata: {name: shop}
-stringData: {password: "static"}
----
-apiVersion: v1
 kind: ConfigMap
 metadata: {name: shop}
 data:
@@ -57,6 +55,30 @@ metadata: {name: options}
   {{- end }}
 "#;
 
+/// The chart reads its password back, and makes a new token each time.
+const SECRET: &str = r#"
+{{- $live := lookup "v1" "Secret" .Release.Namespace "shop" }}
+apiVersion: v1
+kind: Secret
+metadata: {name: shop}
+stringData:
+  password: {{ if $live }}{{ b64dec $live.data.password | quote }}{{ else }}{{ randAlphaNum 16 | quote }}{{ end }}
+  token: {{ randAlphaNum 16 | quote }}
+"#;
+
+/// Jobs end only beside the controllers, so a test must ask for these.
+const HOOKS: &str = r#"
+{{- if .Values.hasHooks }}
+{{- range $name, $events := dict "migrate" "pre-install,pre-upgrade" "seed" "post-install" "drain" "pre-delete" }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: {{ $name }}, annotations: {helm.sh/hook: "{{ $events }}"}}
+spec: {template: {spec: {restartPolicy: Never, containers: [{name: hook, image: "{{ $name }}:1"}]}}}
+{{- end }}
+{{- end }}
+"#;
+
 /// Puts the chart `shop` at `charts/shop` beside the node's directory.
 pub(crate) fn write_chart(node: &Node) {
     let definition = documents(&[crd("Basket")]);
@@ -64,32 +86,33 @@ pub(crate) fn write_chart(node: &Node) {
         ("Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}"),
         ("values.yaml", VALUES),
         ("templates/objects.yaml", OBJECTS),
+        ("templates/secret.yaml", SECRET),
+        ("templates/hooks.yaml", HOOKS),
         ("crds/basket.yaml", &definition),
     ] {
         node.put(&node.path("charts/shop").join(file), content);
     }
 }
 
+/// The `HelmChart` that has manifestd render that chart on any cluster. It has the archive in it.
+pub(crate) fn rendered_chart(node: &Node, values: Value) -> Value {
+    let archive = node.path("shop-1.0.0.tgz");
+    // Two archives of one chart differ in their times.
+    if !archive.exists() {
+        Helm::new(node, "helm").run("package charts/shop").ok();
+    }
+    let content = BASE64_STANDARD.encode(std::fs::read(archive).unwrap());
+    let annotations =
+        json!({"manifestd.io/helm": "render", "helmcharts.helm.cattle.io/unmanaged": "true"});
+    with(
+        helm_chart("shop", json!({"chartContent": content, "values": values})),
+        json!({"metadata": {"annotations": annotations}}),
+    )
+}
+
 /// Declares that chart in `shop.yaml`, with the namespace `default` as its target.
 pub(crate) fn declare_chart(node: &Node, values: Value) {
-    node.put(&node.path("values.json"), values.to_string());
-    let out = Helm::new(node, "helm")
-        .run("template shop charts/shop --include-crds -f values.json")
-        .ok()
-        .stdout;
-    use serde::Deserialize;
-    let objects: Vec<Value> = serde_yaml::Deserializer::from_str(&out)
-        .map(|d| Value::deserialize(d).unwrap())
-        .filter(|v| !v.is_null())
-        .map(|o| {
-            annotated(
-                annotated(o, "manifestd.io/chart", "default/shop"),
-                "manifestd.io/chart-namespace",
-                "default",
-            )
-        })
-        .collect();
-    node.declare("shop.yaml", &objects);
+    node.declare("shop.yaml", &[rendered_chart(node, values)]);
 }
 
 /// One of the real Helm programs, for a node's cluster.

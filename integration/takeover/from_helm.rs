@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::fixtures::{Helm, declare_chart, release_secrets, write_chart};
-use crate::support::fixtures::crd;
+use super::fixtures::{Helm, declare_chart, release_secrets, rendered_chart, write_chart};
+use crate::support::fixtures::{config_map, crd};
 use crate::support::{Node, eventually, run};
 
 const FIRST_REVISION: &str = "sh.helm.release.v1.shop.v1";
@@ -42,17 +42,21 @@ fn from_helm_and_back(program: &str) {
     let node = Node::with_controllers();
     let helm = Helm::new(&node, program);
     write_chart(&node);
-    helm.run("install shop charts/shop").ok();
-    helm.run("upgrade shop charts/shop --set colour=blue").ok();
+    helm.run("install shop charts/shop --set hasHooks=true")
+        .ok();
+    helm.run("upgrade shop charts/shop --set hasHooks=true,colour=blue")
+        .ok();
     edit_by_hand(&node);
     node.kubectl("rollout status deploy/shop");
     eventually("one pod is left", || node.pods("shop:1").len() == 1);
     let pod = || node.pods("shop:1")[0]["metadata"]["uid"].clone();
     let (template, first_pod) = (pod_template(&node), pod());
     let secret = node.field("secret/shop", "/data");
+    let jobs = || ["job/migrate", "job/seed"].map(|job| node.uid(job));
+    let helms_jobs = jobs();
 
     let audit = node.audit();
-    declare_chart(&node, json!({"colour": "blue"}));
+    declare_chart(&node, json!({"hasHooks": true, "colour": "blue"}));
     let daemon = node.start();
     node.run("apply")
         .ok()
@@ -64,7 +68,8 @@ fn from_helm_and_back(program: &str) {
     node.run("adopt shop.yaml --yes").ok();
     assert_eq!(node.addon("shop.yaml")["state"], "applied");
     daemon.stop();
-    node.assert_settled();
+    node.assert_settled_once_healthy();
+    assert_eq!(jobs(), helms_jobs);
     let edits = [
         "data.text",
         "metadata.labels.team",
@@ -82,7 +87,8 @@ fn from_helm_and_back(program: &str) {
     assert!(release_secrets(&node).is_empty());
     helm.run("uninstall shop").exits(1).says("not found");
 
-    let values = json!({"image": "shop:2", "lastLine": "new", "hasOptions": false});
+    let values =
+        json!({"hasHooks": true, "image": "shop:2", "lastLine": "new", "hasOptions": false});
     declare_chart(&node, values.clone());
     node.apply();
     let container = node.container("deploy/shop", "shop");
@@ -94,6 +100,8 @@ fn from_helm_and_back(program: &str) {
     );
     assert!(!node.exists("cm/options"));
     assert_eq!(sorted_edits(&node), edits);
+    assert_eq!(node.field("secret/shop", "/data"), secret);
+    assert!(jobs()[0] != helms_jobs[0] && jobs()[1] == helms_jobs[1]);
 
     back_to_helm(&node, program, &values);
 }
@@ -123,9 +131,12 @@ fn back_to_helm(node: &Node, program: &str, values: &Value) {
     node.remove("shop.yaml").apply();
     node.run("prune --yes").ok();
     daemon.stop();
-    assert_eq!(audit.object_writes(), []);
+    let mut writes = audit.object_writes();
+    writes.retain(|write| !write.name.starts_with("manifestd-hooks-"));
+    assert_eq!(writes, []);
     assert_eq!(node.status()["orphaned"], json!([]));
     assert_eq!(node.record("shop.yaml"), None);
+    assert!(!node.exists("job/drain"));
     assert_eq!(objects.map(|object| node.uid(object)), uids);
 
     helm.run(&format!(
@@ -145,6 +156,46 @@ fn a_release_of_helm_4_is_adopted_with_its_edits_and_handed_back() {
 #[test]
 fn a_release_of_helm_3_is_adopted_with_its_edits_and_handed_back() {
     from_helm_and_back("helm-3");
+}
+
+#[test]
+fn prune_runs_no_delete_hook_of_a_chart_that_helm_has_taken_back() {
+    let node = Node::with_controllers();
+    write_chart(&node);
+    declare_chart(&node, json!({"hasHooks": true}));
+    node.declare("other.yaml", &[config_map("other", json!({}))])
+        .apply();
+    Helm::new(&node, "helm-3")
+        .run("install shop charts/shop --take-ownership --no-hooks --skip-crds")
+        .ok();
+    node.remove("shop.yaml").run("prune --yes").ok();
+    assert!(node.exists("deploy/shop") && !node.exists("job/drain"));
+}
+
+#[test]
+fn an_adopted_chart_is_the_same_on_a_second_node_and_without_the_store() {
+    let first = Node::with_controllers();
+    write_chart(&first);
+    Helm::new(&first, "helm")
+        .run("install shop charts/shop --set hasHooks=true")
+        .ok();
+    edit_by_hand(&first);
+    let chart = [rendered_chart(&first, json!({"hasHooks": true}))];
+    let second = Node::on(&first, "node-b");
+    for node in [&first, &second] {
+        node.declare("shop.yaml", &chart).apply();
+    }
+    first.run("adopt shop.yaml --yes").ok();
+    let edits = sorted_edits(&first);
+    assert_eq!(edits.len(), 4);
+
+    let audit = first.audit();
+    for node in [&second, first.lose_store()] {
+        node.apply();
+        assert_eq!(node.addon("shop.yaml")["state"], "applied");
+        assert_eq!(sorted_edits(node), edits);
+    }
+    assert_eq!(audit.object_writes(), []);
 }
 
 #[test]

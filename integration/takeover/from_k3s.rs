@@ -58,7 +58,7 @@ fn adopt_retires_the_helm_chart_without_an_uninstall() {
     assert_eq!(node.field("deploy/shop", "/spec"), workload);
     assert_eq!(node.edits("shop.yaml"), ["spec.replicas"]);
     node.run("history shop.yaml").says("HelmChart default/shop");
-    node.assert_settled();
+    node.assert_settled_once_healthy();
 }
 
 #[test]
@@ -69,5 +69,5 @@ fn renaming_the_file_on_the_way_uninstalls_nothing() {
     assert_not_uninstalled(&node);
     node.run("adopt shop.yaml --yes").ok();
     assert!(!node.exists(HELM_CHART));
-    node.assert_settled();
+    node.assert_settled_once_healthy();
 }

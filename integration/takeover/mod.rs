@@ -4,4 +4,6 @@ mod fixtures;
 mod from_helm;
 mod from_k3s;
 
-pub(crate) use fixtures::{helm_chart, helm_chart_definition};
+pub(crate) use fixtures::{
+    declare_chart, helm_chart, helm_chart_definition, rendered_chart, write_chart,
+};

@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use super::condition::{condition, explain, true_condition};
 use super::pod::pod_trouble;
+use crate::chart::CHART_KIND;
 use crate::object::{Selector, is_built_in};
 use crate::report::{Trouble, TroubleReason};
 
-const HELM_CHART: &str = "helm.cattle.io/HelmChart";
 const JUDGED: [&str; 9] = [
     "/PersistentVolumeClaim",
     "/Pod",
@@ -231,7 +231,7 @@ fn custom_resource(group_kind: &str, object: &Value) -> Readiness {
     if let Some(reconciling) = true_condition(object, "Reconciling") {
         return Readiness::unready(explain("reconciling", reconciling));
     }
-    if group_kind == HELM_CHART && !is_taken_up(object) {
+    if group_kind == CHART_KIND && !is_taken_up(object) {
         let message = "no Helm controller has taken it up".into();
         return Readiness::troubled("not installed", TroubleReason::NoController, message);
     }
@@ -344,14 +344,14 @@ mod tests {
     #[test]
     fn a_helm_chart_needs_a_controller() {
         assert_eq!(
-            why(HELM_CHART, json!({})).unwrap(),
+            why(CHART_KIND, json!({})).unwrap(),
             "not installed: no Helm controller has taken it up"
         );
         assert_eq!(
-            why(HELM_CHART, json!({"jobName": "helm-install-web"})),
+            why(CHART_KIND, json!({"jobName": "helm-install-web"})),
             None
         );
         let failed = json!({"jobName": "helm-install-web", "conditions": [{"type": "Failed", "status": "True"}]});
-        assert_eq!(why(HELM_CHART, failed).unwrap(), "failed");
+        assert_eq!(why(CHART_KIND, failed).unwrap(), "failed");
     }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use crate::chart::CHART_KIND;
 use crate::object::ObjectId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
@@ -114,7 +115,7 @@ impl Distribution {
         let is_chart = || {
             objects
                 .iter()
-                .any(|id| id.group_kind() == "helm.cattle.io/HelmChart")
+                .any(|id| id.group_kind() == CHART_KIND)
         };
         let is_internal = match self {
             Self::K3s => top == RANCHER || K3S_INTERNAL.contains(&top),

@@ -276,7 +276,10 @@ mod tests {
         assert_eq!(events(""), None);
 
         let policies = |list: Option<&str>| {
-            let annotations = json!({EVENTS_ANNOTATION: "pre-install", POLICIES_ANNOTATION: list});
+            let mut annotations = json!({EVENTS_ANNOTATION: "pre-install"});
+            if let Some(list) = list {
+                annotations[POLICIES_ANNOTATION] = list.into();
+            }
             hook("Job", "a", annotations).unwrap().policies
         };
         assert_eq!(policies(None), [BeforeCreation]);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::helm_hook::HookEvent;
-use crate::object::{Digest, Hash, ObjectId};
+use crate::object::{Hash, ObjectId};
 use crate::record::record_name;
 use crate::report::SourceKind;
 
@@ -30,6 +30,9 @@ pub(crate) struct HookRun {
     pub(crate) chart: Option<String>,
     /// Of the objects and the hooks.
     pub(crate) hash: Hash,
+    /// Of a chart's objects and of all that the operator has given. Unlike `hash`, it stays the same
+    /// if the chart gives a hook a random name or value each time that it is rendered.
+    pub(crate) source: Option<Hash>,
     /// The last `hash` before this one that got past its pre hooks.
     pub(crate) in_force: Option<Hash>,
     /// Counts changes and retries, so that a hook's object of an earlier run is told from this one's.
@@ -37,8 +40,8 @@ pub(crate) struct HookRun {
     pub(crate) pre: HookEvent,
     pub(crate) post: HookEvent,
     pub(crate) phase: HookPhase,
-    /// The hooks of this phase that have succeeded.
-    pub(crate) succeeded: Vec<Digest>,
+    /// The positions of the hooks of this phase that have succeeded.
+    pub(crate) succeeded: Vec<usize>,
     pub(crate) current: Option<CurrentHook>,
     pub(crate) failure: Option<HookFailure>,
     /// What a removal needs once the file is gone.

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::target::Target;
+use crate::model::is_hook;
 use crate::object::ObjectId;
 
 /// Where a ConfigMap keeps its Corefile.
@@ -31,6 +32,15 @@ impl Selector {
             .collect();
         if matches.len() > 1 && matches.iter().any(|(_, id)| id.namespace() == "default") {
             matches.retain(|(_, id)| id.namespace() == "default");
+        }
+        // A Helm hook may share its name with an ordinary object, and the drop-in is for the latter.
+        let ordinary = |(index, _): &Found| {
+            objects
+                .get(*index)
+                .is_some_and(|object| !is_hook(&object.value))
+        };
+        if matches.iter().any(ordinary) {
+            matches.retain(ordinary);
         }
         // If an object is declared twice, its last declaration counts.
         matches.reverse();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::hooks::HookResult;
+use super::hook_result::HookResult;
 use super::object::{Inspection, Subject, Write};
 use super::observed::{Seen, Sight};
 use super::outcome::{Failure, Outcome, Retry};

@@ -16,6 +16,7 @@ mod edit_log;
 mod examples;
 mod fights;
 mod hidden;
+mod hook_result;
 mod hooks;
 mod input;
 mod jobs;
@@ -52,9 +53,10 @@ pub(crate) use draft::{
     Busy, Outcomes, SharedRecord, Surroundings, UnitDraft, draft, foresight, is_in_sync,
     update_outcomes,
 };
+pub(crate) use hook_result::{HookProgress, HookResult};
 pub(crate) use hooks::{
-    HookAction, HookProgress, HookResult, HookWork, Next, PlacedHook, has_ended, is_worth_saving,
-    pod_reason, signs_of_installation,
+    HookAction, HookWork, Next, PlacedHook, has_ended, is_worth_saving, pod_reason,
+    signs_of_installation,
 };
 pub(crate) use input::{
     BundleChoice, RevisionChoice, choose_bundle, choose_revision, heed_marker, heed_releases,
@@ -67,8 +69,8 @@ pub(crate) use object::{
     conceal_object, conceal_saved, decide, diff, held_outcome, secrecy,
 };
 pub(crate) use observed::{
-    ChartName, Helm, Observed, Pod, Pods, Seen, Sight, UNINSTALL_FINALIZER, UNMANAGED,
-    helm_manifests, is_controlled,
+    ChartName, Helm, Observed, Pod, Pods, Seen, Sight, UNINSTALL_FINALIZER, helm_manifests,
+    is_controlled,
 };
 pub(crate) use outcome::{Failure, FailureKind, Outcome, Retry};
 pub(crate) use overrides::{Overrides, overrides};

@@ -140,7 +140,7 @@ impl Retirement {
                 body: Some(in_namespace(live, id)),
                 ..Saved::default()
             },
-            edited: Vec::new(),
+            metadata: None,
         }
     }
 

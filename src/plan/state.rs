@@ -8,7 +8,7 @@ use super::change_set::{
     ChangeSet, ObjectResult, RestartProgress, RestartResult, Validation, circumstances,
 };
 use super::edit_log::{edit_events, log_edits};
-use super::hooks::{HookProgress, HookResult};
+use super::hook_result::{HookProgress, HookResult};
 use super::outcome::{Outcome, Retry};
 use super::resolve::LastClaims;
 use super::retries::{Retries, RetryKey, Waiting};

@@ -67,7 +67,7 @@ fn a_plan_lists_the_hooks_and_a_rollback_runs_those_of_its_revision() {
     audit.assert_no_writes();
     node.run("apply").ok().says("1 created, 2 hooks run.");
     node.run("plan").ok();
-    node.assert_settled();
+    node.assert_settled_once_healthy();
 
     node.declare("shop.yaml", &file(2));
     assert_eq!(
@@ -82,7 +82,7 @@ fn a_plan_lists_the_hooks_and_a_rollback_runs_those_of_its_revision() {
         applied_by(&node, "rollback shop.yaml --yes"),
         ["restore-1", "web", "tell"]
     );
-    node.assert_settled();
+    node.assert_settled_once_healthy();
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn a_change_to_hooks_alone_is_a_change() {
         node.declare("shop.yaml", &[web.clone(), migration]);
         node.run("plan").exits(1).says("1 hook to run");
         node.apply();
-        node.assert_settled();
+        node.assert_settled_once_healthy();
         assert_eq!(node.pods(image).len(), 1);
     }
     assert_eq!(node.list("jobs").len(), 2);

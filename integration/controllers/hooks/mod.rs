@@ -1,6 +1,7 @@
-//! Helm hooks, in files such as `helm template` prints.
+//! Helm hooks, in charts and in files such as `helm template` prints.
 
 mod changes;
+mod charts;
 mod failures;
 mod nodes;
 mod removal;

@@ -71,7 +71,7 @@ fn what_is_installed_already_runs_no_install_hook_but_an_account_made_beforehand
     node.create(&shop(1)[0]);
     assert!(listed(&node, "plan").is_empty());
     assert_eq!(applied_by(&node, "apply"), ["web", "web"]);
-    node.assert_settled();
+    node.assert_settled_once_healthy();
 
     node.rename("shop.yaml", "store.yaml");
     assert!(listed(&node, "apply").is_empty());
@@ -93,7 +93,7 @@ fn the_objects_of_helm_run_no_hook_until_they_are_adopted_nor_then() {
     node.declare("shop.yaml", &shop(1)).run("apply");
     assert_eq!(node.addon("shop.yaml")["state"], "foreign");
     node.run("adopt shop.yaml --yes").ok();
-    node.assert_settled();
+    node.assert_settled_once_healthy();
     assert!(applied(&audit).iter().all(|name| name == "web"));
 
     node.declare("shop.yaml", &shop(2));

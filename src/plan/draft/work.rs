@@ -7,7 +7,7 @@ use super::unit_draft::UnitDraft;
 use crate::model::Memory;
 use crate::object::ObjectId;
 use crate::plan::change_set::ChangeSet;
-use crate::plan::hooks::HookProgress;
+use crate::plan::hook_result::HookProgress;
 use crate::plan::outcome::Outcome;
 use crate::plan::retries::RetryKey;
 use crate::plan::view::View;

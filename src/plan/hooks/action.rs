@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::work::{HookWork, PlacedHook};
 use crate::health;
-use crate::model::{DeletePolicy, HookEvent};
+use crate::model::{DeletePolicy, HookEvent, is_hook};
 use crate::object::{Hash, MANAGER, ObjectId};
 use crate::plan::marks;
 
@@ -29,13 +29,24 @@ impl HookWork {
     /// Unique to one hook in one phase of one run, and the same on every node.
     fn token(&self, hook: &PlacedHook) -> String {
         let run = &self.run;
-        let hash = Hash::of_json(&(&run.uid, run.number, run.event(), hook.key()));
+        let hash = Hash::of_json(&(&run.uid, run.number, run.event(), hook.position));
         hash.to_string().chars().take(16).collect()
     }
 
     /// The identity of the hook's object. We choose the suffix of a `generateName` ourselves, so that
     /// the object is found again after a kill.
     pub(crate) fn id_of(&self, hook: &PlacedHook) -> ObjectId {
+        // Another node may have rendered the hook that is under way with another name.
+        if let Some(current) = &self.run.current
+            && current.uid.is_some()
+            && self
+                .of_phase()
+                .find(|other| !self.has_succeeded(other))
+                .map(|next| next.position)
+                == Some(hook.position)
+        {
+            return current.id.clone();
+        }
         let id = &hook.id;
         let Some(prefix) = &hook.hook.name_prefix else {
             return id.clone();
@@ -68,9 +79,9 @@ impl HookWork {
             None => HookAction::Create,
             Some(live) if live["metadata"]["deletionTimestamp"].is_string() => HookAction::Wait,
             Some(_) if hook.is_kept => HookAction::Succeed,
-            Some(live)
-                if is_ours(live) || hook.hook.policies.contains(&DeletePolicy::BeforeCreation) =>
-            {
+            // An earlier hook is ours, or one that Helm has left before the chart was adopted.
+            Some(live) if is_ours(live) || is_hook(live) => HookAction::Delete,
+            Some(_) if hook.hook.policies.contains(&DeletePolicy::BeforeCreation) => {
                 HookAction::Delete
             }
             Some(_) => HookAction::Fail(

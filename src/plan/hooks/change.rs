@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::group::Group;
 use super::sequence::Sequence;
-use super::work::{Next, PlacedHook, enter, retry};
+use super::work::{Next, PlacedHook, enter, place, retry};
 use crate::model::{HookEvent, HookPhase, HookRun, Serving};
 use crate::object::{Hash, Manifest, ObjectId};
 use crate::plan::object;
 use crate::plan::observed::{Seen, Sight};
 use crate::plan::outcome::Outcome;
-use crate::plan::request::Operation;
+use crate::plan::request::{Operation, Rerender};
 use crate::plan::view::View;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,15 +33,12 @@ pub(super) fn sequence(group: &Group<'_>, view: View<'_>) -> Option<Sequence> {
         return None;
     }
 
-    let hooks: Vec<PlacedHook> = group
-        .hooks()
-        .map(|hook| PlacedHook::new(hook, &addon.name, view))
-        .collect();
+    let hooks = place(group.hooks(), &addon.name, view);
     let id = HookRun::id_of(&addon.name, group.chart);
     let stored = view.observed.hook_runs.get(&id).cloned();
     let hash = group.hash();
     let (run, next) = match &stored {
-        Some(stored) if stored.hash == hash && !stored.is_removal() => {
+        Some(stored) if is_of_this_change(stored, group, hash, view) => {
             go_on(stored, group, &hooks, view)
         }
         _ => {
@@ -59,6 +56,13 @@ pub(super) fn sequence(group: &Group<'_>, view: View<'_>) -> Option<Sequence> {
         next,
         is_removed: false,
     })
+}
+
+fn is_of_this_change(run: &HookRun, group: &Group<'_>, hash: Hash, view: View<'_>) -> bool {
+    let is_regenerated = view.request.rerender_of(&run.addon) == Rerender::WithNewValues;
+    let has_same_source =
+        || !is_regenerated && run.source.is_some() && run.source == group.source();
+    !run.is_removal() && (run.hash == hash || has_same_source())
 }
 
 fn go_on(
@@ -129,6 +133,7 @@ fn begin(
         addon: Arc::clone(&group.addon.name),
         chart: group.chart.map(String::from),
         hash,
+        source: group.source(),
         in_force: stored.and_then(in_force),
         number: stored.map_or(1, |stored| stored.number.wrapping_add(1)),
         pre,

@@ -44,6 +44,16 @@ impl<'a> Group<'a> {
         Hash::of_json(&content)
     }
 
+    /// See [`crate::model::HookRun::source`]. A plain file and a stored revision have none.
+    pub(super) fn source(&self) -> Option<Hash> {
+        let charts = self.chart.and(self.addon.rendered.charts.as_ref())?;
+        let objects: BTreeSet<_> = self
+            .objects()
+            .map(|(id, manifest)| (id, manifest.hash))
+            .collect();
+        Some(Hash::of_json(&(charts.operator_input, objects)))
+    }
+
     /// Also those that another addon owns.
     pub(super) fn signs(&self) -> Vec<&'a ObjectId> {
         let declared = self.addon.objects();

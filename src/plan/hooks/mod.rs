@@ -16,7 +16,7 @@ mod work;
 pub(crate) use action::{HookAction, has_ended, is_worth_saving, pod_reason};
 pub(crate) use group::signs_of_installation;
 pub(crate) use sequence::Sequence;
-pub(crate) use work::{HookProgress, HookResult, HookWork, Next, PlacedHook};
+pub(crate) use work::{HookWork, Next, PlacedHook};
 
 use super::view::View;
 use crate::model::Addon;

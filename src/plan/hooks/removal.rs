@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::group::{Group, signs_among};
 use super::sequence::Sequence;
-use super::work::{Next, PlacedHook, enter, retry};
+use super::work::{Next, PlacedHook, enter, place, retry};
 use crate::model::{Addon, Hook, HookEvent, HookPhase, HookRun};
 use crate::object::{Manifest, ObjectId, Origin, Provenance};
 use crate::plan::request::Operation;
@@ -69,9 +69,10 @@ fn delete_hooks(run: &HookRun, view: View<'_>) -> Vec<PlacedHook> {
     };
     let hooks = run.delete_hooks.iter().filter_map(|object| {
         let manifest = Manifest::new(object.clone(), origin.clone(), Provenance::default())?;
-        Some(PlacedHook::new(&Hook::of(&manifest)?, &run.addon, view))
+        Hook::of(&manifest)
     });
-    hooks.collect()
+    let hooks: Vec<Hook> = hooks.collect();
+    place(hooks.iter(), &run.addon, view)
 }
 
 /// The group's objects that are in the addon's inventory, and that nothing declares.
@@ -83,7 +84,8 @@ fn leftovers<'a>(run: &'a HookRun, view: View<'a>) -> impl Iterator<Item = &'a O
     })
 }
 
-/// Whether the software stays, without hooks or in another file. It must then not be uninstalled.
+/// Whether the software stays, without hooks, in another file or with another deployer such as Helm.
+/// It must then not be uninstalled.
 fn lives_on(addon: &Addon, run: &HookRun, view: View<'_>) -> bool {
     let chart = run.chart.as_deref();
     let group = Group { addon, chart };
@@ -92,13 +94,12 @@ fn lives_on(addon: &Addon, run: &HookRun, view: View<'_>) -> bool {
     }
     signs_among(run.objects.iter()).into_iter().any(|id| {
         let tracked = view.memory().tracked(id);
-        let live = view
-            .observed
-            .live(id)
-            .and_then(|seen| seen.owner.as_deref());
+        let live = view.observed.live(id);
+        let owner = live.and_then(|seen| seen.owner.as_deref());
         view.desired.owners.contains_key(id)
             || tracked.is_some_and(|tracked| tracked.owner != run.addon)
-            || live.is_some_and(|owner| *owner != *run.addon)
+            || owner.is_some_and(|owner| *owner != *run.addon)
+            || live.is_some_and(|seen| seen.deployer.is_some())
     })
 }
 

@@ -1,11 +1,12 @@
-//! What a unit does for one run, and what comes of it.
+//! What a unit does for one run.
 
 use std::sync::Arc;
 
 use super::group::holds_data;
 use crate::model::{Hook, HookEvent, HookPhase, HookRun};
 use crate::object::{Digest, Hash, ObjectId};
-use crate::plan::outcome::{Failure, Outcome};
+use crate::plan::hook_result::{HookProgress, HookResult};
+use crate::plan::outcome::Outcome;
 use crate::plan::view::View;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +31,8 @@ pub(crate) enum Next {
 pub(crate) struct PlacedHook {
     pub(crate) id: ObjectId,
     pub(crate) hook: Hook,
+    /// Among the hooks of its group. A name would not do: two hooks may share one, or have a random one.
+    pub(crate) position: usize,
     /// An object of that name is never deleted, because it holds data or an addon declares it.
     pub(crate) is_kept: bool,
 }
@@ -48,31 +51,20 @@ pub(crate) struct HookWork {
     pub(crate) revision: u32,
 }
 
-#[derive(Debug)]
-pub(crate) struct HookResult {
-    pub(crate) id: ObjectId,
-    pub(crate) addon: Arc<str>,
-    /// The run that the work began with, and the last that a request showed.
-    pub(crate) before: Option<Arc<HookRun>>,
-    pub(crate) after: Option<Arc<HookRun>>,
-    /// The hooks that have succeeded, or in a preview those that would run.
-    pub(crate) ran: Vec<(HookEvent, ObjectId)>,
-    pub(crate) progress: HookProgress,
-    /// See [`HookWork::circumstances`].
-    pub(crate) circumstances: Digest,
-}
-
-#[derive(Debug)]
-pub(crate) enum HookProgress {
-    /// The run has got to another phase, or has failed for good.
-    Advanced,
-    /// A hook is still running, or another node has moved the run on.
-    Running,
-    Failed(Failure),
+/// `hooks` are those of one group, in their order.
+pub(super) fn place<'a>(
+    hooks: impl Iterator<Item = &'a Hook>,
+    addon: &str,
+    view: View<'_>,
+) -> Vec<PlacedHook> {
+    let numbered = hooks.enumerate();
+    numbered
+        .map(|(position, hook)| PlacedHook::new(hook, position, addon, view))
+        .collect()
 }
 
 impl PlacedHook {
-    pub(super) fn new(hook: &Hook, addon: &str, view: View<'_>) -> Self {
+    fn new(hook: &Hook, position: usize, addon: &str, view: View<'_>) -> Self {
         let declared = &hook.manifest.id;
         let id = match view.observed.discovery.preferred(declared.group_kind()) {
             Some(resource) => declared.scoped(resource.namespaced),
@@ -84,14 +76,9 @@ impl PlacedHook {
         Self {
             is_kept: is_declared || holds_data(&id),
             hook: hook.clone(),
+            position,
             id,
         }
-    }
-
-    /// Two hooks may have one name.
-    pub(crate) fn key(&self) -> Digest {
-        let manifest = &self.hook.manifest;
-        Hash::of_json(&(manifest.id.scoped(true), manifest.hash)).short()
     }
 }
 
@@ -120,9 +107,10 @@ pub(super) fn enter(run: &mut HookRun, mut phase: HookPhase, hooks: &[PlacedHook
 /// Has the failed hook run again. The Jobs and Pods before it do not, but the other objects are
 /// made anew, since their policy may have deleted them.
 pub(super) fn retry(run: &mut HookRun, hooks: &[PlacedHook]) {
-    let runs_once = |key: &Digest| {
-        let mut hooks = hooks.iter();
-        hooks.any(|placed| placed.key() == *key && placed.id.runs_once())
+    let runs_once = |position: &usize| {
+        hooks
+            .get(*position)
+            .is_some_and(|placed| placed.id.runs_once())
     };
     run.succeeded.retain(runs_once);
     run.number = run.number.wrapping_add(1);
@@ -149,7 +137,7 @@ impl HookWork {
     }
 
     pub(crate) fn has_succeeded(&self, hook: &PlacedHook) -> bool {
-        self.run.succeeded.contains(&hook.key())
+        self.run.succeeded.contains(&hook.position)
     }
 
     pub(crate) fn end_phase(&mut self) {

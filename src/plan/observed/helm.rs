@@ -5,11 +5,10 @@ use std::fmt;
 
 use serde_json::Value;
 
+use crate::chart::UNMANAGED;
 use crate::model::Addon;
 use crate::object::{Manifest, ObjectId};
 
-/// A Helm controller passes over a `HelmChart` that has this annotation.
-pub(crate) const UNMANAGED: &str = "helmcharts.helm.cattle.io/unmanaged";
 /// While a `HelmChart` has this finalizer, deleting it may uninstall its release.
 pub(crate) const UNINSTALL_FINALIZER: &str = "wrangler.cattle.io/on-helm-chart-remove";
 

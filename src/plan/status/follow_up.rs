@@ -6,7 +6,7 @@ use super::node::Assessment;
 use crate::object::{Digest, ObjectId};
 use crate::plan::change_set::{ChangeSet, ObjectResult};
 use crate::plan::draft::Outcomes;
-use crate::plan::hooks::HookProgress;
+use crate::plan::hook_result::HookProgress;
 use crate::plan::outcome::Retry;
 use crate::plan::prune::Fate;
 use crate::report::{Action, ObjectState};

@@ -3,11 +3,10 @@
 use serde_json::{Value, json};
 
 use super::writer::Writer;
+use crate::chart::UNMANAGED;
 use crate::cluster;
 use crate::object::{MANAGER, ObjectId, Propagation};
-use crate::plan::{
-    self, ApplyMode, ChangeSet, Outcomes, Retirement, UNINSTALL_FINALIZER, UNMANAGED, View,
-};
+use crate::plan::{self, ApplyMode, ChangeSet, Outcomes, Retirement, UNINSTALL_FINALIZER, View};
 use crate::reconcile::environment::Environment;
 use crate::reconcile::observe::unfollow_helm;
 use crate::reconcile::prepare::{Fault, Reader, read, resource_of};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::chart::CHART_KIND;
 use crate::cluster::{self, Cluster, Query};
 use crate::object::ObjectId;
 use crate::plan::{self, ChartName, Desired, Helm, Observed, Operation, Request};
@@ -91,8 +92,7 @@ async fn follow(session: &mut Session, forbidden: Forbidden) -> Result<Helm, clu
         }
     }
     let is_controlled = |object: &Value| plan::is_controlled(&object["metadata"]).into();
-    let kind = "helm.cattle.io/HelmChart";
-    for (id, is_controlled) in list(Topic::HelmCharts, kind, None, is_controlled).await? {
+    for (id, is_controlled) in list(Topic::HelmCharts, CHART_KIND, None, is_controlled).await? {
         if *is_controlled == true {
             helm.controlled.insert(id);
         }

@@ -82,7 +82,7 @@ impl<'a> HookObject<'a> {
                     body: Some(plan::in_namespace(body, &self.id)),
                     ..Saved::default()
                 },
-                edited: Vec::new(),
+                metadata: None,
             };
             self.writer.save(&work.run.addon, vec![saved], None).await?;
         }

@@ -96,7 +96,7 @@ impl Runner<'_> {
                 other => other?,
             }
             let run = &mut self.work.run;
-            run.succeeded.push(hook.key());
+            run.succeeded.push(hook.position);
             run.current = None;
             run.failure = None;
             self.store().await?;
