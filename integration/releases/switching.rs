@@ -17,6 +17,7 @@ fn a_release_replaces_the_one_before_and_says_so_everywhere() {
     assert!(runs_shop(&node, 1));
     node.assert_settled();
     node.patch("cm/web", json!({"data": {"greeting": "mine"}}));
+    node.apply();
 
     ship(&node, 2, &shop(2));
     assert_eq!(

@@ -125,7 +125,7 @@ mod tests {
         let settings = serde_json::to_value(Settings::default()).unwrap();
         let count = |value: &serde_json::Value| value.as_object().unwrap().len();
         let not_compared = ["stateDir", "resync", "metrics.listen"];
-        let all = count(&settings) - 1 + count(&settings["dns"]);
+        let all = count(&settings) - 2 + count(&settings["dns"]) + count(&settings["releases"]);
         assert_eq!(
             Fingerprint::of(&Settings::default()).0.len() + not_compared.len(),
             all

@@ -24,7 +24,7 @@ pub(crate) struct Release {
     pub(crate) marker: Option<String>,
     /// The addons whose files it brings.
     pub(crate) addons: BTreeSet<String>,
-    /// The other addons for which it brings drop-ins.
+    /// The other addons for which it brings drop-ins, a chart or a chart's values.
     pub(crate) patched: BTreeSet<String>,
     /// The addons that it has brought before, and that have no file now.
     pub(crate) dropped: BTreeSet<String>,
@@ -122,14 +122,13 @@ impl Release {
 
     /// Whether a version that is not in force yet has the addon's file or directory.
     pub(crate) fn offers(&self, addon: &str) -> bool {
-        let Offer::New(index) = &self.offer else {
-            return false;
-        };
-        let kustomizations = names::KUSTOMIZATIONS.map(|file| names::join(addon, file));
-        index.files.contains_key(addon)
-            || kustomizations
-                .iter()
-                .any(|path| index.files.contains_key(path))
+        matches!(&self.offer, Offer::New(index) if has_addon(index, addon))
+    }
+
+    /// Whether the version in force has the addon's file or directory, even if a loose file replaces that.
+    pub(crate) fn contains(&self, addon: &str) -> bool {
+        let index = self.in_force.as_ref();
+        index.is_some_and(|index| has_addon(index, addon))
     }
 
     /// During a rollback, the revision that the addon had when this version was last in force.
@@ -140,23 +139,33 @@ impl Release {
         self.memory.in_force()?.revisions.get(addon).copied()
     }
 
-    /// A path that the version in force shares with another release. Two may have pulled the same chart.
+    /// A path that the version in force shares with another release. Two may have pulled the very same chart.
     pub(crate) fn collision(&self, all: &Releases) -> Option<Problem> {
         let ours = self.in_force.as_ref()?;
         let others = all.values().filter(|other| other.name != self.name);
-        others
-            .filter_map(|other| other.in_force.as_ref())
-            .find_map(|theirs| {
-                let mut paths = ours
-                    .files
-                    .keys()
-                    .filter(|path| names::top(path) != PULLED_CHARTS);
-                let path = paths.find(|path| theirs.files.contains_key(*path))?;
-                let message = format!(
-                    "the releases {} and {} both bring {path}; take it out of one of them",
-                    ours.id, theirs.id
-                );
-                Some(Problem::of_file(&self.file, message))
-            })
+        for theirs in others.filter_map(|other| other.in_force.as_ref()) {
+            for (path, hash) in &ours.files {
+                let clash = match theirs.files.get(path) {
+                    Some(_) if names::top(path) != PULLED_CHARTS => {
+                        format!("both bring {path}; take it out of one of them")
+                    }
+                    Some(other) if other != hash => format!(
+                        "have pulled different charts from one source, as {path}; give each an exact spec.version"
+                    ),
+                    _ => continue,
+                };
+                let message = format!("the releases {} and {} {clash}", ours.id, theirs.id);
+                return Some(Problem::of_file(&self.file, message));
+            }
+        }
+        None
     }
+}
+
+fn has_addon(index: &Index, addon: &str) -> bool {
+    let kustomizations = names::KUSTOMIZATIONS.map(|file| names::join(addon, file));
+    index.files.contains_key(addon)
+        || kustomizations
+            .iter()
+            .any(|path| index.files.contains_key(path))
 }

@@ -13,7 +13,7 @@ use super::options::Options;
 use super::release::Mounted;
 use super::{catalogue, drop_ins, helm, limits, objects, program, render, sops, walk};
 use crate::model::{
-    Bundle, Input, Inputs, LocalCharts, ObjectNames, Rendered, Skips, Text, Unknown, names,
+    Bundle, Input, Inputs, LocalCharts, ObjectNames, Rendered, Root, Skips, Text, Unknown, names,
 };
 use crate::object::{Hash, Problem};
 use crate::report::{IgnoreReason, Ignored, SourceKind};
@@ -150,16 +150,23 @@ impl Source {
             unlisted: tree.unlisted,
             closed: tree.closed,
             catalogue_problem,
-            roots: tree.roots,
+            roots: chart_roots(&tree.roots, settings),
             ..Inputs::default()
         };
         if depth == Depth::Content {
             self.chart_stamps.clear();
         }
         helm::find_local_charts(&mut inputs, &reader, &mut self.chart_stamps);
+        inputs.roots = tree.roots;
         inputs.ignored.sort_by(|a, b| a.path.cmp(&b.path));
         inputs
     }
+}
+
+/// Where charts are looked for. With `releases.only`, a loose chart must not take the place of one in a release.
+fn chart_roots(roots: &[Root], settings: &Settings) -> Vec<Root> {
+    let counts = |root: &&Root| !(settings.releases.only && root.path == settings.dir);
+    roots.iter().filter(counts).cloned().collect()
 }
 
 /// Covers what bears on rendering besides an addon's own files.

@@ -10,6 +10,7 @@ use super::writes::Writes;
 use crate::model::Addon;
 use crate::plan::dependencies::blocked_by_dependencies;
 use crate::plan::object::BlockReason;
+use crate::plan::releases::blocked_by_charts;
 use crate::plan::request::Operation;
 use crate::plan::view::View;
 
@@ -18,6 +19,7 @@ pub(crate) fn draft(view: View<'_>, busy: &Busy, unclaimed: &[Arc<str>]) -> Draf
     let mut draft = Draft::default();
     if view.request.operation != Operation::Prune {
         let dependencies = blocked_by_dependencies(view);
+        let charts = blocked_by_charts(view);
         let mut writes = Writes {
             view,
             busy,
@@ -28,10 +30,8 @@ pub(crate) fn draft(view: View<'_>, busy: &Busy, unclaimed: &[Arc<str>]) -> Draf
             .targets(view.request)
             .filter(|addon| addon.is_active())
         {
-            writes.add(
-                addon,
-                addon_block(addon, view, dependencies.get(&addon.name), unclaimed),
-            );
+            let by_others = dependencies.get(&addon.name).or(charts.get(&*addon.name));
+            writes.add(addon, addon_block(addon, view, by_others, unclaimed));
         }
     }
     add_deletions(&mut draft, view, busy, unclaimed);
@@ -49,10 +49,10 @@ pub(crate) fn draft(view: View<'_>, busy: &Busy, unclaimed: &[Arc<str>]) -> Draf
 fn addon_block(
     addon: &Addon,
     view: View<'_>,
-    dependency: Option<&BlockReason>,
+    by_others: Option<&BlockReason>,
     unclaimed: &[Arc<str>],
 ) -> Option<BlockReason> {
-    if let Some(reason) = dependency {
+    if let Some(reason) = by_others {
         Some(reason.clone())
     } else if unclaimed.contains(&addon.name) {
         Some(BlockReason::ClaimNotPublished)

@@ -11,6 +11,8 @@ use crate::report::ObjectState;
 pub(crate) enum BlockReason {
     /// The addon that its own depends on is not healthy.
     Dependency(Arc<str>),
+    /// Helm is still rendering this addon, which changes with the same release.
+    ChartOfRelease(Arc<str>),
     /// This node's claim could not be written to the record that it shares with other nodes.
     ClaimNotPublished,
     /// A directory may be a failed mount. A file that is new can still be applied.
@@ -35,6 +37,9 @@ impl BlockReason {
             Self::Dependency(addon) => {
                 Outcome::pending(format!("it waits for {addon} to be healthy"))
             }
+            Self::ChartOfRelease(addon) => Outcome::pending(format!(
+                "it waits until Helm has rendered {addon}, which is in the same release"
+            )),
             Self::ClaimNotPublished => Outcome::pending(
                 "it waits until its Addon record is updated, which informs the other nodes",
             ),

@@ -1,12 +1,14 @@
 //! The decisions about releases: whether an offered version comes into force, what may be pruned, how a
 //! release stands, and when it is rolled back.
 
+mod charts;
 mod objections;
 mod pruning;
 mod rollout;
 mod status;
 mod switch;
 
+pub(super) use charts::blocked_by_charts;
 pub(crate) use objections::{Objections, objections, verdict};
 pub(super) use pruning::{may_declare, unproven};
 pub(crate) use rollout::{Rollouts, Turn};

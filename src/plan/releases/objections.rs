@@ -104,9 +104,10 @@ fn objection(is_final: bool, message: &str) -> Objection {
     }
 }
 
+/// An addon that cannot be rendered has failed, even if the cause may pass, and so has its release.
 fn of_unknown(addon: &str, unknown: &Unknown) -> Objection {
     match unknown.problems.first() {
-        Some(problem) => objection(!problem.is_passing, &problem.to_string()),
+        Some(problem) => Objection::Refused(problem.to_string()),
         None => Objection::Waits(format!("{addon} is being written")),
     }
 }

@@ -139,7 +139,9 @@ impl Switch<'_> {
             inputs.releases.get(&name),
             scanner.releases_mut().get_mut(&name),
         ) {
-            memory.addons.extend(release.addons.iter().cloned());
+            // An addon that a loose file replaces becomes the release's as soon as that file is removed.
+            let addons = inputs.addons.keys().filter(|addon| release.contains(addon));
+            memory.addons.extend(addons.cloned());
         }
         let saved = scanner.save().await;
         saved.map_err(|error| format!("the state directory cannot be written: {error}"))?;

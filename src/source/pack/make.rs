@@ -3,16 +3,13 @@
 use std::io;
 use std::path::Path;
 
-use super::contents;
+use super::{charts, contents};
 use crate::model::names;
 use crate::object::Problem;
 use crate::release::{Index, ReleaseVersion};
 use crate::settings::{Releases, Settings};
 use crate::source::check::check;
-use crate::source::helm::pull_charts;
 use crate::source::limits;
-use crate::source::options::Options;
-use crate::source::scan::Source;
 use crate::source::release::{archive, write_file};
 use crate::source::sops::Decryption;
 
@@ -53,9 +50,13 @@ pub(crate) fn pack(
         releases: Releases::default(),
         ..settings.clone()
     };
-    // With a key at hand, a pull can use credentials from an encrypted file.
-    let charts = pull_charts(&Source::scan_with(Options::new(&settings)), &settings)?;
-    for (path, archive) in charts {
+    let in_directory = |problem: Problem| Problem {
+        file: dir.join(&problem.file).display().to_string(),
+        ..problem
+    };
+    let pulled = charts::pull(&settings)
+        .map_err(|problems| Vec::from_iter(problems.into_iter().map(in_directory)))?;
+    for (path, archive) in pulled.archives {
         write_file(&copy.join(&path), &archive).map_err(failed)?;
         files.insert(path, archive);
     }
@@ -80,13 +81,13 @@ pub(crate) fn pack(
             "its release is past the limit of {limit} MiB a file; split it into several releases"
         )));
     }
+    let mut warnings = Vec::from_iter(report.warnings.iter().map(|warning| in_original(warning)));
+    for warning in pulled.warnings {
+        warnings.push(in_directory(warning).to_string());
+    }
     Ok(Packed {
         index: archive::verify(&bytes).map_err(|error| problem(error.to_string()))?,
         bytes,
-        warnings: report
-            .warnings
-            .iter()
-            .map(|warning| in_original(warning))
-            .collect(),
+        warnings,
     })
 }

@@ -1,5 +1,6 @@
 //! Makes a release of a directory: start at [`pack`].
 
+mod charts;
 mod contents;
 mod make;
 

@@ -13,6 +13,7 @@ use crate::model::{Inputs, Offer, Release, ReleaseMemories, Releases, Unreadable
 use crate::object::Problem;
 use crate::report::{IgnoreReason, Ignored};
 use crate::settings::Settings;
+use crate::source::helm::Gatherer;
 
 pub(crate) struct Mounted {
     /// The settings to scan with.
@@ -108,6 +109,7 @@ impl Mounted {
                 find_members(release, &inputs, |path| {
                     replaced.contains(&*directory.join(path))
                 });
+                add_chart_users(release, &inputs, directory);
             }
             release.dropped = release.memory.addons.clone();
             release
@@ -201,6 +203,24 @@ fn find_members(release: &mut Release, inputs: &Inputs, is_replaced: impl Fn(&st
             release.addons.insert(addon.clone());
         } else if directories.contains(names::drop_in_directory(addon).as_str()) {
             release.patched.insert(addon.clone());
+        }
+    }
+}
+
+/// A site's own `HelmChart` changes with the release if its chart or its values are in there.
+fn add_chart_users(release: &mut Release, inputs: &Inputs, directory: &Path) {
+    let gatherer = Gatherer::new(inputs);
+    for (addon, chart) in gatherer.charts() {
+        if release.addons.contains(addon) {
+            continue;
+        }
+        let local = inputs.charts.named.get(&(addon.into(), chart.id.clone()));
+        let has_chart = matches!(local, Some(Ok(local)) if local.path.starts_with(directory));
+        let has_values = gatherer
+            .gather(addon, chart, &BTreeSet::new(), &BTreeMap::new())
+            .is_ok_and(|input| !input.sources.is_disjoint(&release.addons));
+        if has_chart || has_values {
+            release.patched.insert(addon.into());
         }
     }
 }
