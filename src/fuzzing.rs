@@ -1,10 +1,16 @@
 //! What `fuzz/` calls. Each takes any bytes, and panics only if a rule that must always hold is broken.
 
+use std::io::Write;
+use std::path::{Component, Path};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use serde_json::json;
 
 use crate::merge::Ledger;
-use crate::object::{Manifest, ObjectId, Origin, Provenance};
+use crate::object::{Hash, Manifest, ObjectId, Origin, Provenance};
 use crate::overlay::{DropIn, Target};
+use crate::source::release::archive;
 use crate::{corefile, overlay, yaml};
 
 /// Whatever is read is written so that it reads back the same, and is found within its file.
@@ -99,4 +105,43 @@ pub fn fields(data: &[u8]) {
         return;
     };
     assert_eq!(Ledger::parse(&ledger.to_string()), Some(ledger));
+}
+
+/// Takes a release file, or the tar in one. No path leaves the archive, and what is accepted matches its index.
+pub fn release(data: &[u8]) {
+    read_release(data);
+    read_release(&compressed(data));
+}
+
+fn read_release(bytes: &[u8]) {
+    let mut files = archive::Files::new();
+    let read = archive::each_file::<archive::Error>(bytes, |path, content| {
+        let mut parts = Path::new(path).components();
+        assert!(!path.is_empty() && parts.all(|part| matches!(part, Component::Normal(_))));
+        files.insert(path.into(), content.into());
+        Ok(())
+    });
+    let Ok(index) = archive::verify(bytes) else {
+        return;
+    };
+    assert!(read.is_ok());
+    assert_eq!(files.len(), index.files.len() + 1);
+    for (path, hash) in &index.files {
+        assert_eq!(Hash::of(&files[path]), *hash);
+    }
+}
+
+/// Gives each header of `tar` its checksum and compresses the whole, since few mutations would pass either check.
+fn compressed(tar: &[u8]) -> Vec<u8> {
+    let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
+    for block in tar.chunks(512) {
+        let mut block = block.to_vec();
+        if block.len() == 512 && block[257..].starts_with(b"ustar") {
+            let mut header = tar::Header::from_byte_slice(&block).clone();
+            header.set_cksum();
+            block = header.as_bytes().to_vec();
+        }
+        gzip.write_all(&block).expect("it writes to memory");
+    }
+    gzip.finish().expect("it writes to memory")
 }
