@@ -8,7 +8,7 @@ use crate::support::{Cluster, Daemon, Node, Output, run};
 
 /// A path in the files of version 0.1.0. Its binary is `manifestd`.
 pub(crate) fn previous_files(relative: &str) -> PathBuf {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(".cache/previous");
+    let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("previous");
     assert!(
         root.join("manifestd").is_file(),
         "version 0.1.0 is missing; run integration/upgrade/build-previous"

@@ -2,23 +2,26 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::previous::{run_previous, running_pods, start_previous};
 use crate::support::fixtures::{config_map, deployment, job};
 use crate::support::{Cluster, Node, eventually};
 
-fn web(value: &str) -> [Value; 3] {
-    [
-        config_map("web", json!({"key": value, "edited": "no", "empty": null})),
+/// Version 0.1 drops a null and this one does not, so to them `nulls.yaml` is two different files.
+fn declare(node: &Node, value: &str) {
+    let web = [
+        config_map("web", json!({"key": value, "edited": "no"})),
         deployment("web", "web:1"),
         job("migrate", "migrate:1"),
-    ]
+    ];
+    let nulls = [config_map("nulls", json!({"key": value, "empty": null}))];
+    node.declare("web.yaml", &web).declare("nulls.yaml", &nulls);
 }
 
 /// Both daemons resync every second, so a loop between them would leave no pause this long.
 #[track_caller]
-pub(super) fn wait_until_nothing_is_written(cluster: &Cluster) {
+fn wait_until_nothing_is_written(cluster: &Cluster) {
     eventually("neither node writes", || {
         let audit = cluster.audit();
         std::thread::sleep(Duration::from_secs(5));
@@ -33,8 +36,8 @@ fn a_node_of_each_version_share_a_cluster_without_a_write_loop() {
     let old = Node::on(&cluster, "node-old").embedded();
     let new = Node::on(&cluster, "node-new").embedded();
     for node in [&old, &new] {
+        declare(node, "1");
         node.set("resync", "1s")
-            .declare("web.yaml", &web("1"))
             .declare("skipped.yaml", &[config_map("skipped", json!({}))]);
         run_previous(node, "apply").ok();
         node.write("skipped.yaml.skip", "");
@@ -51,15 +54,16 @@ fn a_node_of_each_version_share_a_cluster_without_a_write_loop() {
     wait_until_nothing_is_written(&cluster);
 
     for (first, second, value) in [(&new, &old, "2"), (&old, &new, "3")] {
-        first.declare("web.yaml", &web(value));
+        declare(first, value);
         eventually("the change is applied", || {
             cluster.field("cm/web", "/data/key") == value
         });
         wait_until_nothing_is_written(&cluster);
         assert_eq!(cluster.field("cm/web", "/data/key"), value);
-        second.declare("web.yaml", &web(value));
+        declare(second, value);
         wait_until_nothing_is_written(&cluster);
         assert_eq!(new.addon("web.yaml")["state"], "applied");
+        assert_eq!(cluster.field("cm/nulls", "/data/key"), value);
     }
 
     assert_eq!(cluster.field("cm/web", "/data/edited"), "yes");

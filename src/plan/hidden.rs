@@ -2,13 +2,18 @@
 //! rollback it would prune theirs.
 
 use super::resolve::Desired;
-use crate::model::Memory;
+use crate::model::{Addon, Memory};
+use crate::object::Manifest;
+
+pub(super) fn is_to_be_hidden(addon: &Addon, manifest: &Manifest) -> bool {
+    addon.release.is_some() || manifest.directive("chart").is_some()
+}
 
 /// Brings [`Memory::hidden`] up to date. What a chart or a release has dropped stays as it was.
 pub(super) fn update_hidden(memory: &mut Memory, desired: &Desired) {
     for addon in desired.addons.values() {
         for (id, manifest) in addon.owned() {
-            if addon.release.is_none() && manifest.directive("chart").is_none() {
+            if !is_to_be_hidden(addon, manifest) {
                 memory.hidden.remove(id);
             } else if !memory.hidden.contains(id) {
                 memory.hidden.insert(id.clone());

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::hidden::is_to_be_hidden;
 use super::observed::{Observed, Seen, Sight};
 use super::resolve::Desired;
 use crate::model::{Memory, Tracked};
@@ -73,6 +74,9 @@ pub(crate) fn update_runs(
         for seen in [finished, observed.sight(id).live()].into_iter().flatten() {
             observe(&mut runs, seen, tracked);
         }
+        if runs.is_empty() && observed.sight(id).is_deleted() {
+            runs.extend(unrecorded_run(id, tracked, desired));
+        }
         if let Some((_, manifest)) = desired.declared(id)
             && let Some(run) = runs.iter_mut().find(|run| run.hash == manifest.hash)
         {
@@ -88,6 +92,23 @@ pub(crate) fn update_runs(
             memory.jobs.insert(id.clone(), Arc::new(runs));
         }
     }
+}
+
+/// The run of a Job that version 0.1 has created, and that is gone. Only its uid in the inventory
+/// tells of it, and that version would strip the uid of a hidden Job if it came back.
+fn unrecorded_run(id: &ObjectId, tracked: Option<&Tracked>, desired: &Desired) -> Option<JobRun> {
+    let tracked = tracked?;
+    let uid = tracked.uid.clone()?;
+    let (addon, manifest) = desired.declared(id)?;
+    is_to_be_hidden(addon, manifest).then(|| JobRun {
+        hash: tracked.hash.unwrap_or(manifest.hash),
+        work: None,
+        attempt: 1,
+        uid,
+        outcome: JobOutcome::Started,
+        message: String::new(),
+        expires: None,
+    })
 }
 
 /// The content under which the declared Job has last run. A live Job takes new metadata or a new
