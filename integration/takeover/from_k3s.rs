@@ -7,6 +7,7 @@ use super::fixtures::{
     Helm, declare_chart, helm_chart, helm_chart_definition, release_secrets, write_chart,
 };
 use crate::support::Node;
+use crate::support::fixtures::annotated;
 
 const HELM_CHART: &str = "helmchart/shop";
 
@@ -70,4 +71,30 @@ fn renaming_the_file_on_the_way_uninstalls_nothing() {
     node.run("adopt shop.yaml --yes").ok();
     assert!(!node.exists(HELM_CHART));
     node.assert_settled_once_healthy();
+}
+
+/// The steps of docs/moving-from-helm.md.
+#[test]
+fn a_chart_goes_back_to_the_controller_by_way_of_helm() {
+    let node = installed_by_the_controller("shop.yaml");
+    declare_chart(&node, json!({}));
+    node.run("adopt shop.yaml --yes").ok();
+    let workload = node.uid("deploy/shop");
+
+    Helm::new(&node, "helm-3")
+        .run("install shop charts/shop --take-ownership --no-hooks --skip-crds")
+        .ok();
+    let chart = helm_chart("shop", json!({"chart": "shop"}));
+    node.declare(
+        "shop.yaml",
+        &[annotated(chart, "manifestd.io/helm", "controller")],
+    )
+    .apply();
+    node.run("prune --yes").ok();
+    assert!(node.exists(HELM_CHART));
+    assert_eq!(node.uid("deploy/shop"), workload);
+    assert_eq!(
+        node.addon("shop.yaml")["objects"].as_array().unwrap().len(),
+        1
+    );
 }

@@ -1,5 +1,6 @@
 //! Charts that change hands: from Helm or k3s's controller to manifestd, and back to Helm.
 
+mod corpus;
 mod fixtures;
 mod from_helm;
 mod from_k3s;
