@@ -1,0 +1,3 @@
+kind: Deployment
+metadata: {name: demo}
+spec: {replicas: 2}

@@ -1,0 +1,9 @@
+---
+{
+  "apiVersion": "v1",
+  "data": {},
+  "kind": "ConfigMap",
+  "metadata": {
+    "name": "held"
+  }
+}
