@@ -4,7 +4,7 @@ mod corpus;
 mod encrypted;
 mod generated;
 mod offline;
-mod pulls;
+pub(crate) mod pulls;
 mod renderers;
 mod rendering;
 mod several_nodes;

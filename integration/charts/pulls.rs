@@ -20,13 +20,13 @@ fn basic_auth() -> String {
 }
 
 /// Serves the node's `packed/`. Its `index.yaml` needs the password under `/private/`.
-struct Repository {
-    url: String,
+pub(crate) struct Repository {
+    pub(crate) url: String,
     is_up: Arc<AtomicBool>,
 }
 
 impl Repository {
-    fn start(node: &Node) -> Self {
+    pub(crate) fn start(node: &Node) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let repository = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
@@ -61,12 +61,12 @@ impl Repository {
         repository
     }
 
-    fn set_up(&self, is_up: bool) {
+    pub(crate) fn set_up(&self, is_up: bool) {
         self.is_up.store(is_up, Ordering::SeqCst);
     }
 }
 
-fn publish(node: &Node, version: &str) {
+pub(crate) fn publish(node: &Node, version: &str) {
     pack(node, version);
     run(helm(node).args(["repo", "index", "packed"])).ok();
 }
