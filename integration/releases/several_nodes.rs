@@ -1,5 +1,8 @@
 //! Nodes of one cluster that get a release at different times.
 
+use serde_json::json;
+
+use super::shop_chart::*;
 use super::site::*;
 use crate::support::*;
 
@@ -52,4 +55,26 @@ fn a_rollback_on_one_node_is_not_undone_by_the_other() {
     assert!(a.exists("cm/odd"));
     b.run("rollback --release site --yes").ok();
     assert!(runs_shop(&a, 1));
+}
+
+#[test]
+fn a_node_that_lags_runs_no_hook_and_makes_no_password_of_its_own() {
+    let a = Node::with_controllers();
+    let b = Node::on(&a, "node-b");
+    ship(&a, 1, &shop_with_chart(1, json!({})));
+    roll_out(&a);
+    let first_password = password(&a);
+    ship(&a, 3, &shop_with_chart(3, json!({})));
+    roll_out(&a);
+
+    let audit = a.audit();
+    for version in [2, 3] {
+        ship(&b, version, &shop_with_chart(version, json!({})));
+        b.apply();
+        a.apply();
+    }
+    assert_eq!(audit.object_writes(), []);
+    assert!(runs_shop_with_chart(&a, 3));
+    assert_eq!(password(&a), first_password);
+    assert_eq!([standing(&a), standing(&b)], ["3 applied", "3 applied"]);
 }
