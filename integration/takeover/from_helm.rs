@@ -1,10 +1,15 @@
 //! A release that the real Helm has installed is adopted, and handed back.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
 
-use super::fixtures::{Helm, declare_chart, release_secrets, rendered_chart, write_chart};
-use crate::support::fixtures::{config_map, crd};
-use crate::support::{Node, eventually, run};
+use super::fixtures::{
+    Helm, declare_chart, helm_chart, release_secrets, rendered_chart, write_chart,
+};
+use crate::files::sops::{encrypt_keys, new_key, state};
+use crate::support::fixtures::{config_map, crd, with};
+use crate::support::{Node, eventually, run, run_with_input, tool, words};
 
 const FIRST_REVISION: &str = "sh.helm.release.v1.shop.v1";
 
@@ -271,6 +276,35 @@ fn the_saved_secret_brings_the_release_back() {
     node.run("adopt shop.yaml --yes").ok();
     assert!(release_secrets(&node).is_empty());
     node.assert_settled();
+}
+
+#[test]
+fn the_release_of_a_chart_with_encrypted_values_is_saved_encrypted() {
+    let node = installed("helm", "--set colour=clear-value");
+    let release = node.field(&format!("secret/{FIRST_REVISION}"), "/data/release");
+    let config = with(
+        helm_chart("shop", json!({"values": {"colour": "clear-value"}})),
+        json!({"kind": "HelmChartConfig"}),
+    );
+    let recipient = new_key(&node, "age.key");
+    let text = serde_yaml::to_string(&config).unwrap();
+    encrypt_keys(&node, &recipient, "site.yaml", &text, "^values$");
+    declare_chart(&node, json!({}));
+    node.run("adopt shop.yaml --yes").ok();
+    assert!(release_secrets(&node).is_empty());
+    let stored = state(&node);
+    assert!(!stored.contains("clear-value") && !stored.contains(&release.as_str().unwrap()[..200]));
+
+    let history = node.json("history shop.yaml --show-secrets");
+    let mut sops = Command::new(tool("sops"));
+    sops.env_clear()
+        .env("SOPS_AGE_KEY_FILE", node.path("age.key"))
+        .args(words(
+            "decrypt --input-type binary --output-type binary /dev/stdin",
+        ));
+    let body = history["revisions"][0]["saved"][0]["body"].to_string();
+    let secret = run_with_input(&mut sops, body).ok().json();
+    assert_eq!(secret["data"]["release"], release);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use super::object::describe_change;
 use super::observed::{ChartName, HelmRelease};
 use super::request::Operation;
 use super::view::View;
-use crate::model::{Addon, SavedObject};
+use crate::model::{Addon, SavedObject, Sealed};
 use crate::object::{self, ObjectId};
 use crate::report::{Action, Cause, Note, ObjectState, Saved};
 
@@ -28,7 +28,8 @@ pub(crate) struct Retirement {
     pub(crate) notes: Vec<Note>,
     /// The revision that what is saved is filed under.
     revision: u32,
-    sealed: bool,
+    /// Present if the chart has encrypted values, which Helm's objects repeat in the clear.
+    pub(crate) sealed: Option<Sealed>,
 }
 
 /// `outcomes` are those of the objects, after their writes or the dry runs of those.
@@ -70,7 +71,7 @@ fn retirement(
         storage: Vec::new(),
         notes: Vec::new(),
         revision: view.memory().revision_number(&addon.name),
-        sealed: addon.rendered.sealed.is_some(),
+        sealed: addon.rendered.sealed.clone(),
     };
 
     let is_left_behind = |id: &&ObjectId| {
@@ -133,7 +134,7 @@ impl Retirement {
         SavedObject {
             id: id.clone(),
             revision: self.revision,
-            sealed: self.sealed,
+            sealed: self.sealed.is_some(),
             saved: Saved {
                 object: id.into(),
                 reason: "adopted from Helm".into(),

@@ -19,6 +19,7 @@ mod program;
 pub(crate) mod release;
 mod render;
 mod scan;
+mod sealing;
 mod sops;
 #[cfg(test)]
 mod tests;
@@ -31,4 +32,5 @@ pub(crate) use explain::{explain, explain_sealed};
 pub(crate) use pack::pack;
 pub(crate) use render::render_bundle;
 pub(crate) use scan::{Depth, Source};
+pub(crate) use sealing::seal;
 pub(crate) use sops::Decryption;
