@@ -5,8 +5,10 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::previous::{run_previous, running_pods, start_previous};
+use crate::releases::site::{ship, standing};
 use crate::support::fixtures::{config_map, deployment, job};
 use crate::support::{Cluster, Node, eventually};
+use crate::takeover::{declare_chart, write_chart};
 
 /// Version 0.1 drops a null and this one does not, so to them `nulls.yaml` is two different files.
 fn declare(node: &Node, value: &str) {
@@ -69,6 +71,18 @@ fn a_node_of_each_version_share_a_cluster_without_a_write_loop() {
     assert_eq!(cluster.field("cm/web", "/data/edited"), "yes");
     assert_eq!(cluster.uid("job/migrate"), migration);
     assert_eq!(running_pods(&cluster), pods);
+
+    // The new node gets the same file in a release, and a chart that the old node does not have.
+    let web = std::fs::read_to_string(new.dir().join("web.yaml")).unwrap();
+    ship(&new, 1, &vec![("web.yaml", web)]);
+    write_chart(&new);
+    declare_chart(&new, json!({"hasHooks": true}));
+    new.apply();
+    new.remove("web.yaml").run("wait web.yaml shop.yaml").ok();
+    let audit = cluster.audit();
+    wait_until_nothing_is_written(&cluster);
+    assert_eq!(audit.object_writes(), []);
+    assert_eq!(standing(&new), "1 applied");
     old_daemon.stop();
     new_daemon.stop();
 }
