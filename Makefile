@@ -19,6 +19,7 @@ build: ## Build target/debug/manifestd
 	cargo build --locked
 
 demo: build control-plane-tools ## Show manifestd on a throw-away cluster; KEEP=1 leaves it running
+	@$(FETCH) helm
 	@KEEP=$(KEEP) scripts/demo
 
 control-plane-tools:
@@ -74,7 +75,7 @@ packages: ## Build the deb, the rpm and the tarball into dist/
 	packaging/build
 
 bench: control-plane-tools ## Measure manifestd beside kubectl; ONLY='ROW...' picks rows, and MANIFESTD=FILE a binary
-	@$(FETCH) jq openssl time
+	@$(FETCH) helm jq openssl time
 	bench/run $(ONLY)
 
 fuzz: ## Run the fuzz targets
