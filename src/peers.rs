@@ -165,8 +165,9 @@ impl Claims {
             && !insist
         {
             return Verdict::Superseded(format!(
-                "node {other} has rendered other objects from the same chart and values; if this lasts, give the \
-                 nodes the same version of Helm, or run `manifestd apply --yes` to apply this node's"
+                "node {other} has rendered other objects from the same chart and values; if this lasts, the \
+                 nodes have different versions of Helm, or the chart has looked up something that has changed since; \
+                 run `manifestd apply --yes` to apply this node's"
             ));
         }
         if let Some((other, _)) = twin

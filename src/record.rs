@@ -139,6 +139,8 @@ pub(crate) struct ChartRecord {
     pub(crate) source: Digest,
     /// The version that the source gave.
     pub(crate) version: String,
+    /// Digest of the chart and its values.
+    pub(crate) input: Digest,
     /// Digest of what Helm rendered.
     pub(crate) output: Digest,
 }

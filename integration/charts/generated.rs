@@ -79,7 +79,7 @@ fn an_edited_password_stays_an_edit_and_restarts_nothing() {
         write_chart(&node, "charts/web", "2.0.0");
         node.apply();
         assert_eq!(secret_value(&node, "password"), "edited");
-        assert_eq!(node.edits("web.yaml"), [".data.password"], "{style}");
+        assert_eq!(node.edits("web.yaml"), ["data.password"], "{style}");
         assert_eq!(checksum(&node), before);
     }
 }
@@ -139,4 +139,37 @@ stringData: {token: "{{ randAlphaNum 20 }}"}
     set_values(&node, json!({"replicas": 2})).apply();
     node.lose_store().apply();
     assert_eq!(node.get("secret/once")["data"], data);
+}
+
+#[test]
+fn a_salted_hash_follows_the_operators_password_and_a_time_stamp_stays() {
+    let node = with_web(Node::new(), json!({"user": "admin", "password": "first"}));
+    let template = r#"apiVersion: v1
+kind: Secret
+metadata: {name: web}
+stringData:
+  auth: {{ htpasswd .Values.user .Values.password | quote }}
+  since: {{ now | unixEpoch | quote }}
+"#;
+    node.write("charts/web/templates/auth.yaml", template)
+        .apply();
+    let (auth, since) = (secret_value(&node, "auth"), secret_value(&node, "since"));
+
+    set_values(&node, json!({"user": "root", "password": "first"})).apply();
+    assert_eq!(secret_value(&node, "auth"), auth.replace("admin:", "root:"));
+
+    set_values(&node, json!({"user": "root", "password": "second"})).apply();
+    let auth = secret_value(&node, "auth");
+    assert!(bcrypt::verify("second", auth.strip_prefix("root:").unwrap()).unwrap());
+    assert_eq!(secret_value(&node, "since"), since);
+}
+
+#[test]
+fn a_lost_store_restarts_no_pod_whose_secret_has_a_drop_in() {
+    let node = with_web(Node::new(), json!({"secret": "random"}));
+    let patch = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "web"}, "stringData": {"a": "b"}});
+    node.declare("web.yaml.d/site.yaml", &[patch]).apply();
+    let audit = node.audit();
+    node.lose_store().apply();
+    assert_eq!(audit.object_writes(), []);
 }

@@ -25,6 +25,7 @@ fn an_upgrade_keeps_an_edit_and_a_rollback_goes_back() {
         "300Mi"
     );
     node.run("wait").ok();
+    node.apply();
     node.assert_settled();
 
     node.run("capture web.yaml --yes").ok();
@@ -85,7 +86,7 @@ fn values_count_in_the_order_of_k3s() {
         "valuesContent": from(0, "content").to_string(),
         "values": from(1, "values"),
         "valuesSecrets": [{"name": "in-cluster", "keys": ["values"]}],
-        "set": {"data.g": "%{SITE}%", "data.greeting": null, "replicas": 2},
+        "set": {"data.g": "%{SITE}%", "replicas": 2},
         "jobImage": "klipper",
     }));
     let config = helm_config(json!({
@@ -98,7 +99,7 @@ fn values_count_in_the_order_of_k3s() {
         .apply();
     let expected = json!({
         "a": "content", "b": "values", "c": "in-cluster", "d": "config content",
-        "e": "config values", "f": "in-file", "g": "shop, a=b {c}",
+        "e": "config values", "f": "in-file", "g": "shop, a=b {c}", "greeting": "hello",
     });
     assert_eq!(node.get("cm/web")["data"], expected);
     assert_eq!(node.get("deploy/web")["spec"]["replicas"], 2);
@@ -107,6 +108,21 @@ fn values_count_in_the_order_of_k3s() {
             .contains("spec.jobImage has no effect")
     );
     node.assert_settled();
+
+    // Helm would quote the value.
+    node.write(
+        "charts/web/templates/fail.yaml",
+        "{{ fail .Values.data.c }}",
+    );
+    assert!(
+        !node
+            .run("apply")
+            .exits(1)
+            .says("fail.yaml")
+            .text()
+            .contains("in-cluster")
+    );
+    node.remove("charts/web/templates/fail.yaml");
 
     // Without the broken file's values the chart would fall back to its defaults.
     node.write("site.yaml", "");
@@ -366,4 +382,40 @@ fn a_directory_with_a_chart_yaml_is_never_manifests() {
         "{status}"
     );
     assert!(node.exists("cm/a"));
+}
+
+#[test]
+fn a_template_reads_a_dot_file_and_only_pure_tests_are_left_out() {
+    let node = with_web(Node::new(), json!({}));
+    node.write("charts/web/files/.htaccess", "Deny");
+    let template = r#"apiVersion: v1
+kind: ConfigMap
+metadata: {name: NAME, annotations: {helm.sh/hook: "EVENTS"}}
+data: {rules: {{ .Files.Get "files/.htaccess" }}}
+"#;
+    for (name, events) in [("hook", "post-install,test"), ("test", "test")] {
+        let text = template.replace("NAME", name).replace("EVENTS", events);
+        node.write(&format!("charts/web/templates/{name}.yaml"), text);
+    }
+    node.apply();
+    assert_eq!(node.get("cm/hook")["data"]["rules"], "Deny");
+    assert!(!node.exists("cm/test"));
+}
+
+#[test]
+fn an_object_that_may_have_moved_into_a_failing_chart_is_not_pruned() {
+    let node = with_web(Node::new(), json!({}));
+    node.declare("moved.yaml", &[config_map("moved", json!({}))])
+        .apply();
+    let uid = node.uid("cm/moved");
+    node.remove("moved.yaml");
+    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: moved}\n";
+    node.write(
+        "charts/web/templates/moved.yaml",
+        format!("{template}{{{{ slip"),
+    );
+    node.run("apply").exits(1);
+    node.write("charts/web/templates/moved.yaml", template)
+        .apply();
+    assert_eq!(node.uid("cm/moved"), uid);
 }

@@ -68,3 +68,15 @@ fn a_node_that_lags_does_not_bring_old_values_back_when_it_renders_again() {
     assert_eq!(second.addon("web.yaml")["state"], "applied");
     assert!(audit.object_writes().is_empty());
 }
+
+#[test]
+fn a_node_that_was_away_does_not_bring_back_the_values_of_before() {
+    let values = json!({"secret": "random"});
+    let first = with_web(Node::new(), values.clone()).applied();
+    let second = with_web(Node::on(first.cluster(), "second"), values).applied();
+    second.run("reset web.yaml --regenerate --yes").ok();
+    first.run("forget second --yes").ok();
+    let audit = first.audit();
+    first.apply();
+    assert_eq!(audit.object_writes(), []);
+}

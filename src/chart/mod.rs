@@ -9,8 +9,10 @@ mod spec;
 mod traits;
 
 pub(crate) use document::Document;
-pub(crate) use generated::{Earlier, Generated, Lost};
+pub(crate) use generated::{Earlier, Generated, passwords_in};
 pub(crate) use marks::Marks;
 pub(crate) use renderer::{Circumstances, Renderer, UNMANAGED, renderer};
-pub(crate) use spec::{CHART_KIND, CONFIG_KIND, Remote, Setting, Source, Spec, SpecError, Values};
+pub(crate) use spec::{
+    CHART_KIND, CONFIG_KIND, Remote, Setting, Source, Spec, SpecError, Values, ValuesSecret,
+};
 pub(crate) use traits::{Questions, Traits};

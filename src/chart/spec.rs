@@ -95,8 +95,15 @@ pub(crate) struct Remote {
 pub(crate) struct Values {
     pub(crate) content: String,
     pub(crate) structured: Map<String, Value>,
-    /// Each Secret with the keys that hold values.
-    pub(crate) secrets: Vec<(ObjectId, Vec<String>)>,
+    pub(crate) secrets: Vec<ValuesSecret>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ValuesSecret {
+    pub(crate) id: ObjectId,
+    /// The keys that hold values.
+    pub(crate) keys: Vec<String>,
+    pub(crate) is_optional: bool,
 }
 
 /// One entry of `set`.
@@ -195,8 +202,16 @@ struct Fields<'a> {
 #[derive(Deserialize)]
 struct Reference {
     name: String,
-    #[serde(default)]
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct ValuesReference {
+    name: String,
     keys: Vec<String>,
+    /// In k3s this makes the Secret optional too.
+    #[serde(default)]
+    ignore_updates: bool,
 }
 
 impl<'a> Fields<'a> {
@@ -277,13 +292,14 @@ impl<'a> Fields<'a> {
     }
 
     fn values(&self) -> Result<Values, SpecError> {
-        let references: Vec<Reference> = self.get(
+        let references: Vec<ValuesReference> = self.get(
             "valuesSecrets",
             "a list of Secrets, each with `name` and `keys`",
         )?;
-        let secrets = references.into_iter().map(|reference| {
-            let id = ObjectId::new("", "Secret", self.namespace, &reference.name);
-            (id, reference.keys)
+        let secrets = references.into_iter().map(|reference| ValuesSecret {
+            id: ObjectId::new("", "Secret", self.namespace, &reference.name),
+            keys: reference.keys,
+            is_optional: reference.ignore_updates,
         });
         Ok(Values {
             content: self.get(
@@ -410,6 +426,10 @@ mod tests {
     fn a_slip_names_its_field_and_quotes_no_value() {
         for (spec, words) in [
             (json!({}), "spec.chart is missing"),
+            (
+                json!({"chart": "c", "valuesSecrets": [{"name": "a", "key": "b"}]}),
+                "each with `name` and `keys`",
+            ),
             (
                 json!({"chart": "c", "valueContent": ""}),
                 "did you mean \"valuesContent\"",

@@ -12,6 +12,8 @@ pub(crate) struct Traits {
     /// The version in the chart's own `Chart.yaml`.
     pub(crate) version: String,
     pub(crate) uses_lookup: bool,
+    /// A template may call `now`, so two runs in the same second do not show all that varies.
+    pub(crate) may_read_clock: bool,
     /// A schema refers to another document, which Helm would fetch.
     pub(crate) has_outside_schema: bool,
     /// The arguments of `.APIVersions.Has "…"`.
@@ -35,6 +37,9 @@ impl Traits {
     /// Takes in a template or values, which `tpl` can make a template of.
     pub(crate) fn add_template(&mut self, text: &str) {
         self.uses_lookup |= text.contains("lookup ");
+        self.may_read_clock |= ["now |", "now|", "now)", "now }", "now}", "now -}"]
+            .iter()
+            .any(|call| text.contains(call));
         for after in text.split(API_VERSIONS).skip(1) {
             match literal_argument(after) {
                 Some(api) => {

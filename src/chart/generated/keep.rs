@@ -6,6 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::Value;
 
 use super::field::Field;
+use super::salted;
 use super::text::{self, Replacements};
 use crate::chart::document::Document;
 use crate::object::{Hash, ObjectId};
@@ -31,11 +32,24 @@ pub(crate) struct Earlier<'a> {
     pub(crate) installed: BTreeSet<ObjectId>,
     /// The objects that are to get new values.
     pub(crate) regenerated: BTreeSet<ObjectId>,
+    /// The cluster has got its objects from this very chart and these values.
+    pub(crate) is_input_applied: bool,
+    /// See [`salted::passwords_in`].
+    pub(crate) passwords: Vec<String>,
 }
 
-/// An installed object whose generated values are neither stored nor live.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Lost(pub(crate) ObjectId);
+/// Each message ends with a remedy, to which the caller may add another.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum CannotKeep {
+    #[error(
+        "the generated values of {0} are neither in the cluster nor in this node's store; restore it, set them in the values"
+    )]
+    Lost(ObjectId),
+    #[error(
+        "the new {0} has a certificate that the chart's earlier CA has not signed; set the certificates in the values"
+    )]
+    Unsigned(ObjectId),
+}
 
 impl Generated {
     pub(crate) fn find(one: &[Document], other: &[Document]) -> Self {
@@ -59,12 +73,26 @@ impl Generated {
             .filter_map(|object| object.document.id.as_ref())
     }
 
+    /// `id`, and each object that shares a generated value with it, such as a certificate's CA.
+    pub(crate) fn tied_to(&self, id: &ObjectId) -> BTreeSet<ObjectId> {
+        let is_it = |object: &&Sampled| object.document.id.as_ref() == Some(id);
+        let (mut tied, mut others): (Vec<&Sampled>, Vec<&Sampled>) =
+            self.objects.iter().partition(is_it);
+        while let Some(position) = others
+            .iter()
+            .position(|other| tied.iter().any(|object| object.shares_with(other)))
+        {
+            tied.push(others.swap_remove(position));
+        }
+        let ids = tied.iter().filter_map(|object| object.document.id.clone());
+        ids.collect()
+    }
+
     pub(crate) fn keep(
         &self,
         documents: &mut Vec<Document>,
         earlier: &Earlier<'_>,
-    ) -> Result<(), Lost> {
-        let mut replacements = Replacements::default();
+    ) -> Result<(), CannotKeep> {
         let mut objects = Vec::new();
         for sampled in &self.objects {
             let before = Before::of(&sampled.document, earlier)?;
@@ -76,30 +104,35 @@ impl Generated {
                 }
                 None => continue,
             };
-            let kept = sampled.with_earlier_values(fresh, &before, &mut replacements);
-            objects.push((sampled, before, kept));
+            objects.push((sampled, before, fresh));
         }
 
-        // A new field may repeat a value that the chart has had all along.
+        // A new field may repeat a value that the chart has had all along, so those are learnt first.
+        let mut replacements = Replacements::default();
+        for (sampled, before, fresh) in &objects {
+            sampled.with_earlier_values(fresh, before, &[], &mut replacements);
+        }
         for (sampled, before, object) in &mut objects {
-            if !before.is_regenerated {
-                sampled.replace_repeats(object, &replacements);
+            let kept =
+                sampled.with_earlier_values(object, before, &earlier.passwords, &mut replacements);
+            if let Some(id) = &sampled.document.id
+                && before.is_new()
+                && sampled.mixes_certificates(object, &kept)
+            {
+                return Err(CannotKeep::Unsigned(id.clone()));
             }
+            *object = kept;
         }
 
-        let changed_data: Vec<&Value> = objects
+        let with_data = objects
             .iter()
-            .filter(|(sampled, before, object)| {
-                sampled.document.holds_data() && before.has_other_data(object)
-            })
-            .map(|(_, _, object)| &object["data"])
+            .filter(|(sampled, ..)| sampled.document.holds_data());
+        let data: Vec<(&Before<'_>, &Value)> = with_data
+            .map(|(_, before, object)| (before, &object["data"]))
             .collect();
-        let change = (!changed_data.is_empty()).then(|| Hash::of_json(&changed_data));
-
-        for (sampled, _, mut object) in objects {
-            if let Some(change) = change {
-                sampled.renew_checksums(&mut object, change);
-            }
+        let checksums = Checksums::for_data(&data, earlier);
+        for (sampled, before, mut object) in objects {
+            sampled.set_checksums(&mut object, &before, checksums);
             let kept = Document::new(&object);
             let is_same = |document: &&mut Document| {
                 document.id == kept.id && document.is_hook == kept.is_hook
@@ -113,6 +146,44 @@ impl Generated {
     }
 }
 
+/// A checksum over generated values differs on each run, so it is kept like one. It must still
+/// change with the data, and to the same value on every node.
+#[derive(Clone, Copy)]
+enum Checksums {
+    /// The data are those in the cluster.
+    Live,
+    /// The data are those that were rendered last, which may not have been applied yet.
+    Stored,
+    /// With a hash of the data.
+    Renewed(Hash),
+}
+
+impl Checksums {
+    /// `data` are those of each Secret and ConfigMap that has generated values.
+    fn for_data(data: &[(&Before<'_>, &Value)], earlier: &Earlier<'_>) -> Self {
+        let has =
+            |known: Option<&Value>, data: &Value| known.is_some_and(|known| known["data"] == *data);
+        let not_live: Vec<_> = data
+            .iter()
+            .filter(|(before, data)| !before.is_new() && !has(before.live, data))
+            .collect();
+        // Without a stored output, an edit or a drop-in would be taken for a change.
+        let is_only_edited =
+            earlier.stored.is_empty() && earlier.is_input_applied && earlier.regenerated.is_empty();
+        if not_live.is_empty() || is_only_edited {
+            Self::Live
+        } else if not_live
+            .iter()
+            .all(|(before, data)| has(before.stored.as_ref(), data))
+        {
+            Self::Stored
+        } else {
+            let data: Vec<&Value> = not_live.iter().map(|(_, data)| *data).collect();
+            Self::Renewed(Hash::of_json(&data))
+        }
+    }
+}
+
 /// What there is of one object from before this run.
 struct Before<'a> {
     stored: Option<Value>,
@@ -121,20 +192,24 @@ struct Before<'a> {
 }
 
 impl<'a> Before<'a> {
-    fn of(document: &Document, earlier: &'a Earlier<'_>) -> Result<Self, Lost> {
+    fn of(document: &Document, earlier: &'a Earlier<'_>) -> Result<Self, CannotKeep> {
         let id = document.id.as_ref();
         let before = Self {
             stored: document.twin_in(earlier.stored).map(Document::value),
             live: id.and_then(|id| earlier.live.get(id)),
             is_regenerated: id.is_some_and(|id| earlier.regenerated.contains(id)),
         };
-        let is_gone = before.stored.is_none() && before.live.is_none() && !before.is_regenerated;
+        let is_gone = before.is_new() && !before.is_regenerated;
         match id.filter(|id| earlier.installed.contains(*id)) {
             Some(id) if is_gone && document.holds_data() && !document.is_hook => {
-                Err(Lost(id.clone()))
+                Err(CannotKeep::Lost(id.clone()))
             }
             _ => Ok(before),
         }
+    }
+
+    fn is_new(&self) -> bool {
+        self.stored.is_none() && self.live.is_none()
     }
 
     fn is_ours(&self) -> bool {
@@ -155,12 +230,6 @@ impl<'a> Before<'a> {
             live.or(stored)
         }
     }
-
-    /// Whether the data of `object` differ from both the stored and the live ones.
-    fn has_other_data(&self, object: &Value) -> bool {
-        let known: Vec<&Value> = self.stored.iter().chain(self.live).collect();
-        !known.is_empty() && known.iter().all(|known| known["data"] != object["data"])
-    }
 }
 
 fn is_marked(live: &Value) -> bool {
@@ -170,10 +239,12 @@ fn is_marked(live: &Value) -> bool {
 impl Sampled {
     fn with_earlier_values(
         &self,
-        mut object: Value,
+        fresh: &Value,
         before: &Before<'_>,
+        passwords: &[String],
         replacements: &mut Replacements,
     ) -> Value {
+        let mut object = fresh.clone();
         for field in &self.fields {
             // With `lookup` the fresh value is the live one, so a new one comes from a sample.
             let earlier = if before.is_regenerated && !field.is_checksum() {
@@ -181,9 +252,9 @@ impl Sampled {
             } else {
                 before.value(field)
             };
-            if let Some(earlier) = earlier {
-                let kept = self.keep_text(field, &object, earlier, replacements);
-                field.replace(&mut object, kept.unwrap_or_else(|| earlier.clone()));
+            let kept = self.keep_text(field, fresh, earlier, passwords, replacements);
+            if let Some(kept) = kept.or_else(|| earlier.cloned()) {
+                field.replace(&mut object, kept);
             }
         }
         object
@@ -193,42 +264,92 @@ impl Sampled {
     fn keep_text(
         &self,
         field: &Field,
-        object: &Value,
-        earlier: &Value,
+        fresh: &Value,
+        earlier: Option<&Value>,
+        passwords: &[String],
         replacements: &mut Replacements,
     ) -> Option<Value> {
         let encoding = self.encoding(field);
-        let fresh = field.get(object)?;
-        let one = encoding.read(field.get(&self.samples[0])?)?;
-        let other = encoding.read(field.get(&self.samples[1])?)?;
-        let kept = text::keep(
-            [&one, &other],
-            &encoding.read(fresh)?,
-            &encoding.read(earlier)?,
-            replacements,
-        );
-        let kept = encoding.write(kept);
+        let one = self.text(field, &self.samples[0])?;
+        let other = self.text(field, &self.samples[1])?;
+        let fresh_text = self.text(field, fresh)?;
+        let encoded = field.get(fresh)?.as_str()?;
+        let Some(earlier) = earlier else {
+            let kept = match replacements.get(encoded) {
+                Some(kept) => kept.into(),
+                None => encoding.write(text::keep([&one, &other], &fresh_text, "", replacements)),
+            };
+            return Some(kept.into());
+        };
+        let earlier = encoding.read(earlier)?;
+        let kept = text::keep([&one, &other], &fresh_text, &earlier, replacements);
+        let kept = encoding.write(salted::follow(kept, &fresh_text, &earlier, passwords));
         // A webhook's `caBundle` repeats a certificate of a Secret in base64.
-        replacements.add(fresh.as_str()?, &kept);
+        replacements.add(encoded, &kept);
         Some(kept.into())
     }
 
-    fn replace_repeats(&self, object: &mut Value, replacements: &Replacements) {
+    /// Whether some of its certificates and keys are earlier ones, and others are fresh.
+    fn mixes_certificates(&self, fresh: &Value, kept: &Value) -> bool {
+        let is_pem = |field: &&Field| {
+            self.text(field, fresh)
+                .is_some_and(|text| text::is_pem(&text))
+        };
+        let (of_this_run, earlier): (Vec<&Field>, Vec<&Field>) = self
+            .fields
+            .iter()
+            .filter(is_pem)
+            .partition(|field| field.get(fresh) == field.get(kept));
+        !of_this_run.is_empty() && !earlier.is_empty()
+    }
+
+    fn shares_with(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.sampled_texts(), other.sampled_texts());
+        let repeats = |long: &[String], short: &[String]| {
+            short
+                .iter()
+                .any(|short| long.iter().any(|long| long.contains(short)))
+        };
+        repeats(&ours, &theirs) || repeats(&theirs, &ours)
+    }
+
+    /// The generated values of the first sample, each as it is written and as it is read.
+    fn sampled_texts(&self) -> Vec<String> {
+        let mut texts = Vec::new();
         for field in &self.fields {
-            let encoding = self.encoding(field);
-            if let Some(text) = field.get(object).and_then(|value| encoding.read(value)) {
-                field.replace(object, encoding.write(replacements.apply(&text)).into());
+            texts.extend(self.text(field, &self.samples[0]));
+            texts.extend(
+                field
+                    .get(&self.samples[0])
+                    .and_then(Value::as_str)
+                    .map(Into::into),
+            );
+        }
+        texts.retain(|text| text.len() >= text::SHORTEST_REPLACED);
+        texts
+    }
+
+    fn set_checksums(&self, object: &mut Value, before: &Before<'_>, checksums: Checksums) {
+        for field in self.fields.iter().filter(|field| field.is_checksum()) {
+            let checksum = match checksums {
+                Checksums::Live => None,
+                Checksums::Stored => before
+                    .stored
+                    .as_ref()
+                    .and_then(|stored| field.get(stored))
+                    .cloned(),
+                Checksums::Renewed(data) => {
+                    Some(Hash::of_json(&(field.get(object), data)).to_string().into())
+                }
+            };
+            if let Some(checksum) = checksum {
+                field.replace(object, checksum);
             }
         }
     }
 
-    /// A checksum over generated values differs on each run, so it is kept like one. It must still
-    /// change with the data, and to the same value on every node.
-    fn renew_checksums(&self, object: &mut Value, change: Hash) {
-        for field in self.fields.iter().filter(|field| field.is_checksum()) {
-            let renewed = Hash::of_json(&(field.get(object), change));
-            field.replace(object, renewed.to_string().into());
-        }
+    fn text(&self, field: &Field, object: &Value) -> Option<String> {
+        self.encoding(field).read(field.get(object)?)
     }
 
     fn encoding(&self, field: &Field) -> Encoding {

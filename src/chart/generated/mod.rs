@@ -5,8 +5,10 @@
 
 mod field;
 mod keep;
+mod salted;
 #[cfg(test)]
 mod tests;
 mod text;
 
-pub(crate) use keep::{Earlier, Generated, Lost};
+pub(crate) use keep::{Earlier, Generated};
+pub(crate) use salted::passwords_in;

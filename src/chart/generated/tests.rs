@@ -1,6 +1,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
 
+use super::keep::CannotKeep;
 use super::text::{Replacements, keep};
 use super::*;
 use crate::chart::Document;
@@ -38,6 +39,9 @@ fn a_password_stays_while_the_text_around_it_changes() {
             "port: 1\npassword: $1\n",
             "log: on\nport: 2\npassword: $1\n",
         ),
+        ("db://app:$1@host/app", "db://shop:$1@host/shop"),
+        ("port: 1\npassword: $1\n", "port: 1\nsecret = \"$1\"\n"),
+        ("password: $1\n", "password: fixed\npassword: $1\n"),
         ("password: $1", "auth:\n  password: $1\n"),
         (
             "a:\n key: \"$1\"\nb:\n key: \"$2\"\n",
@@ -75,7 +79,10 @@ fn documents(objects: &[Value]) -> Vec<Document> {
     objects.iter().map(Document::new).collect()
 }
 
-fn kept(chart: impl Fn(&str) -> Vec<Value>, earlier: &Earlier<'_>) -> Result<Vec<Value>, Lost> {
+fn kept(
+    chart: impl Fn(&str) -> Vec<Value>,
+    earlier: &Earlier<'_>,
+) -> Result<Vec<Value>, CannotKeep> {
     let generated = Generated::find(&documents(&chart("sample1")), &documents(&chart("another")));
     let mut fresh = documents(&chart("fresh00"));
     generated.keep(&mut fresh, earlier)?;
@@ -146,5 +153,74 @@ fn the_live_value_counts_unless_it_is_an_edit() {
         installed: [id.clone()].into(),
         ..Earlier::default()
     };
-    assert_eq!(kept(chart, &earlier), Err(Lost(id)));
+    assert_eq!(kept(chart, &earlier), Err(CannotKeep::Lost(id)));
+}
+
+#[test]
+fn an_edited_password_that_a_chart_looks_up_changes_no_other_word() {
+    let chart = |password: &str| {
+        let url = format!("postgresql://postgres:{password}@db/postgres");
+        documents(&[secret("s", &[("password", password), ("url", &url)])])
+    };
+    let stored = chart("earlier");
+    let earlier = Earlier {
+        stored: &stored,
+        ..Earlier::default()
+    };
+    let mut fresh = chart("postgres");
+    let generated = Generated::find(&chart("sample1"), &chart("another"));
+    generated.keep(&mut fresh, &earlier).unwrap();
+    assert_eq!(fresh, stored);
+}
+
+#[test]
+fn a_checksum_that_was_not_applied_yet_is_not_lost() {
+    let chart = |user, password: &str, checksum: &str| {
+        vec![
+            secret("s", &[("user", user), ("password", password)]),
+            pod(checksum),
+        ]
+    };
+    let stored = documents(&chart("root", "earlier", "renewed"));
+    let ids = stored.iter().map(|document| document.id.clone().unwrap());
+    let earlier = Earlier {
+        stored: &stored,
+        live: ids.zip(chart("admin", "earlier", "applied")).collect(),
+        ..Earlier::default()
+    };
+    let result = kept(|password| chart("root", password, password), &earlier);
+    assert_eq!(result.unwrap(), chart("root", "earlier", "renewed"));
+}
+
+fn signed(name: &str, run: &str) -> Value {
+    let pem =
+        |body: &str| format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n");
+    secret(
+        name,
+        &[
+            ("ca.crt", &pem(run)),
+            ("tls.crt", &pem(&format!("{name}{run}"))),
+        ],
+    )
+}
+
+#[test]
+fn certificates_of_one_ca_stay_together() {
+    let chart = |run: &str| {
+        vec![
+            signed("a", run),
+            signed("b", run),
+            secret("c", &[("key", &format!("key-{run}"))]),
+        ]
+    };
+    let objects = documents(&chart("earlier"));
+    let id = |index: usize| objects[index].id.clone().unwrap();
+    let generated = Generated::find(&documents(&chart("sample1")), &documents(&chart("another")));
+    assert_eq!(generated.tied_to(&id(1)), [id(0), id(1)].into());
+
+    let earlier = Earlier {
+        stored: &objects[..1],
+        ..Earlier::default()
+    };
+    assert_eq!(kept(chart, &earlier), Err(CannotKeep::Unsigned(id(1))));
 }

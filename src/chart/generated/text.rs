@@ -8,7 +8,7 @@ const STARTS: [char; 10] = [' ', '\t', '"', '\'', '=', ':', '/', '>', ',', '('];
 const ENDS: [char; 11] = [' ', '\t', '\n', '"', '\'', '@', '<', ',', ';', ')', '&'];
 
 /// A shorter value could be found in another text by chance.
-const SHORTEST_REPLACED: usize = 6;
+pub(super) const SHORTEST_REPLACED: usize = 6;
 
 /// For each value of this run, the earlier one that takes its place wherever it occurs.
 #[derive(Default)]
@@ -29,7 +29,11 @@ impl Replacements {
         }
     }
 
-    pub(super) fn apply(&self, text: &str) -> String {
+    pub(super) fn get(&self, fresh: &str) -> Option<&str> {
+        self.0.get(fresh).map(String::as_str)
+    }
+
+    fn apply(&self, text: &str) -> String {
         let mut text = text.to_owned();
         for (fresh, earlier) in &self.0 {
             text = text.replace(fresh, earlier);
@@ -38,40 +42,64 @@ impl Replacements {
     }
 }
 
-/// `fresh`, with the values of `earlier` wherever the two `samples` differ.
+/// `fresh`, with the values of `earlier` wherever the two `samples` differ. A value that `earlier`
+/// lacks may repeat one of another text, which the `replacements` have.
 pub(super) fn keep(
     samples: [&str; 2],
     fresh: &str,
     earlier: &str,
     replacements: &mut Replacements,
 ) -> String {
+    let whole = match earlier {
+        "" => replacements.apply(fresh),
+        _ => earlier.into(),
+    };
     let [one, other] = samples.map(lines);
     if one.len() != other.len() {
-        return earlier.into();
+        return whole;
     }
     let earlier_lines = lines(earlier);
     let fresh_lines = lines(fresh);
     let mut result: Vec<String> = fresh_lines.iter().map(ToString::to_string).collect();
+    let mut taken = Vec::new();
     for (index, (line, other_line)) in one.iter().zip(&other).enumerate() {
         if line == other_line {
             continue;
         }
         let gap = Gap::between(line, other_line, one.split_at(index).0);
+        let Some((position, value)) = gap.value_in(&fresh_lines) else {
+            if one.len() == 1 {
+                return whole;
+            }
+            continue;
+        };
+        let is_free = |word: &&str| !taken.contains(word) && !samples[0].contains(word);
         let kept = gap.value_in(&earlier_lines).map(|(_, value)| value);
         let kept = kept.or_else(|| gap.value_in_changed(&earlier_lines));
-        match (gap.value_in(&fresh_lines), kept) {
-            (Some((position, value)), Some(kept)) => {
+        let kept = kept.or_else(|| words_like(value, earlier).find(is_free));
+        let filling = match kept {
+            Some(kept) => {
                 replacements.add(value, kept);
-                if let Some(line) = result.get_mut(position) {
-                    *line = format!("{}{kept}{}", gap.before, gap.after);
-                }
+                taken.push(kept);
+                kept.into()
             }
             // Nothing of the one line can be told apart, so all of it counts as generated.
-            _ if one.len() == 1 => return earlier.into(),
-            _ => {}
+            None if one.len() == 1 && !earlier.is_empty() => return whole,
+            None => replacements.apply(value),
+        };
+        if let Some(line) = result.get_mut(position) {
+            *line = format!("{}{filling}{}", gap.before, gap.after);
         }
     }
     result.concat()
+}
+
+/// The words of `text` that the same generator may have made as `value`. They find a value of
+/// which both sides have changed, such as under a renamed key.
+fn words_like<'a>(value: &str, text: &'a str) -> impl Iterator<Item = &'a str> {
+    let length = value.len();
+    text.split(|c| STARTS.contains(&c) || ENDS.contains(&c))
+        .filter(move |word| word.len() == length && length >= SHORTEST_REPLACED)
 }
 
 /// Each line with its line break. A PEM block counts as one line, since its length varies.
@@ -96,7 +124,7 @@ fn lines(text: &str) -> Vec<&str> {
     lines
 }
 
-fn is_pem(line: &str) -> bool {
+pub(super) fn is_pem(line: &str) -> bool {
     line.trim_start().starts_with("-----BEGIN ")
 }
 

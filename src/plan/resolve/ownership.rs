@@ -1,8 +1,10 @@
 //! Which addon owns each object, where more than one could.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use crate::model::dependencies::find;
 use crate::model::{Addon, Addons, Standing};
 use crate::object::{Manifest, ObjectId};
 
@@ -15,7 +17,8 @@ enum Rank {
     /// The addon is not to be applied. It takes nothing, but what it declares is not pruned.
     Idle,
     /// A chart asks for the Namespace to exist. Any addon that declares it may have it.
-    Implied,
+    /// The chart with the fewest dependencies wins, so that none waits for one that needs it.
+    Implied(Reverse<usize>),
     OwningImplied,
     Bundle,
     OwningBundle,
@@ -43,7 +46,7 @@ pub(crate) fn assign(
         for (slot, manifest) in addon.objects() {
             let owner = present_owner(&slot.id);
             let mut bid = (
-                rank(addon, manifest, owner.as_ref() == Some(&addon.name)),
+                rank(addon, addons, manifest, owner.as_ref() == Some(&addon.name)),
                 Arc::clone(&addon.name),
             );
             if let Some(owner) = owner
@@ -92,14 +95,32 @@ fn silent_owners_rank(owner: Option<&Addon>, is_elsewhere: impl Fn() -> bool) ->
     }
 }
 
-fn rank(addon: &Addon, manifest: &Manifest, is_owner: bool) -> Rank {
+fn rank(addon: &Addon, addons: &Addons, manifest: &Manifest, is_owner: bool) -> Rank {
     match (addon.origin.is_file(), is_owner) {
         (_, true) if manifest.is_implied() => Rank::OwningImplied,
-        (_, false) if manifest.is_implied() && addon.is_active() => Rank::Implied,
+        (_, false) if manifest.is_implied() && addon.is_active() => {
+            Rank::Implied(Reverse(count_dependencies(addon, addons)))
+        }
         (true, true) => Rank::OwningFile,
         (false, true) => Rank::OwningBundle,
         _ if !addon.is_active() => Rank::Idle,
         (true, false) => Rank::File,
         (false, false) => Rank::Bundle,
     }
+}
+
+/// How many addons `addon` depends on, directly or through others.
+fn count_dependencies(addon: &Addon, addons: &Addons) -> usize {
+    let mut found = BTreeSet::new();
+    let mut unvisited = vec![addon];
+    while let Some(addon) = unvisited.pop() {
+        for typed in addon.depends_on() {
+            if let Some(name) = find(typed, addons.keys().map(Arc::as_ref))
+                && found.insert(name)
+            {
+                unvisited.extend(addons.get(name));
+            }
+        }
+    }
+    found.len()
 }

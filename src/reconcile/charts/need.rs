@@ -8,7 +8,7 @@ use crate::chart::{self, Circumstances, Renderer, Source, UNMANAGED};
 use crate::model::{DeclaredChart, Unknown};
 use crate::object::{Digest, Hash, Problem};
 use crate::plan::{Operation, Request, Rerender};
-use crate::source::helm::{Aim, ChartInput, Gatherer, Header};
+use crate::source::helm::{Aim, ChartInput, Gatherer, Header, located};
 
 pub(super) enum Need {
     /// Its `HelmChart` is an ordinary object.
@@ -43,7 +43,7 @@ pub(super) struct Needs<'a> {
 impl Needs<'_> {
     pub(super) fn of(&self, addon: &str, chart: &DeclaredChart) -> Need {
         let header = self.known.headers.get(&chart.id);
-        match self.renderer(addon, chart, header) {
+        match self.renderer(addon, chart) {
             Ok(Renderer::Manifestd) => {}
             Ok(Renderer::Controller) => return Need::PassThrough,
             Err(problem) => return Need::Input(problem.into()),
@@ -76,7 +76,7 @@ impl Needs<'_> {
             _ if peers_output.is_some() => Aim::CatchUp,
             _ => return Need::Nothing,
         };
-        let key = Hash::of_json(&(input.key, input.access(), &pin, format!("{aim:?}")));
+        let key = Hash::of_json(&(input.key, input.access(), &pin, &aim));
         Need::Helm(Box::new(Run {
             cause: Hash::of_json(&(key, &self.view.facts)),
             peers_output: peers_output.filter(|_| aim == Aim::CatchUp),
@@ -87,18 +87,17 @@ impl Needs<'_> {
         }))
     }
 
-    fn renderer(
-        &self,
-        addon: &str,
-        chart: &DeclaredChart,
-        header: Option<&Header>,
-    ) -> Result<Renderer, Problem> {
+    pub(super) fn renderer(&self, addon: &str, chart: &DeclaredChart) -> Result<Renderer, Problem> {
+        let header = self.known.headers.get(&chart.id);
         let view = self.view;
         let was_rendered =
             header.is_some_and(|header| Some(header.cluster.as_str()) == view.identity());
-        let so_far = view
-            .renderer(addon, &chart.id)
-            .or(was_rendered.then_some(Renderer::Manifestd));
+        // Version 0.1 applies the `HelmChart` of a chart that was rendered here, so that proves nothing.
+        let so_far = if was_rendered {
+            Some(Renderer::Manifestd)
+        } else {
+            view.renderer(addon, &chart.id)
+        };
         let is_k3s = view.distribution.has_helm_controller();
         let is_new_here = so_far != Some(Renderer::Manifestd);
         let has_controller =
@@ -111,13 +110,10 @@ impl Needs<'_> {
         });
         if renderer == Renderer::Manifestd && has_controller && !chart.is_unmanaged {
             let message = format!(
-                "this cluster has a Helm controller, to which manifestd 0.1 would hand the chart after a rollback \
-                 of the OS; add the annotation {UNMANAGED}: \"true\""
+                "this cluster has a Helm controller, which could get the chart if manifestd 0.1 comes back, as \
+                 after a rollback of the OS; add the annotation {UNMANAGED}: \"true\""
             );
-            return Err(Problem {
-                object: Some(chart.id.to_string()),
-                ..Problem::at(&chart.manifest.origin, message)
-            });
+            return Err(located(&chart.manifest, message));
         }
         Ok(renderer)
     }
@@ -135,14 +131,11 @@ impl Needs<'_> {
         Some(record.version.clone())
     }
 
-    /// Another node has applied the same files with other objects, so it has generated other values.
+    /// The output that the cluster has, if this node has yet to catch up with it.
     fn peers_output(&self, addon: &str, header: &Header) -> Option<Digest> {
-        let record = self.view.record(addon)?;
-        let superseded = self.view.memory.addon(addon)?.superseded?;
-        let output = record.status.charts.get(&header.chart)?.output;
-        let is_new = output != header.record.output
-            && self.known.caught_up.get(&header.chart) != Some(&output);
-        (is_new && record.spec.claims.hash == Some(superseded) && record.status.is_applied())
-            .then_some(output)
+        let status = &self.view.record(addon)?.status;
+        let recorded = status.charts.get(&header.chart)?;
+        let is_tried = self.known.caught_up.get(&header.chart) == Some(&recorded.output);
+        (header.is_behind(recorded) && !is_tried && status.is_applied()).then_some(recorded.output)
     }
 }

@@ -11,7 +11,7 @@ use super::cluster::{self, ClusterView};
 use super::jobs::{Jobs, Patience};
 use super::known::Known;
 use super::need::{Need, Needs, Run};
-use crate::chart::Source;
+use crate::chart::{Renderer, Source};
 use crate::model::{Awaited, DeclaredChart, Input, ObjectNames, Unknown};
 use crate::object::ObjectId;
 use crate::plan::{ApplyMode, Request, Rerender, Trigger};
@@ -45,7 +45,10 @@ impl<'a> Stage<'a> {
             return;
         };
         let mut earlier = std::mem::take(&mut self.known.secrets);
-        for (_, chart) in self.gatherer.charts() {
+        for (addon, chart) in self.gatherer.charts() {
+            if self.needs().renderer(addon, chart) != Ok(Renderer::Manifestd) {
+                continue;
+            }
             for id in self.gatherer.outside_secrets(chart) {
                 let secret = cluster::read(&session.cluster, &session.discovery, &id).await;
                 if let Some(secret) = secret.unwrap_or_else(|_| earlier.remove(&id)) {
@@ -55,13 +58,17 @@ impl<'a> Stage<'a> {
         }
     }
 
-    pub(super) async fn run_helm(&mut self) -> Outcomes<'a> {
-        let needs = Needs {
+    fn needs(&self) -> Needs<'_> {
+        Needs {
             gatherer: self.gatherer,
             view: &self.view,
             known: self.known,
             request: self.request,
-        };
+        }
+    }
+
+    pub(super) async fn run_helm(&mut self) -> Outcomes<'a> {
+        let needs = self.needs();
         let needs: Vec<_> = self
             .gatherer
             .charts()
@@ -100,7 +107,11 @@ impl<'a> Stage<'a> {
     }
 
     /// The daemon's own passes go on without a chart, and so does its `status`.
-    fn patience(&self) -> Patience {
+    /// No command waits for a chart that it is not about.
+    fn patience(&self, run: &Run) -> Patience {
+        if !self.request.covers(&run.input.addon) {
+            return Patience::None;
+        }
         let is_daemon = self
             .session
             .is_some_and(|session| session.watching == Watching::Yes);
@@ -123,15 +134,18 @@ impl<'a> Stage<'a> {
                 .failures
                 .get(chart)
                 .is_none_or(|failure| failure.retry_at <= clock::now());
-        let is_left_to_daemon =
-            self.request.mode == ApplyMode::Inspect && self.patience() == Patience::None;
-        if !is_due || is_left_to_daemon || self.jobs.has(run) {
+        // Only the daemon's own passes come back for a result that they have not waited for.
+        let is_own_pass =
+            self.request.mode == ApplyMode::Write && self.request.trigger != Trigger::Command;
+        let is_wanted = is_own_pass || self.patience(run) == Patience::Wait;
+        if !is_due || !is_wanted || self.jobs.has(run) {
             return;
         }
         let mut target = Target {
             facts: Arc::clone(facts),
             kubeconfig: Some(session.cluster.kubeconfig().into()),
             installed: self.view.installed(),
+            recorded: self.view.recorded(&run.input.addon, chart).cloned(),
         };
         if let Some(version) = &self.request.kubernetes {
             target.facts = Arc::new(ClusterFacts {
@@ -161,7 +175,7 @@ impl<'a> Stage<'a> {
 
     async fn finish(&mut self, run: &Run) -> Outcome<()> {
         let chart = &run.input.id;
-        match self.jobs.take(chart, self.patience()).await {
+        match self.jobs.take(chart, self.patience(run)).await {
             Some((_, Ok(output))) => {
                 self.known.failures.remove(chart);
                 self.known
@@ -249,7 +263,11 @@ impl<'a> Stage<'a> {
                 match outcome {
                     Outcome::PassedThrough => {}
                     Outcome::Rendered(()) => charts.push(&chart.id),
-                    Outcome::Unknown(unknown) => unknowns.push(self.with_names(unknown, &chart.id)),
+                    Outcome::Unknown(unknown) => unknowns.push(Unknown {
+                        // Any object may have moved into the chart, so none is pruned until it renders.
+                        names: ObjectNames::Hidden,
+                        ..unknown.clone()
+                    }),
                 }
             }
             // A failure says more than a wait.
@@ -281,26 +299,22 @@ impl<'a> Stage<'a> {
         addons
     }
 
-    /// Any object may have moved into a chart that has never been rendered, so none is pruned until it is.
-    fn with_names(&self, unknown: &Unknown, chart: &ObjectId) -> Unknown {
-        if self.known.headers.contains_key(chart) {
-            return unknown.clone();
-        }
-        Unknown {
-            names: ObjectNames::Hidden,
-            ..unknown.clone()
-        }
-    }
-
     /// A chart's output stays for as long as its addon has history, since its volumes may outlive it.
-    pub(super) async fn clean(&mut self) {
+    /// That of a chart which has been handed to the controller goes at once.
+    pub(super) async fn clean(&mut self, outcomes: &Outcomes<'_>) {
+        let passed_through: BTreeSet<&ObjectId> = outcomes
+            .iter()
+            .filter(|(_, _, outcome)| matches!(outcome, Outcome::PassedThrough))
+            .map(|(_, chart, _)| &chart.id)
+            .collect();
         let declared: BTreeSet<&ObjectId> =
             self.gatherer.charts().map(|(_, chart)| &chart.id).collect();
         let inputs = &self.environment.inputs;
         let is_forgotten = |chart: &ObjectId, addon: &str| {
-            !declared.contains(chart)
+            let is_gone = !declared.contains(chart)
                 && !inputs.addons.contains_key(addon)
-                && !self.view.knows_addon(addon)
+                && !self.view.knows_addon(addon);
+            is_gone || passed_through.contains(chart)
         };
         let forgotten = self
             .known

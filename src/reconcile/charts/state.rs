@@ -100,7 +100,7 @@ impl Charts {
                     .map(|(name, _)| name.as_str().into()),
             );
             if self.known.is_none() || result.changed != Scope::none() {
-                stage.clean().await;
+                stage.clean(&outcomes).await;
             }
             self.assembled.keep_only(|addon| addons.contains_key(addon));
             self.handed_out.clone_from(&addons);

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::chart::{Source, Spec, Values};
+use crate::chart::{Setting, Source, Spec, Values, ValuesSecret, passwords_in};
 use crate::model::{ChartFile, DeclaredChart, Input, Inputs, LocalChart, Rendered, Unknown};
 use crate::object::{Hash, Manifest, ObjectId, Problem};
 use crate::source::fault::Field;
 use crate::source::{file, sops};
+use crate::yaml;
 
 #[derive(Clone)]
 pub(crate) struct ChartInput {
@@ -90,7 +91,7 @@ impl<'a> Gatherer<'a> {
             .and_then(|(_, values)| values.as_ref().ok());
         let secrets = own.chain(configured).flat_map(|values| &values.secrets);
         secrets
-            .map(|(id, _)| id)
+            .map(|secret| &secret.id)
             .filter(|id| self.find(id).is_none())
             .cloned()
             .collect()
@@ -127,6 +128,7 @@ impl<'a> Gatherer<'a> {
         if let Some((found, values)) = self.config(chart) {
             self.add_values(&mut input, &found, &values.clone()?, secrets)?;
         }
+        self.add_named_secrets(&mut input);
         let texts: Vec<&str> = input
             .values
             .iter()
@@ -186,13 +188,17 @@ impl<'a> Gatherer<'a> {
             );
             Unknown::from(located(&chart.manifest, message))
         };
+        let outside_secrets = self.outside_secrets(chart);
         for (name, input) in &self.inputs.addons {
             let Input::Unknown(unknown) = input else {
                 continue;
             };
             let may_configure =
                 unknown.text.contains("HelmChartConfig") && unknown.text.contains(chart.id.name());
-            if may_configure || earlier_sources.contains(name) {
+            let may_have_values = outside_secrets
+                .iter()
+                .any(|id| unknown.text.contains("Secret") && has_word(&unknown.text, id.name()));
+            if may_configure || may_have_values || earlier_sources.contains(name) {
                 return Err(if unknown.problems.is_empty() {
                     Unknown::default()
                 } else {
@@ -223,13 +229,19 @@ impl<'a> Gatherer<'a> {
         let structured = Value::from(values.structured.clone()).to_string();
         input.add_values(found.manifest, "valuesContent", values.content.clone());
         input.add_values(found.manifest, "values", structured);
-        for (id, keys) in &values.secrets {
+        for ValuesSecret {
+            id,
+            keys,
+            is_optional,
+        } in &values.secrets
+        {
             let secret = match (self.find(id), secrets.get(id)) {
                 (Some(declared), _) => {
                     input.add_source(&declared);
                     declared.manifest.value()
                 }
                 (None, Some(live)) => live.clone(),
+                (None, None) if *is_optional => continue,
                 (None, None) => {
                     let message = format!(
                         "spec.valuesSecrets names {id}, which is in no file and not in the cluster; create it"
@@ -253,6 +265,26 @@ impl<'a> Gatherer<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A chart may look up a Secret that its values name, and repeat its content in other objects.
+    /// If that Secret's file is encrypted, the output must be so too.
+    fn add_named_secrets(&self, input: &mut ChartInput) {
+        for (addon, rendered) in files(self.inputs) {
+            let has_keys = |sealed| !sops::recipients(sealed).is_empty();
+            if !rendered.sealed.as_ref().is_some_and(has_keys) {
+                continue;
+            }
+            let is_named =
+                |object: &&Manifest| object.id.is_secret() && input.mentions(object.id.name());
+            if let Some(manifest) = rendered.objects.iter().find(is_named) {
+                input.add_source(&Found {
+                    addon,
+                    rendered,
+                    manifest,
+                });
+            }
+        }
     }
 
     fn config(&self, chart: &DeclaredChart) -> Option<(Found<'a>, &'a Result<Values, Problem>)> {
@@ -318,6 +350,37 @@ impl ChartInput {
         }
     }
 
+    fn mentions(&self, name: &str) -> bool {
+        let is_name = |setting: &Setting| matches!(setting, Setting::Text(text) if text == name);
+        self.spec.set.values().any(is_name)
+            || self
+                .values
+                .iter()
+                .any(|values| has_word(&values.text, name))
+    }
+
+    /// Whether Helm's errors may quote what must not be shown.
+    pub(super) fn has_secret_values(&self) -> bool {
+        self.recipients.is_some()
+            || self
+                .values
+                .iter()
+                .any(|values| values.field == "valuesSecrets")
+    }
+
+    /// The operator's values that a chart may hash.
+    pub(super) fn passwords(&self) -> Vec<String> {
+        let mut all = vec![json!(self.spec.set)];
+        for values in self.values.iter().rev() {
+            all.extend(
+                yaml::documents(&values.text)
+                    .flatten()
+                    .map(|document| document.value),
+            );
+        }
+        passwords_in(&all.into())
+    }
+
     /// Whether the chart is among the inputs, as a remote one is that was pulled into a release.
     pub(crate) fn is_at_hand(&self) -> bool {
         self.local.is_some()
@@ -344,11 +407,17 @@ impl ChartInput {
     }
 }
 
+/// Whether `name` stands in `text` as a whole name of Kubernetes.
+fn has_word(text: &str, name: &str) -> bool {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.');
+    text.split(|c| !is_in_name(c)).any(|word| word == name)
+}
+
 pub(super) fn secret_text(secret: &Value, key: &str) -> Option<String> {
     String::from_utf8(BASE64_STANDARD.decode(secret["data"][key].as_str()?).ok()?).ok()
 }
 
-pub(super) fn located(object: &Manifest, message: impl Into<String>) -> Problem {
+pub(crate) fn located(object: &Manifest, message: impl Into<String>) -> Problem {
     Problem {
         object: Some(object.id.scoped(true).to_string()),
         ..Problem::at(&object.origin, message)

@@ -158,7 +158,21 @@ pub(super) fn read(chart: &Path, reader: &Reader) -> Result<Files, Unknown> {
     Ok(files)
 }
 
-/// Leaves out what editors leave behind, which Helm would take for templates.
+/// Leaves out what editors and rsync leave behind, which Helm would take for templates. Other dot
+/// files stay, since a template may read them.
+fn is_part_of_chart(path: &str) -> bool {
+    let (directory, name) = names::split(path);
+    let is_rendered = directory
+        .split('/')
+        .any(|part| matches!(part, "templates" | "crds"));
+    let name = if is_rendered || name == ".git" {
+        name
+    } else {
+        name.trim_start_matches('.')
+    };
+    !names::is_always_ignored(name)
+}
+
 fn list(chart: &Path) -> Result<BTreeMap<String, PathBuf>, Problem> {
     let problem = |message: String| Problem::of_file(&chart.to_string_lossy(), message);
     if chart.is_dir() && !chart.join("Chart.yaml").exists() {
@@ -167,8 +181,8 @@ fn list(chart: &Path) -> Result<BTreeMap<String, PathBuf>, Problem> {
         ));
     }
     let counts = |entry: &walkdir::DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        entry.depth() == 0 || name == ".helmignore" || !names::is_always_ignored(&name)
+        let path = entry.path().strip_prefix(chart).unwrap_or(entry.path());
+        entry.depth() == 0 || is_part_of_chart(&path.to_string_lossy())
     };
     let mut listed = BTreeMap::new();
     let entries = WalkDir::new(chart)

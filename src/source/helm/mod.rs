@@ -25,7 +25,7 @@ mod template;
 pub(super) use assemble::reopen;
 pub(crate) use assemble::{Outcome, Part, assemble};
 pub(super) use declare::{chart_file, split_drop_ins};
-pub(crate) use gather::{ChartInput, Gatherer};
+pub(crate) use gather::{ChartInput, Gatherer, located};
 pub(super) use local::{Stamps, find_local_charts, take_chart_directories};
 pub(crate) use offline::{pull_charts, render_offline};
 pub(super) use offline::{render_lone_file, render_offline_with};

@@ -16,6 +16,7 @@ use crate::object::{ObjectId, Problem};
 use crate::settings::Settings;
 use crate::source::file::Reader;
 use crate::source::options::Options;
+use crate::source::program;
 use crate::source::sops::Decryption;
 
 /// Puts the objects of each chart in place of its `HelmChart`. What this node has rendered for the
@@ -194,9 +195,11 @@ impl Offline<'_> {
             )
         };
         if let Some(id) = self.gatherer.outside_secrets(chart).first() {
-            return Ok(stored.ok_or_else(|| {
-                left_out(&format!("some of its values are in the cluster's {id}"))
-            })?);
+            let reason = format!("some of its values are in the cluster's {id}");
+            let mut stored = stored.ok_or_else(|| left_out(&reason))?;
+            let note = format!("the chart is shown as it was last rendered, because {reason}");
+            stored.header.notes.push(note);
+            return Ok(stored);
         }
         let input = self
             .gatherer
@@ -209,6 +212,10 @@ impl Offline<'_> {
             .filter(|stored| stored.header.key == input.key)
         {
             return Ok(stored.clone());
+        }
+        // On k3s such a chart is the controller's, and the node needs no Helm.
+        if chart.manifest.directive("helm").is_none() && program::find("helm").is_none() {
+            return Err(left_out("helm is not on the PATH").into());
         }
         let facts = ClusterFacts {
             kubernetes: self

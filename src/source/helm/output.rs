@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::chart::{Document, Questions};
 use crate::model::{ChartBody, Encoding};
-use crate::object::{Hash, ObjectId, Problem};
+use crate::object::{Digest, Hash, ObjectId, Problem};
 use crate::record::ChartRecord;
 use crate::source::sops::Sops;
 
@@ -31,6 +31,8 @@ pub(crate) struct Header {
     pub(crate) questions: Questions,
     pub(crate) answers: BTreeSet<String>,
     pub(crate) record: ChartRecord,
+    /// Digest of the output that this one has replaced.
+    pub(crate) replaced: Option<Digest>,
     /// The names of the last archives that were pulled for the chart, newest first.
     pub(crate) archives: Vec<String>,
     pub(crate) notes: Vec<String>,
@@ -59,6 +61,14 @@ pub(super) struct Content {
 }
 
 impl Header {
+    /// Whether the cluster has an output for the same input that this node has not made. Another
+    /// node has then generated other values, or this state directory is from a backup.
+    pub(crate) fn is_behind(&self, recorded: &ChartRecord) -> bool {
+        recorded.input == self.record.input
+            && recorded.output != self.record.output
+            && Some(recorded.output) != self.replaced
+    }
+
     pub(crate) fn suits(&self, cluster: &ClusterFacts) -> bool {
         self.cluster == cluster.identity
             && self.kubernetes == cluster.kubernetes

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::gather::ChartInput;
@@ -11,7 +13,8 @@ use super::output::{ClusterFacts, Content, Header, Output};
 use super::pull::{Chart, Lookup};
 use super::store::archive_name;
 use super::template::{Capabilities, Template};
-use crate::chart::{Document, Earlier, Generated, Lost, Questions, Source};
+use crate::chart::{Document, Earlier, Generated, Questions, Source};
+use crate::model::ChartBody;
 use crate::object::{Hash, ObjectId, Problem};
 use crate::record::ChartRecord;
 use crate::settings::Settings;
@@ -36,9 +39,11 @@ pub(crate) struct Target {
     pub(crate) kubeconfig: Option<PathBuf>,
     /// The objects that manifestd has applied to it.
     pub(crate) installed: BTreeSet<ObjectId>,
+    /// What the cluster's records say of the chart.
+    pub(crate) recorded: Option<ChartRecord>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) enum Aim {
     Render,
     /// Makes new values for one object, or for all.
@@ -74,18 +79,32 @@ impl Job {
         };
         if self.may_replace_values(&documents, &stored, lookup)? {
             // Without `lookup` a chart generates all that it can. Some charts cannot do without it.
-            let generated = match (template.run(given), template.run(given)) {
-                (Ok(one), Ok(other)) => Generated::find(&one, &other),
-                _ => Generated::find(&template.run(capabilities)?, &template.run(capabilities)?),
+            let sample = |capabilities| {
+                let one = template.run(capabilities)?;
+                if chart.traits.may_read_clock {
+                    std::thread::sleep(Duration::from_secs(1));
+                }
+                Ok(Generated::find(&one, &template.run(capabilities)?))
             };
+            let generated = sample(given).or_else(|_: Problem| sample(capabilities))?;
             self.keep(&generated, &mut documents, &stored, lookup)?;
         }
         documents.sort_by(|a, b| (&a.id, a.is_hook).cmp(&(&b.id, b.is_hook)));
 
         let header = self.header(&chart, questions, answers, &documents);
         let earlier = stored.documents.into_iter().chain(stored.former_secrets);
+        // What was stored encrypted is not carried into a file in the clear.
+        let may_carry_over = self.input.recipients.is_some()
+            || matches!(
+                &self.stored,
+                Some(Output {
+                    body: ChartBody::Clear(_),
+                    ..
+                })
+            );
         let is_former_secret = |document: &Document| {
-            document.id.as_ref().is_some_and(ObjectId::is_secret)
+            may_carry_over
+                && document.id.as_ref().is_some_and(ObjectId::is_secret)
                 && document.twin_in(&documents).is_none()
         };
         let content = Content {
@@ -173,24 +192,29 @@ impl Job {
         for id in generated.ids() {
             live.extend(self.read(id, lookup)?.map(|object| (id.clone(), object)));
         }
-        let is_regenerated = |id: &&ObjectId| match &self.aim {
-            Aim::Regenerate(only) => only.as_ref().is_none_or(|only| only == *id),
-            Aim::Render | Aim::CatchUp => false,
+        let regenerated = match &self.aim {
+            Aim::Regenerate(Some(id)) => generated.tied_to(id),
+            Aim::Regenerate(None) => generated.ids().cloned().collect(),
+            Aim::Render | Aim::CatchUp => BTreeSet::new(),
         };
+        let recorded = self.target.recorded.as_ref();
         let earlier = Earlier {
             stored: &[&stored.documents[..], &stored.former_secrets].concat(),
             live,
             installed: self.target.installed.clone(),
-            regenerated: generated.ids().filter(is_regenerated).cloned().collect(),
+            is_input_applied: recorded.is_some_and(|record| record.input == self.input.key.short()),
+            regenerated,
+            passwords: self.input.passwords(),
         };
-        generated.keep(documents, &earlier).map_err(|Lost(id)| Problem {
-            is_passing: true,
-            ..self.input.problem(format!(
-                "the generated values of {id} are neither in the cluster nor in this node's store; restore it, \
-                 set them in the values, or make new ones with `manifestd reset {} --regenerate`",
-                self.input.addon
-            ))
-        })
+        generated
+            .keep(documents, &earlier)
+            .map_err(|error| Problem {
+                is_passing: true,
+                ..self.input.problem(format!(
+                    "{error}, or make new ones with `manifestd reset {} --regenerate`",
+                    self.input.addon
+                ))
+            })
     }
 
     fn read(&self, id: &ObjectId, lookup: Lookup<'_>) -> Result<Option<Value>, Problem> {
@@ -239,8 +263,13 @@ impl Job {
             record: ChartRecord {
                 source: input.spec.source.digest(),
                 version: version.clone(),
+                input: input.key.short(),
                 output: Hash::of_json(&documents).short(),
             },
+            replaced: self
+                .stored
+                .as_ref()
+                .map(|stored| stored.header.record.output),
             archives,
             notes,
         }

@@ -12,7 +12,7 @@ use super::gather::ChartInput;
 use super::program::{Error, Helm};
 use super::pull::Chart;
 use crate::chart::{Document, Setting};
-use crate::model::Text;
+use crate::model::{Text, is_test};
 use crate::object::{self, ObjectId, Problem};
 use crate::source::{limits, objects};
 
@@ -61,7 +61,6 @@ impl<'a> Template<'a> {
             format!("--output-dir={OUTPUT}"),
             format!("--namespace={}", input.spec.target_namespace),
             "--include-crds".into(),
-            "--skip-tests".into(),
         ];
         if chart.traits.has_outside_schema {
             arguments.push("--skip-schema-validation".into());
@@ -96,6 +95,10 @@ impl<'a> Template<'a> {
         for file in &files {
             for object in objects::objects(file, None) {
                 let (object, _) = object.map_err(|problem| self.unreadable(&problem))?;
+                // Helm's `--skip-tests` would drop a hook that is for an install too.
+                if is_test(&object) {
+                    continue;
+                }
                 let document = Document::new(&self.placed(object));
                 // Subcharts may bring the same CRD, and Helm installs the first.
                 let is_definition = document.id.as_ref().is_some_and(ObjectId::is_definition);
@@ -174,9 +177,10 @@ impl<'a> Template<'a> {
     }
 
     fn unreadable(&self, problem: &Problem) -> Problem {
-        let cause = match self.input.recipients {
-            Some(_) => "",
-            None => &problem.message,
+        let cause = if self.input.has_secret_values() {
+            "the cause is left out, since it may quote secret values"
+        } else {
+            &problem.message
         };
         self.input.problem(format!(
             "the output of {} is not a valid manifest: {cause}",
@@ -220,13 +224,13 @@ fn explain(error: &Error, input: &ChartInput) -> Problem {
             ..input.problem(error.to_string())
         };
     };
-    if input.recipients.is_some() {
+    if input.has_secret_values() {
         let template = words
             .split([' ', '(', ')'])
             .find(|word| word.contains("/templates/"));
         let place = template.map(|template| format!(" at {}", template.trim_end_matches(':')));
         let message = format!(
-            "helm failed{}; its words are left out, since they may quote encrypted values; run `helm template` with the decrypted values to see them",
+            "helm failed{}; its words are left out, since they may quote secret values; run `helm template` with these values to see them",
             place.unwrap_or_default()
         );
         return Problem {
