@@ -167,7 +167,7 @@ impl Claims {
             return Verdict::Superseded(format!(
                 "node {other} has rendered other objects from the same chart and values; if this lasts, the \
                  nodes have different versions of Helm, or the chart has looked up something that has changed since; \
-                 run `manifestd apply --yes` to apply this node's"
+                 run `manifestd apply --yes` to apply the objects of this node"
             ));
         }
         if let Some((other, _)) = twin

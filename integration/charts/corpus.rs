@@ -131,8 +131,7 @@ fn prove(name: &str, values: Value) {
     };
     declare(&values).apply();
     assert_equal_to_helms(&node, name, &values);
-    node.run("wait --timeout 3m").ok();
-    node.assert_settled();
+    node.assert_settled_once_healthy();
 
     let workloads = [node.list("deploy"), node.list("statefulsets")].concat();
     let ours = workloads

@@ -24,9 +24,7 @@ fn an_upgrade_keeps_an_edit_and_a_rollback_goes_back() {
         node.container("deploy/web", "web")["resources"]["limits"]["memory"],
         "300Mi"
     );
-    node.run("wait").ok();
-    node.apply();
-    node.assert_settled();
+    node.assert_settled_once_healthy();
 
     node.run("capture web.yaml --yes").ok();
     node.run("render web.yaml").ok().says("300Mi");

@@ -1,6 +1,7 @@
 //! Releases that hold charts and hooks.
 
 use std::fs;
+use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
@@ -163,4 +164,18 @@ fn with_only_a_loose_chart_does_not_replace_the_one_in_a_release() {
     node.run("images").ok().says("shop:7");
     node.set("releases.only", true);
     node.run("images").ok().says("shop:1");
+}
+
+#[test]
+fn a_sites_own_chart_behind_a_dead_link_holds_up_no_release() {
+    let node = Node::new();
+    // It takes connections and never answers.
+    let repository = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", repository.local_addr().unwrap());
+    let remote = json!({"spec": {"chart": "shop", "repo": url}});
+    node.declare("remote.yaml", &[with(shop_chart(json!({})), remote)]);
+    let _daemon = node.start();
+    ship(&node, 1, &shop(1));
+    eventually("the release is applied", || runs_shop(&node, 1));
+    assert_eq!(node.addon("remote.yaml")["state"], "pending");
 }

@@ -163,7 +163,9 @@ fn a_site_keeps_its_own_files_and_markers() {
     for marker in [".skip", "site.release.skip"] {
         node.write(marker, "");
         ship(&node, 3, &shop(3));
-        node.run("apply").ok().says("holds site.release back");
+        node.run("apply")
+            .ok()
+            .says("site.release is not applied while");
         node.remove("site.release").apply();
         assert!(runs_shop(&node, 2));
         node.remove(marker);

@@ -19,9 +19,9 @@ mod self_test;
 mod wait;
 mod watch;
 
-pub(crate) use audit::Audit;
 pub(crate) use admission::serve_admission;
 pub(crate) use api::TOKEN;
+pub(crate) use audit::Audit;
 
 pub(crate) use cluster::Cluster;
 pub(crate) use control_plane::{Options, Version};

@@ -11,7 +11,8 @@ Examples:
 /// Take over objects that another tool or a person created
 ///
 /// Use this for an addon or object that `status` shows as foreign or replaced. Every difference
-/// from the declared objects is kept as a live edit.
+/// from the declared objects is kept as a live edit. When a Helm release is taken over, its release
+/// Secrets are saved and then deleted, so that `helm uninstall` cannot delete the objects.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {

@@ -10,8 +10,8 @@ Examples:
 
 /// Apply the files to the cluster once
 ///
-/// This prunes and re-creates objects immediately, without the delays that the daemon uses. It does
-/// not wait for pods to be ready; run `wait` for that.
+/// This prunes and re-creates objects immediately, without the delays that the daemon uses. It waits
+/// for Helm hooks, but not for pods to be ready; run `wait` for that.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {

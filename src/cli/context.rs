@@ -75,7 +75,7 @@ pub(super) struct Context {
 /// The flag of the commands that can look at a release before it is dropped in.
 #[derive(clap::Args)]
 pub(super) struct ReleaseFlag {
-    /// As if this release had been dropped into the directory
+    /// Act as if this release file were in the directory
     #[arg(long = "release", value_name = "FILE")]
     pub(super) file: Option<PathBuf>,
 }

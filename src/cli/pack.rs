@@ -16,9 +16,10 @@ Examples:
   manifestd pack manifests site.release --version 42
   manifestd pack manifests site-1.4.0.release --name site --version 1.4.0";
 
-/// Make a release: one file that a site applies whole or not at all
+/// Pack a directory into one release file, which a node checks before it changes anything
 ///
-/// Runs `check` first, and needs no cluster, root, settings or sops key. Equal input gives equal bytes.
+/// This runs `check` first and pulls remote charts. It needs no cluster, root, settings or sops key.
+/// The same files always give the same release file.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
@@ -27,7 +28,7 @@ pub(super) struct Args {
     directory: PathBuf,
     /// The file to write, whose name ends in .release
     file: PathBuf,
-    /// Numbers with dots, or a semantic version
+    /// The version of the release, such as 42, 2026.12.1 or 1.4.0-rc.1
     #[arg(long)]
     version: ReleaseVersion,
     /// The name of the release [default: the file's name without .release]

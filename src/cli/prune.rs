@@ -10,8 +10,9 @@ Examples:
 
 /// Delete the objects that `status` lists as orphaned
 ///
-/// Namespaces, CRDs, PersistentVolumes and their claims are pruned only by this command. A copy of
-/// each object is saved first, but the data in a volume is not.
+/// Namespaces, CRDs, PersistentVolumes and their claims are pruned only by this command, which also
+/// runs the delete hooks of a removed chart. A copy of each object is saved first, but the data in a
+/// volume is not.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {

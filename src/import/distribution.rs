@@ -112,11 +112,7 @@ impl Distribution {
 
     pub(super) fn role(self, name: &str, objects: &[ObjectId]) -> Role {
         let top = top(name);
-        let is_chart = || {
-            objects
-                .iter()
-                .any(|id| id.group_kind() == CHART_KIND)
-        };
+        let is_chart = || objects.iter().any(|id| id.group_kind() == CHART_KIND);
         let is_internal = match self {
             Self::K3s => top == RANCHER || K3S_INTERNAL.contains(&top),
             Self::Rke2 => {

@@ -19,6 +19,8 @@ pub(crate) struct Request {
     /// The command has had a pass already. A hook that has failed since is not run once more.
     pub(crate) is_repeated: bool,
     pub(crate) rerender: Rerender,
+    /// Of the targets, the addons whose charts are worth waiting for.
+    pub(crate) awaited_charts: Scope,
 }
 
 /// When Helm runs for the charts of the targets, although their input has not changed.
@@ -76,6 +78,7 @@ impl Request {
             kubernetes: None,
             is_repeated: false,
             rerender: Rerender::IfNeeded,
+            awaited_charts: Scope::All,
         }
     }
 

@@ -272,10 +272,10 @@ impl fmt::Display for IgnoreReason {
                 f.write_str("it is in no release, and the setting releases.only is on")
             }
             Self::NestedRelease => {
-                f.write_str("a release lies at the top of the directory; move it up")
+                f.write_str("a release is not read from a subdirectory; move it to the top level")
             }
             Self::OtherRelease { file } => {
-                write!(f, "{file} has the version of this release that counts")
+                write!(f, "{file} has the same release, and takes precedence")
             }
             Self::FaultyRelease(fault) => f.write_str(fault),
             Self::BaseOrComponent => f.write_str(

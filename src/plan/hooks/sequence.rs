@@ -74,7 +74,7 @@ impl Sequence {
             (_, Some(failure), _) => return Some(Outcome::failed(&failure.message)),
             (Next::AwaitPrune, ..) if !self.is_going() => return None,
             (Next::AwaitPrune, ..) => format!(
-                "its removal is unfinished; `manifestd prune {} --yes` goes on with it",
+                "its removal is unfinished; run `manifestd prune {} --yes` to continue",
                 run.addon
             ),
             (_, _, Some(hook)) => {
@@ -82,7 +82,7 @@ impl Sequence {
                 format!("the {event} hook {} is running", hook.id)
             }
             _ => format!(
-                "its {} hooks are yet to run",
+                "its {} hooks have not run yet",
                 run.event().unwrap_or(run.post)
             ),
         };

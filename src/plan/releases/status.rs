@@ -121,10 +121,13 @@ fn of_offer(release: &Release) -> Option<(State, String)> {
             let reason = &release.memory.hold.as_ref()?.reason;
             (
                 State::Held,
-                format!("{reason}\nthis holds until another version arrives"),
+                format!("{reason}\nthe release stays held until another version arrives"),
             )
         }
-        (_, Some(marker)) => (State::Pending, format!("{marker} holds {file} back")),
+        (_, Some(marker)) => (
+            State::Pending,
+            format!("{file} is not applied while {marker} exists"),
+        ),
         (Offer::Unreadable(Unreadable::BeingWritten), _) => {
             (State::Pending, format!("{file} is being written"))
         }
@@ -147,7 +150,7 @@ fn of_offer(release: &Release) -> Option<(State, String)> {
                 None => (
                     State::Pending,
                     format!(
-                        "version {version} is not applied yet; it takes the daemon, or an `apply` of all addons"
+                        "version {version} is not applied yet; start the daemon, or run `manifestd apply` without naming addons"
                     ),
                 ),
             }
@@ -192,7 +195,7 @@ pub(super) fn progress(release: &Release, addons: &[Member]) -> Progress {
         (Some(addon), _) if addon.message.starts_with(addon.name) => addon.message.into(),
         (Some(addon), _) if addon.message.is_empty() => format!("see {}", addon.name),
         (Some(addon), _) => format!("{}: {}", addon.name, addon.message),
-        (None, Some(marker)) => format!("{marker} holds it"),
+        (None, Some(marker)) => format!("it is skipped because of {marker}"),
         (None, None) => String::new(),
     };
     Progress {

@@ -10,7 +10,9 @@ use crate::plan::object::waiting_for;
 use crate::plan::releases;
 use crate::plan::request::{ApplyMode, Operation};
 use crate::plan::view::View;
-use crate::report::{Action, AddonStatus, Cause, Change, Move, Note, Plan, RanHook, Restarted, State};
+use crate::report::{
+    Action, AddonStatus, Cause, Change, Move, Note, Plan, RanHook, Restarted, State,
+};
 
 /// How many of the objects of a held change are named.
 const HELD_SHOWN: usize = 10;

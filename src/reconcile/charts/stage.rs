@@ -109,7 +109,8 @@ impl<'a> Stage<'a> {
     /// The daemon's own passes go on without a chart, and so does its `status`.
     /// No command waits for a chart that it is not about.
     fn patience(&self, run: &Run) -> Patience {
-        if !self.request.covers(&run.input.addon) {
+        let addon = &run.input.addon;
+        if !self.request.covers(addon) || !self.request.awaited_charts.covers(addon) {
             return Patience::None;
         }
         let is_daemon = self

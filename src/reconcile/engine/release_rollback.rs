@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::state::Engine;
-use super::switch::Switch;
-use crate::model::{Objection, Offer, Release, ReleaseMemory, Scope};
+use super::switch::{Switch, concerned};
+use crate::model::{Objection, Offer, Release, ReleaseMemory};
 use crate::plan::{ApplyMode, Request, Trigger, releases};
 use crate::protocol::{Error, Progress};
 use crate::reconcile::pass;
@@ -115,14 +115,4 @@ impl Engine {
         memory.roll_back_to(target, release.offered().map(|id| id.digest), reason);
         Ok((memory, format!("release {in_force} → {}", target.version)))
     }
-}
-
-/// The addons that change with either version. No other is applied by the command.
-fn concerned(versions: [Option<&Release>; 2]) -> Scope {
-    let mut scope = Scope::none();
-    for release in versions.into_iter().flatten() {
-        scope.add(release.members().map(Arc::from));
-        scope.add(release.dropped.iter().map(|addon| addon.as_str().into()));
-    }
-    scope
 }

@@ -105,7 +105,16 @@ impl Switch<'_> {
             inputs: scanner.read(&self.environment.settings).await,
             ..self.environment.clone()
         };
+        // The daemon tries again by itself, so another chart's dead link need not stall it.
+        let awaited_charts = match request.trigger {
+            Trigger::Command => Scope::All,
+            Trigger::Start | Trigger::Event => concerned([
+                self.environment.inputs.releases.get(name),
+                environment.inputs.releases.get(name),
+            ]),
+        };
         let request = Request {
+            awaited_charts,
             mode: ApplyMode::Preview,
             trigger: Trigger::Command,
             operation: Operation::Apply,
@@ -166,4 +175,14 @@ impl Switch<'_> {
         let _ = self.scanner.save().await;
         self.environment.inputs = self.scanner.read(&self.environment.settings).await;
     }
+}
+
+/// The addons that change with either version.
+pub(super) fn concerned(versions: [Option<&Release>; 2]) -> Scope {
+    let mut scope = Scope::none();
+    for release in versions.into_iter().flatten() {
+        scope.add(release.members().map(Arc::from));
+        scope.add(release.dropped.iter().map(|addon| addon.as_str().into()));
+    }
+    scope
 }

@@ -184,7 +184,7 @@ impl<'a> Gatherer<'a> {
     ) -> Result<(), Unknown> {
         let waits_for = |name: &str| {
             let message = format!(
-                "it waits for {name}, which has values for it and cannot be read; mend that one"
+                "it waits for {name}, which has values for it and cannot be read; correct that file"
             );
             Unknown::from(located(&chart.manifest, message))
         };

@@ -178,7 +178,7 @@ impl<'a> Template<'a> {
 
     fn unreadable(&self, problem: &Problem) -> Problem {
         let cause = if self.input.has_secret_values() {
-            "the cause is left out, since it may quote secret values"
+            "the cause is not shown, because it may contain secret values"
         } else {
             &problem.message
         };
@@ -230,7 +230,7 @@ fn explain(error: &Error, input: &ChartInput) -> Problem {
             .find(|word| word.contains("/templates/"));
         let place = template.map(|template| format!(" at {}", template.trim_end_matches(':')));
         let message = format!(
-            "helm failed{}; its words are left out, since they may quote secret values; run `helm template` with these values to see them",
+            "helm failed{}; its message is not shown, because it may contain secret values; run `helm template` with these values to see it",
             place.unwrap_or_default()
         );
         return Problem {
