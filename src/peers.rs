@@ -55,9 +55,12 @@ pub(crate) struct Claim {
     /// The input that a rollback holds back, so that the hold outlives the node's store.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) rolled_back: Option<Hash>,
-    /// The release that brings the addon's file to the node.
+    /// The release that brings the addon's file to the node, or its drop-ins or values.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) release: Option<ReleaseId>,
+    /// The digests of the versions of that release which the node has rolled back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) turned_down: Vec<Hash>,
 }
 
 /// What this node has.
@@ -126,6 +129,7 @@ impl Claims {
                 machine: before.machine,
                 rolled_back: copy.rolled_back,
                 release: before.release,
+                turned_down: before.turned_down,
             },
         };
         next.nodes.insert(node.into(), claim);

@@ -133,16 +133,8 @@ fn prove(name: &str, values: Value) {
     assert_equal_to_helms(&node, name, &values);
     node.assert_settled_once_healthy();
 
-    let workloads = [node.list("deploy"), node.list("statefulsets")].concat();
-    let ours = workloads
-        .iter()
-        .find(|workload| workload["metadata"]["namespace"] == "default")
-        .unwrap();
-    let workload = format!(
-        "{}/{}",
-        ours["kind"].as_str().unwrap().to_lowercase(),
-        ours["metadata"]["name"].as_str().unwrap()
-    );
+    let workloads = node.kubectl("get deploy,statefulsets --output name");
+    let workload = workloads.lines().next().unwrap().replace(".apps", "");
     node.kubectl(&format!("set resources {workload} --limits=memory=1234Mi"));
     let secrets = || {
         Vec::from_iter(

@@ -26,7 +26,7 @@ fn an_upgrade_keeps_an_edit_and_a_rollback_goes_back() {
     );
     node.assert_settled_once_healthy();
 
-    node.run("capture web.yaml --yes").ok();
+    node.run("capture web.yaml").ok();
     node.run("render web.yaml").ok().says("300Mi");
     node.apply();
     assert_eq!(node.edits("web.yaml"), [""; 0]);

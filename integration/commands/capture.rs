@@ -131,10 +131,11 @@ fn content(mut object: Value) -> Value {
 
 #[test]
 fn every_edit_of_the_matrix_is_captured_and_moves_to_a_second_cluster() {
-    // A Secret's values are never written out, and a restart is no lasting wish.
+    // A restart is not shown as an edit, and a Secret's values are never written out.
     let (uncaptured, cases): (Vec<_>, Vec<_>) = matrix::cases()
         .into_iter()
-        .partition(|case| case.object().starts_with("Secret/") || case.name == "rollout-restart");
+        .filter(|case| case.name != "rollout-restart")
+        .partition(|case| case.object().starts_with("Secret/"));
     let contents = |node: &Node| {
         cases
             .iter()

@@ -151,7 +151,8 @@ fn what_only_the_cluster_refuses_is_explained() {
         ),
         (
             "chart",
-            bare("helm.cattle.io/v1", "HelmChart"),
+            bare("helm.cattle.io/v1", "HelmChart")
+                + "  annotations: {manifestd.io/helm: controller}\n",
             &[":2: HelmChart ", "Helm controller"],
         ),
         (

@@ -2,6 +2,7 @@
 
 mod charts;
 mod faults;
+mod neighbours;
 mod packing;
 mod pulling;
 mod rollback;

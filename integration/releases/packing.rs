@@ -128,3 +128,36 @@ fn a_release_that_unpacks_past_the_limit_is_refused_under_a_cap_on_memory() {
         .arg(node.config());
     run(&mut check).exits(1).says("256 MiB unpacked");
 }
+
+#[test]
+fn a_secret_key_is_not_packed() {
+    let node = Node::offline();
+    node.declare("web.yaml", &[stamped("web", 1)]);
+    let keys = [
+        ("minisign", "-G -W -p site.pub -s manifests/site.key"),
+        ("age-keygen", "-o manifests/site.key"),
+    ];
+    for (program, arguments) in keys {
+        run(Command::new(tool(program))
+            .args(words(arguments))
+            .current_dir(node.path("")))
+        .ok();
+        node.run("pack manifests site.release --version 1")
+            .exits(1)
+            .says("site.key: it is a secret key");
+        node.remove("site.key");
+    }
+}
+
+#[test]
+fn what_other_tars_add_to_an_archive_changes_nothing() {
+    let node = Node::offline();
+    node.put(&node.path("packed"), pack("site", 1, &shop(1)));
+    let script = "mkdir files; tar -xzf packed -C files; echo attributes >files/._web.yaml; \
+        tar -czf manifests/site.release --format=pax --pax-option=comment=git -C files .";
+    run(Command::new("sh")
+        .args(["-ec", script])
+        .current_dir(node.path("")))
+    .ok();
+    node.run("render web.yaml").ok().says("greeting");
+}

@@ -50,7 +50,13 @@ fn a_rollback_brings_back_addons_and_hot_fixes_and_holds_until_another_release()
         ("1 held", &json!("2"))
     );
     node.assert_settled();
-    node.run("wait --timeout 0s").ok();
+    node.run("wait --timeout 0s")
+        .ok()
+        .says("the release site is held");
+    node.run("wait --release site --timeout 0s").exits(1);
+    node.run("wait --release sitte --timeout 0s")
+        .exits(2)
+        .says("did you mean");
 
     ship(&node, 4, &shop(4));
     node.apply();
@@ -58,6 +64,44 @@ fn a_rollback_brings_back_addons_and_hot_fixes_and_holds_until_another_release()
     node.run("rollback --release site 2 --yes").ok();
     assert!(runs_shop(&node, 2));
     assert_eq!(standing(&node), "2 held");
+}
+
+#[test]
+fn a_hot_fix_comes_back_although_its_object_has_moved_to_another_file() {
+    let node = Node::new();
+    ship(&node, 1, &vec![file("a.yaml", &[stamped("web", 1)])]);
+    node.apply();
+    node.patch("cm/web", json!({"data": {"version": "hot fix"}}));
+    node.apply();
+    ship(&node, 2, &vec![file("b.yaml", &[stamped("web", 2)])]);
+    node.apply();
+    assert_eq!(node.field("cm/web", "/data/version"), "2");
+    node.run("rollback --release site --yes").ok();
+    assert_eq!(node.field("cm/web", "/data/version"), "hot fix");
+}
+
+#[test]
+fn a_rollback_goes_to_a_lower_version_and_only_to_one_that_is_still_whole() {
+    let node = Node::new();
+    let mut digests = Vec::new();
+    for version in [1, 2, 3, 2] {
+        ship(&node, version, &shop(version));
+        node.apply();
+        digests.push(release(&node)["digest"].as_str().unwrap().to_owned());
+    }
+    node.run("rollback --release site")
+        .ok()
+        .says("release site 2 → 1");
+
+    std::fs::remove_file(
+        node.state_dir()
+            .join(format!("releases/{}.release", digests[0])),
+    )
+    .unwrap();
+    node.run("rollback --release site --yes")
+        .exits(2)
+        .says("cannot go back");
+    assert_eq!(standing(&node), "2 applied");
 }
 
 fn with_web(version: u32, image: &str) -> Files {
@@ -133,4 +177,22 @@ fn the_daemon_takes_a_release_back_that_is_refused_halfway() {
         .ok()
         .says("refused halfway")
         .says("not today");
+}
+
+#[test]
+fn the_daemon_does_not_go_back_to_a_version_with_a_path_that_another_release_has_taken() {
+    let node = Node::with_controllers();
+    ship(&node, 1, &with_web(1, "app:1"));
+    node.apply();
+    ship(&node, 2, &with_web(2, "app:crashing"));
+    node.write(
+        "other.release",
+        pack("other", 1, &vec![file("odd.yaml", &[stamped("others", 0)])]),
+    );
+    node.apply();
+    node.set("rollback", "auto").set("rolloutTimeout", "1s");
+    let daemon = node.start();
+    daemon.wait_for_log("both bring odd.yaml");
+    assert_eq!(standing(&node), "2 applied");
+    assert!(node.exists("cm/others"));
 }

@@ -78,3 +78,45 @@ fn a_node_that_lags_runs_no_hook_and_makes_no_password_of_its_own() {
     assert_eq!(password(&a), first_password);
     assert_eq!([standing(&a), standing(&b)], ["3 applied", "3 applied"]);
 }
+
+#[test]
+fn a_version_that_one_node_has_rolled_back_changes_nothing_when_it_reaches_the_other() {
+    let (a, b) = two_nodes();
+    ship(&a, 2, &shop(2));
+    a.apply();
+    a.run("rollback --release site --yes").ok();
+    let audit = a.audit();
+    ship(&b, 2, &shop(2));
+    b.apply();
+    assert_eq!(audit.object_writes(), []);
+    assert_eq!(standing(&b), "2 pending");
+    b.run("wait --timeout 0s")
+        .exits(1)
+        .says("node node-a has rolled the release site 2 back");
+}
+
+#[test]
+fn a_node_that_lags_does_not_overwrite_the_drop_ins_of_a_newer_release() {
+    let a = Node::new();
+    let b = Node::on(&a, "node-b");
+    let with_drop_in = |version| {
+        let patch = "{apiVersion: v1, kind: ConfigMap, metadata: {name: coredns, namespace: kube-system, labels: {from: vN}}}";
+        let mut files = shop(version);
+        files.push((
+            "coredns.yaml.d/site.yaml",
+            patch.replace("vN", &format!("v{version}")),
+        ));
+        files
+    };
+    for node in [&a, &b] {
+        node.set("enable", json!(["coredns"]));
+        ship(node, 1, &with_drop_in(1));
+        node.apply();
+    }
+    ship(&a, 3, &with_drop_in(3));
+    a.apply();
+    let audit = a.audit();
+    ship(&b, 2, &with_drop_in(2));
+    b.apply();
+    assert_eq!(audit.object_writes(), []);
+}

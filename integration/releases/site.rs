@@ -86,12 +86,12 @@ pub(crate) fn until_standing(node: &Node, expected: &str) {
 pub(crate) fn runs_shop(node: &Node, version: u32) -> bool {
     let has_version = |object: &str| {
         node.try_get(object)
-            .is_some_and(|live| live["data"]["version"] == version.to_string())
+            .is_some_and(|live| live["data"]["version"] == version.to_string().as_str())
     };
     has_version("cm/config")
         && has_version("cm/web")
         && node.exists("cm/odd") == (version % 2 == 1)
-        && node.exists("cm/even") == (version % 2 == 0)
+        && node.exists("cm/even") == version.is_multiple_of(2)
 }
 
 /// `check` finds nothing wrong with it, and the server refuses it.

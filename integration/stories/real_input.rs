@@ -39,6 +39,12 @@ fn the_corpus_goes_into_an_empty_cluster_in_one_apply() {
         "its CRD sorts after it"
     );
     assert!(node.exists("deploy/kube-system/coredns"));
+
+    // The records may have yet to say that a CRD has become established.
+    node.kubectl("wait --for condition=Established crd --all");
+    let audit = node.audit();
+    node.apply();
+    assert_eq!(audit.object_writes(), []);
     node.assert_settled();
 }
 

@@ -46,9 +46,14 @@ impl Etcd {
 
     /// Everything that the API server has stored, but for the lease that it keeps renewing.
     pub(super) fn keys(&self) -> Keys {
-        let range = json!({"key": BASE64_STANDARD.encode("/registry/"), "range_end": BASE64_STANDARD.encode("/registry0")});
-        let reply = self.call("/v3/kv/range", &range);
-        let text = |value: &Value| value.as_str().unwrap().to_owned();
+        self.range(json!({}))
+    }
+
+    fn range(&self, mut request: Value) -> Keys {
+        request["key"] = BASE64_STANDARD.encode("/registry/").into();
+        request["range_end"] = BASE64_STANDARD.encode("/registry0").into();
+        let reply = self.call("/v3/kv/range", &request);
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let pairs = reply["kvs"]
             .as_array()
             .unwrap()
@@ -62,18 +67,26 @@ impl Etcd {
 
     /// Makes the keys equal `wanted`. The API server follows through its watches.
     pub(super) fn reset_to(&self, wanted: &Keys) {
+        // A reply may have only 4 MiB, so the values are read once the test's own objects are gone.
+        let names = self.range(json!({"keys_only": true}));
+        let unwanted = names.keys().filter(|key| !wanted.contains_key(*key));
+        self.transact(
+            unwanted
+                .map(|key| json!({"requestDeleteRange": {"key": key}}))
+                .collect(),
+        );
         let present = self.keys();
-        let mut operations = Vec::new();
-        for key in present.keys() {
-            if !wanted.contains_key(key) {
-                operations.push(json!({"requestDeleteRange": {"key": key}}));
-            }
-        }
-        for (key, value) in wanted {
-            if present.get(key) != Some(value) {
-                operations.push(json!({"requestPut": {"key": key, "value": value}}));
-            }
-        }
+        let changed = wanted
+            .iter()
+            .filter(|(key, value)| present.get(*key) != Some(value));
+        self.transact(
+            changed
+                .map(|(key, value)| json!({"requestPut": {"key": key, "value": value}}))
+                .collect(),
+        );
+    }
+
+    fn transact(&self, operations: Vec<Value>) {
         for batch in operations.chunks(1000) {
             self.call("/v3/kv/txn", &json!({"success": batch}));
         }

@@ -308,6 +308,42 @@ fn the_release_of_a_chart_with_encrypted_values_is_saved_encrypted() {
 }
 
 #[test]
+fn adopt_runs_no_install_hook_even_if_the_workload_is_gone() {
+    let node = installed("helm", "--set hasHooks=true --no-hooks");
+    node.delete("deploy/shop");
+    declare_chart(&node, json!({"hasHooks": true}));
+    node.run("adopt shop.yaml --yes").ok();
+    assert!(node.list("jobs").is_empty() && release_secrets(&node).is_empty());
+}
+
+#[test]
+fn a_hook_that_helm_has_left_is_saved_encrypted_too() {
+    let node = Node::new();
+    write_chart(&node);
+    let hook = "{apiVersion: v1, kind: ConfigMap, metadata: {name: early, annotations: \
+        {helm.sh/hook: 'pre-install,pre-upgrade'}}, data: {colour: {{ .Values.colour }} }}";
+    node.put(
+        &node.path("charts/shop/templates/early.yaml"),
+        format!("---\n# A hook.\n{hook}"),
+    );
+    Helm::new(&node, "helm")
+        .run("install shop charts/shop --set colour=clear-value")
+        .ok();
+    let config = with(
+        helm_chart("shop", json!({"values": {"colour": "clear-value"}})),
+        json!({"kind": "HelmChartConfig"}),
+    );
+    let recipient = new_key(&node, "age.key");
+    let text = serde_yaml::to_string(&config).unwrap();
+    encrypt_keys(&node, &recipient, "site.yaml", &text, "^values$");
+    declare_chart(&node, json!({}));
+    node.run("adopt shop.yaml --yes").ok();
+    declare_chart(&node, json!({"image": "shop:2"}));
+    node.run("apply").ok().says("was replaced by a hook");
+    assert!(!state(&node).contains("clear-value"));
+}
+
+#[test]
 fn a_release_in_config_maps_is_adopted_too() {
     let node = Node::new();
     write_chart(&node);

@@ -4,10 +4,11 @@
 use serde_json::{Value, json};
 
 use super::fixtures::{
-    Helm, declare_chart, helm_chart, helm_chart_definition, release_secrets, write_chart,
+    Helm, declare_chart, helm_chart, helm_chart_definition, release_secrets, rendered_chart,
+    write_chart,
 };
 use crate::support::Node;
-use crate::support::fixtures::annotated;
+use crate::support::fixtures::{annotated, with};
 
 const HELM_CHART: &str = "helmchart/shop";
 
@@ -59,6 +60,11 @@ fn adopt_retires_the_helm_chart_without_an_uninstall() {
     assert_eq!(node.field("deploy/shop", "/spec"), workload);
     assert_eq!(node.edits("shop.yaml"), ["spec.replicas"]);
     node.run("history shop.yaml").says("HelmChart default/shop");
+    node.run("rollback shop.yaml --yes")
+        .exits(1)
+        .says("to the Helm controller");
+    assert!(node.exists("deploy/shop") && !node.exists(HELM_CHART));
+    node.apply();
     node.assert_settled_once_healthy();
 }
 
@@ -71,6 +77,21 @@ fn renaming_the_file_on_the_way_uninstalls_nothing() {
     node.run("adopt shop.yaml --yes").ok();
     assert!(!node.exists(HELM_CHART));
     node.assert_settled_once_healthy();
+}
+
+#[test]
+fn moving_the_helm_chart_to_another_namespace_on_the_way_uninstalls_nothing() {
+    let node = installed_by_the_controller("old.yaml");
+    let moved =
+        json!({"metadata": {"namespace": "kube-system"}, "spec": {"targetNamespace": "default"}});
+    node.declare(
+        "shop.yaml",
+        &[with(rendered_chart(&node, json!({})), moved)],
+    );
+    node.remove("old.yaml").run("apply");
+    assert_not_uninstalled(&node);
+    node.run("adopt shop.yaml --yes").ok();
+    assert!(!node.exists(HELM_CHART));
 }
 
 /// The steps of docs/moving-from-helm.md.

@@ -10,11 +10,13 @@ use crate::back_off::BackOff;
 use crate::control;
 use crate::protocol::{self, Progress};
 use crate::report::{AddonStatus, Health, ReleaseStatus, State, Status};
+use crate::suggest::did_you_mean;
 
 const EXAMPLES: &str = "\
 Examples:
   manifestd wait                         wait for all addons
   manifestd wait coredns --timeout 90s   wait up to 90 seconds for CoreDNS
+  manifestd wait --release site          wait for all addons, and fail if this release is rolled back
 
 The exit status is 0 if all is ready, 1 on a timeout, and 2 if the command could not run.";
 
@@ -32,6 +34,9 @@ pub(super) struct Args {
     /// Only these addons [default: all that are not skipped, disabled, foreign or superseded]
     #[arg(value_name = "ADDON")]
     addons: Vec<String>,
+    /// Wait for this release too, which does not count as ready if it has been rolled back
+    #[arg(long, value_name = "NAME", conflicts_with = "addons")]
+    release: Option<String>,
     /// How long to wait; with 0s, check once and exit
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = humantime::parse_duration)]
     timeout: Duration,
@@ -82,10 +87,23 @@ impl Args {
                 .iter()
                 .filter(|addon| !is_ready(addon, !self.addons.is_empty()));
             let waiting: Vec<_> = unready.map(|addon| addon.name.clone()).collect();
+            let is_named = |release: &ReleaseStatus| {
+                !self.addons.is_empty() || self.release.as_ref() == Some(&release.name)
+            };
             let mut releases = status.releases.iter();
             let ready = waiting.is_empty()
                 && status.unreachable.is_none()
-                && releases.all(|release| is_in_force(release, !self.addons.is_empty()));
+                && releases.all(|release| is_in_force(release, is_named(release)));
+            if ready
+                && let Some(name) = &self.release
+                && !status.releases.iter().any(is_named)
+            {
+                let known = status.releases.iter().map(|release| release.name.as_str());
+                let hint = did_you_mean(name, known);
+                return Err(Error::Refused(format!(
+                    "there is no release named {name:?}{hint}"
+                )));
+            }
             let left = self.timeout.saturating_sub(start.elapsed());
             if ready || left.is_zero() {
                 return Ok(Waited {

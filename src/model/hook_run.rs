@@ -33,7 +33,7 @@ pub(crate) struct HookRun {
     /// Of a chart's objects and of all that the operator has given. Unlike `hash`, it stays the same
     /// if the chart gives a hook a random name or value each time that it is rendered.
     pub(crate) source: Option<Hash>,
-    /// The last `hash` before this one that got past its pre hooks.
+    /// The `hash` of the change before this one. Going back to it runs no hook.
     pub(crate) in_force: Option<Hash>,
     /// Counts changes and retries, so that a hook's object of an earlier run is told from this one's.
     pub(crate) number: u32,

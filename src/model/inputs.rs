@@ -75,11 +75,11 @@ impl Inputs {
         problems
     }
 
-    /// Whether the addon has a loose file that the setting `releases.only` has put out of use.
-    pub(crate) fn has_unused_file(&self, addon: &str) -> bool {
+    /// Whether the addon's file is there, and is out of use for this `reason`.
+    pub(crate) fn has_unused_file(&self, addon: &str, reason: &IgnoreReason) -> bool {
         let kustomizations = names::KUSTOMIZATIONS.map(|file| names::join(addon, file));
         self.ignored.iter().any(|file| {
-            file.cause == Some(IgnoreReason::NotInRelease)
+            file.cause.as_ref() == Some(reason)
                 && (file.path == addon || kustomizations.contains(&file.path))
         })
     }

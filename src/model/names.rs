@@ -7,6 +7,7 @@ pub(crate) const KUSTOMIZATIONS: [&str; 3] =
 pub(crate) const TOP: &str = ".";
 
 const MANIFEST_ENDINGS: [&str; 3] = [".yaml", ".yml", ".json"];
+const PARTIAL_ENDINGS: [&str; 5] = [".part", ".partial", ".filepart", ".crdownload", ".tmp"];
 const LEFTOVER_ENDINGS: [&str; 13] = [
     "~", ".swp", ".swo", ".swx", ".tmp", ".bak", ".orig", ".rej", ".rpmnew", ".rpmsave",
     ".rpmorig", ".pacnew", ".pacsave",
@@ -34,6 +35,18 @@ pub(crate) fn is_input(name: &str) -> bool {
 /// `site` of `site.release`.
 pub(crate) fn release_stem(name: &str) -> Option<&str> {
     without(name, ".release")
+}
+
+/// Whether rsync, a browser or the like writes a release under this name, and renames it when it is complete.
+pub(crate) fn is_partial_release(file_name: &str) -> bool {
+    let has_ending = |ending: &&str| without(file_name, ending).is_some();
+    file_name.to_lowercase().contains(".release.")
+        && (file_name.starts_with('.') || PARTIAL_ENDINGS.iter().any(has_ending))
+}
+
+/// The tar of macOS adds such a file for each file that has extended attributes.
+pub(crate) fn is_apple_double(name: &str) -> bool {
+    split(name).1.starts_with("._")
 }
 
 pub(crate) fn is_release_or_signature(name: &str) -> bool {

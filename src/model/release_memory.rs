@@ -1,6 +1,7 @@
 //! What a node remembers of its releases. One durable write of this switches a release.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,9 @@ pub(crate) struct ReleaseMemory {
     pub(crate) phase: Phase,
     /// The addons that any of its versions has brought, and that may still have objects.
     pub(crate) addons: BTreeSet<String>,
+    /// The hashes of the files that lay beside the version in force when it came. None of them is its successor.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) passed_over: Vec<Hash>,
     pub(crate) hold: Option<Hold>,
     /// How the last dry run of an offered version ended, if that version did not come into force.
     pub(crate) verdict: Option<Verdict>,
@@ -71,6 +75,19 @@ pub(crate) enum Objection {
     Refused(String),
     /// The cause may pass by itself.
     Waits(String),
+}
+
+impl Objection {
+    pub(crate) fn is_final(&self) -> bool {
+        matches!(self, Self::Refused(_))
+    }
+}
+
+impl fmt::Display for Objection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Refused(reason) | Self::Waits(reason)) = self;
+        f.write_str(reason)
+    }
 }
 
 impl ReleaseMemory {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::names;
 use super::release_memory::{Objection, Phase, ReleaseMemory};
-use crate::object::Problem;
+use crate::object::{Hash, Problem};
 use crate::release::{Index, PULLED_CHARTS, ReleaseId};
 
 /// By name.
@@ -22,6 +22,8 @@ pub(crate) struct Release {
     pub(crate) memory: ReleaseMemory,
     /// The `.skip` marker that holds it.
     pub(crate) marker: Option<String>,
+    /// The hashes of the release files that lie beside its own.
+    pub(crate) other_files: Vec<Hash>,
     /// The addons whose files it brings.
     pub(crate) addons: BTreeSet<String>,
     /// The other addons for which it brings drop-ins, a chart or a chart's values.
@@ -60,6 +62,7 @@ impl Release {
             in_force: None,
             memory,
             marker: None,
+            other_files: Vec::new(),
             addons: BTreeSet::new(),
             patched: BTreeSet::new(),
             dropped: BTreeSet::new(),

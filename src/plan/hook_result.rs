@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::outcome::Failure;
 use crate::model::{HookEvent, HookRun};
 use crate::object::{Digest, ObjectId};
+use crate::report::Note;
 
 #[derive(Debug)]
 pub(crate) struct HookResult {
@@ -15,9 +16,23 @@ pub(crate) struct HookResult {
     pub(crate) after: Option<Arc<HookRun>>,
     /// The hooks that have succeeded, or in a preview those that would run.
     pub(crate) ran: Vec<(HookEvent, ObjectId)>,
+    /// Someone's objects that have been saved and deleted, because a hook has their name.
+    pub(crate) replaced: Vec<ObjectId>,
     pub(crate) progress: HookProgress,
     /// Work that has failed is tried again early when this changes.
     pub(crate) circumstances: Digest,
+}
+
+impl HookResult {
+    pub(crate) fn notes(&self) -> impl Iterator<Item = Note> {
+        self.replaced.iter().map(|id| Note {
+            addon: self.addon.to_string(),
+            message: format!(
+                "{id} was replaced by a hook; `manifestd history {}` shows its saved copy",
+                self.addon
+            ),
+        })
+    }
 }
 
 #[derive(Debug)]

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use semver::Version;
 
 use super::resolve::former_input_hash;
-use crate::model::{Addon, AddonMemory, Inputs, Origin, Pin, Skips, Standing};
-use crate::object::Hash;
+use crate::model::{Addon, AddonMemory, Inputs, Origin, Pin, Rendered, Skips, Standing};
+use crate::object::{Hash, Problem};
 use crate::peers::Claim;
 use crate::report::SourceKind;
 use crate::settings::Automation;
@@ -86,6 +86,27 @@ fn input_hash(addon: &Addon, memory: Option<&AddonMemory>, claim: Option<&Claim>
     } else {
         addon.rendered.hash
     }
+}
+
+/// Why an addon cannot go back to the `earlier` objects. A chart changes hands only by its annotation.
+pub(crate) fn rollback_obstacle(addon: &Addon, earlier: &Rendered) -> Option<Problem> {
+    let charts = &addon.rendered.charts.as_ref()?.charts;
+    let mut ids = earlier
+        .objects
+        .iter()
+        .map(|manifest| manifest.id.scoped(true));
+    let id = ids.find(|id| {
+        charts
+            .keys()
+            .any(|chart| chart.group_kind() == id.group_kind() && chart.name() == id.name())
+    })?;
+    Some(Problem::of_file(
+        &addon.name,
+        format!(
+            "it cannot be rolled back, because that revision passes {id} to the Helm controller, and the chart's \
+         objects would be deleted; change the chart or its values in the file instead"
+        ),
+    ))
 }
 
 /// An addon that is not among the inputs. It is removed only if we could have seen it.

@@ -21,6 +21,7 @@ mod hooks;
 mod input;
 mod jobs;
 mod marks;
+mod moved;
 mod object;
 mod observed;
 mod outcome;
@@ -60,7 +61,7 @@ pub(crate) use hooks::{
 };
 pub(crate) use input::{
     BundleChoice, RevisionChoice, choose_bundle, choose_revision, heed_marker, heed_releases,
-    vanished,
+    rollback_obstacle, vanished,
 };
 pub(crate) use jobs::{is_job, update_runs};
 pub(crate) use marks::{MANAGED_SELECTOR, RESTARTED_AT, in_namespace};
@@ -69,8 +70,8 @@ pub(crate) use object::{
     conceal_object, conceal_saved, decide, diff, held_outcome, secrecy,
 };
 pub(crate) use observed::{
-    ChartName, Helm, Observed, Pod, Pods, Seen, Sight, UNINSTALL_FINALIZER, helm_manifests,
-    is_controlled,
+    ChartName, Helm, Observed, Pod, Pods, Seen, Sight, UNINSTALL_FINALIZER, controlled_namespace,
+    helm_manifests,
 };
 pub(crate) use outcome::{Failure, FailureKind, Outcome, Retry};
 pub(crate) use overrides::{Overrides, overrides};

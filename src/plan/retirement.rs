@@ -60,7 +60,7 @@ fn retirement(
     outcomes: &Outcomes,
 ) -> Option<Retirement> {
     let helm = &view.observed.helm;
-    let helm_chart = helm.controlled.get(&chart.helm_chart);
+    let helm_chart = helm.controlled_as(chart);
     let release = helm.release(&chart.release);
     if helm_chart.is_none() && release.is_none() {
         return None;

@@ -52,6 +52,9 @@ impl Announcer {
             self.inform(&result.restart.addon, "Restarted", message);
         }
         for result in &changes.hooks {
+            for note in result.notes() {
+                self.inform(&result.addon, "ReplacedByHook", note.message);
+            }
             for (event, id) in &result.ran {
                 self.inform(
                     &result.addon,

@@ -178,6 +178,9 @@ impl Sources<'_> {
             }
         };
         match rendering {
+            Ok(rendered) if let Some(problem) = plan::rollback_obstacle(addon, &rendered) => {
+                addon.fail(vec![problem])
+            }
             Ok(rendered) => {
                 let revision = pin.revision;
                 addon.held = Some(format!(

@@ -24,7 +24,7 @@ const SAVED_BEYOND_REVISIONS: usize = 200;
 pub(crate) enum Content {
     Objects(Vec<StoredObject>),
     /// The ciphertext, so that clear values never reach the disk.
-    Sealed(Sealed),
+    Sealed(Box<Sealed>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,10 +45,10 @@ impl Content {
                 json,
             })
         });
-        rendered
-            .sealed
-            .clone()
-            .map_or_else(|| Self::Objects(objects.collect()), Self::Sealed)
+        match &rendered.sealed {
+            Some(sealed) => Self::Sealed(Box::new(sealed.clone())),
+            None => Self::Objects(objects.collect()),
+        }
     }
 }
 

@@ -5,6 +5,7 @@ mod charts;
 mod failures;
 mod nodes;
 mod removal;
+mod unfinished;
 
 use serde_json::{Value, json};
 

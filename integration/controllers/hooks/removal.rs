@@ -6,7 +6,7 @@ use super::{applied, applied_by, job_hook, listed, of_chart, runs, shop};
 use crate::controllers::site::{
     Site, in_namespace, orphan_reason, secret, stands, with_daemon_and_commands,
 };
-use crate::support::fixtures::{deployment, namespace};
+use crate::support::fixtures::{deployment, documents, namespace};
 use crate::support::{Behaviour, Node};
 
 fn with_delete_hooks() -> Vec<Value> {
@@ -118,4 +118,28 @@ fn a_file_that_returns_or_is_renamed_is_not_uninstalled_and_one_that_was_pruned_
         listed(&node, "apply"),
         ["pre-install migrate", "post-install notify"]
     );
+}
+
+#[test]
+fn no_delete_hook_runs_while_a_file_that_cannot_be_read_may_be_the_renamed_one() {
+    let node = Node::with_controllers();
+    node.declare("old.yaml", &with_delete_hooks()).apply();
+    let broken = documents(&with_delete_hooks()) + "\n---\nkind: [";
+    node.remove("old.yaml").write("new.yaml", broken);
+    let audit = node.audit();
+    assert!(listed(&node, "prune").is_empty());
+    node.run("prune --yes").says("new.yaml cannot be read");
+    assert!(applied(&audit).is_empty() && stands(&node, "deploy/web"));
+}
+
+#[test]
+fn deleting_the_secret_of_a_run_gives_up_its_delete_hooks() {
+    let node = Node::with_controllers();
+    node.declare("other.yaml", &[secret("other", "x")]);
+    node.declare("shop.yaml", &with_delete_hooks()).apply();
+    node.set_behaviour("drain:1", Behaviour::Failing);
+    node.remove("shop.yaml").run("prune --yes").exits(1);
+    node.kubectl("delete secrets --namespace kube-system --selector manifestd.io/hooks");
+    assert!(listed(&node, "apply").is_empty());
+    assert!(!node.exists("deploy/web"));
 }

@@ -189,7 +189,8 @@ fn survive(node: Node, before_each_step: impl Fn(&Node)) -> Node {
                 .iter()
                 .find(|object| object["name"] == case.name)
                 .unwrap();
-            if listed["edits"] == json!([]) {
+            // A restart is kept, but is not listed.
+            if listed["edits"] == json!([]) && case.name != "rollout-restart" {
                 found.push(format!("{}: status lists no edit", case.name));
             }
             faults.extend(found.iter().map(|fault| format!("after {step}, {fault}")));

@@ -199,7 +199,7 @@ fn signed(name: &str, run: &str) -> Value {
         name,
         &[
             ("ca.crt", &pem(run)),
-            ("tls.crt", &pem(&format!("{name}{run}"))),
+            ("tls.crt", &pem(&format!("{run}{name}"))),
         ],
     )
 }

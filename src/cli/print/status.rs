@@ -74,6 +74,14 @@ pub(crate) fn ready(status: &Status) -> Text {
             &format!("{} is {}: {}", addon.name, word(addon.state), addon.message),
         );
     }
+    for release in status
+        .releases
+        .iter()
+        .filter(|release| release.state == State::Held)
+    {
+        let message = format!("the release {} is held: {}", release.name, release.message);
+        text.message(0, (DIM, "note: "), &message);
+    }
     let applied = status
         .addons
         .iter()

@@ -66,7 +66,15 @@ impl HookWork {
 
     /// Whether this run has created `live`.
     pub(crate) fn has_created(&self, hook: &PlacedHook, live: &Value) -> bool {
-        live["metadata"]["annotations"][RUN] == self.token(hook)
+        let metadata = &live["metadata"];
+        // The token changes if the hook's file is renamed while it runs.
+        let started = self
+            .run
+            .current
+            .as_ref()
+            .and_then(|current| current.uid.as_deref());
+        metadata["annotations"][RUN] == self.token(hook)
+            || started.is_some_and(|uid| metadata["uid"] == uid)
     }
 
     pub(crate) fn action(&self, hook: &PlacedHook, live: Option<&Value>) -> HookAction {

@@ -8,7 +8,7 @@ use super::work::{Next, PlacedHook, enter, place, retry};
 use crate::model::{HookEvent, HookPhase, HookRun, Serving};
 use crate::object::{Hash, Manifest, ObjectId};
 use crate::plan::object;
-use crate::plan::observed::{Seen, Sight};
+use crate::plan::observed::{ChartName, Seen, Sight};
 use crate::plan::outcome::Outcome;
 use crate::plan::request::{Operation, Rerender};
 use crate::plan::view::View;
@@ -41,12 +41,15 @@ pub(super) fn sequence(group: &Group<'_>, view: View<'_>) -> Option<Sequence> {
         Some(stored) if is_of_this_change(stored, group, hash, view) => {
             go_on(stored, group, &hooks, view)
         }
+        None if let Some(run) = run_before_rename(group, hash, view) => {
+            (Arc::new(run), Next::Begin)
+        }
         _ => {
             let stored = stored.as_deref();
             let occasion = occasion(group, hash, stored, &hooks, view);
             let run = begin(group, hash, stored, occasion, &hooks, view);
-            let doubt = doubt(&signs, view).filter(|_| stored.is_none());
-            (Arc::new(run), doubt.map_or(Next::Begin, Next::Unknown))
+            let unknown = why_unknown(&signs, view).filter(|_| stored.is_none());
+            (Arc::new(run), unknown.map_or(Next::Begin, Next::Unknown))
         }
     };
     Some(Sequence {
@@ -55,6 +58,23 @@ pub(super) fn sequence(group: &Group<'_>, view: View<'_>) -> Option<Sequence> {
         hooks,
         next,
         is_removed: false,
+        sealed: addon.rendered.sealed.clone(),
+    })
+}
+
+/// The run that this very change has under the former name of its file, made ready to be stored under the new one.
+fn run_before_rename(group: &Group<'_>, hash: Hash, view: View<'_>) -> Option<HookRun> {
+    let is_ours = |id: &ObjectId| group.addon.manifest(id).is_some();
+    let former = view.observed.hook_runs.values().find(|run| {
+        run.chart.as_deref() == group.chart
+            && is_of_this_change(run, group, hash, view)
+            && run.objects.iter().any(is_ours)
+    })?;
+    Some(HookRun {
+        uid: String::new(),
+        resource_version: String::new(),
+        addon: Arc::clone(&group.addon.name),
+        ..HookRun::clone(former)
     })
 }
 
@@ -155,14 +175,17 @@ fn begin(
     run
 }
 
-/// The hash of the last change that got past its pre hooks.
+/// The hash of the change whose objects are in the cluster, unless its hooks must run again for it to be complete.
 fn in_force(run: &HookRun) -> Option<Hash> {
-    if run.is_removal() {
-        None
-    } else if run.phase == HookPhase::Pre {
-        run.in_force
-    } else {
-        Some(run.hash)
+    match run.phase {
+        _ if run.is_removal() => None,
+        HookPhase::Pre => run.in_force,
+        HookPhase::Done => Some(run.hash),
+        // Unfinished post-install hooks are handed on to the next change, and others are not.
+        HookPhase::Objects | HookPhase::Post if run.post == HookEvent::PostInstall => {
+            Some(run.hash)
+        }
+        HookPhase::Objects | HookPhase::Post => None,
     }
 }
 
@@ -192,32 +215,51 @@ fn occasion(
             || tracked.is_some_and(|tracked| tracked.uid.is_some() && !tracked.pruned)
     };
     let is_installed = signs.iter().any(is_there);
-    let applied_hooks = applied_as_objects(hooks, view);
     let is_adopted = *view.request.operation_on(&addon.name) == Operation::Adopt;
 
-    match stored {
-        _ if is_foreign(&signs, view) => Occasion::InPlace,
-        Some(stored) if stored.is_removal() && !is_installed => Occasion::Install,
-        Some(stored)
-            if stored.pre == HookEvent::PreInstall
-                && stored.phase == HookPhase::Pre
-                && !is_installed =>
-        {
-            Occasion::Install
+    // Another deployer has installed it, and has run its hooks.
+    if is_foreign(&signs, view) || has_helm_release(group, view) {
+        return Occasion::InPlace;
+    }
+    if let Some(stored) = stored {
+        // The last run removed it, or did not get as far as installing it.
+        if !is_installed && (stored.is_removal() || stored.pre == HookEvent::PreInstall) {
+            return Occasion::Install;
         }
-        Some(stored) if in_force(stored) == Some(hash) => Occasion::InPlace,
-        _ if has_other_objects && is_installed && !is_adopted => change,
-        _ if applied_hooks.contains(&false) => change,
-        _ if !applied_hooks.is_empty() => Occasion::InPlace,
-        Some(_) => change,
-        None if !is_installed => Occasion::Install,
-        None if !is_adopted && follows_another_revision(group, &signs, view) => change,
-        None => Occasion::InPlace,
+        // The file has been put back after a failed pre hook.
+        if in_force(stored) == Some(hash) {
+            return Occasion::InPlace;
+        }
+    }
+    if has_other_objects && is_installed && !is_adopted {
+        return change;
+    }
+    match (applied_as_objects(hooks, view), stored) {
+        (AppliedAsObjects::WithThisContent, _) => Occasion::InPlace,
+        (AppliedAsObjects::WithOtherContent, _) | (AppliedAsObjects::No, Some(_)) => change,
+        (AppliedAsObjects::No, None) if !is_installed => Occasion::Install,
+        (AppliedAsObjects::No, None)
+            if !is_adopted && follows_another_revision(group, &signs, view) =>
+        {
+            change
+        }
+        (AppliedAsObjects::No, None) => Occasion::InPlace,
     }
 }
 
-/// For each hook that is in the inventory, as version 0.1 leaves it, whether it was applied as it is now.
-fn applied_as_objects(hooks: &[PlacedHook], view: View<'_>) -> Vec<bool> {
+fn has_helm_release(group: &Group<'_>, view: View<'_>) -> bool {
+    let chart = group.hooks().find_map(|hook| ChartName::of(&hook.manifest));
+    chart.is_some_and(|chart| view.observed.helm.release(&chart.release).is_some())
+}
+
+/// Whether hooks are in the inventory, as version 0.1 leaves them.
+enum AppliedAsObjects {
+    No,
+    WithThisContent,
+    WithOtherContent,
+}
+
+fn applied_as_objects(hooks: &[PlacedHook], view: View<'_>) -> AppliedAsObjects {
     let hooks = hooks.iter().filter(|placed| {
         placed.hook.has_event(HookEvent::is_install_or_upgrade)
             && !view.desired.owners.contains_key(&placed.id)
@@ -230,7 +272,11 @@ fn applied_as_objects(hooks: &[PlacedHook], view: View<'_>) -> Vec<bool> {
         let is_ours = manifest.directive("chart").is_none() && tracked.uid.is_some();
         is_ours.then(|| live.or(tracked.hash).is_none_or(is_same))
     });
-    verdicts.collect()
+    match verdicts.reduce(|all_so_far, is_same| all_so_far && is_same) {
+        None => AppliedAsObjects::No,
+        Some(true) => AppliedAsObjects::WithThisContent,
+        Some(false) => AppliedAsObjects::WithOtherContent,
+    }
 }
 
 /// Whether the group has just got its first hook, in a change that leaves its objects as they are.
@@ -255,7 +301,7 @@ fn is_foreign(signs: &[&ObjectId], view: View<'_>) -> bool {
 }
 
 /// Why it is not known whether the group is installed.
-fn doubt(signs: &[&ObjectId], view: View<'_>) -> Option<Outcome> {
+fn why_unknown(signs: &[&ObjectId], view: View<'_>) -> Option<Outcome> {
     if let Some(refusal) = &view.observed.hook_runs_refusal {
         return Some(Outcome::failed(format!(
             "its hooks cannot run, because their progress is kept in Secrets in {}: {refusal}",

@@ -39,7 +39,7 @@ impl<'a> Group<'a> {
         let documents = self.addon.rendered.documents();
         let content: BTreeSet<_> = documents
             .filter(|manifest| self.contains(manifest))
-            .map(|manifest| (manifest.id.scoped(true), manifest.hash))
+            .map(|manifest| (manifest.id.scoped(true), hash_without_timeout(manifest)))
             .collect();
         Hash::of_json(&content)
     }
@@ -62,6 +62,19 @@ impl<'a> Group<'a> {
     }
 }
 
+/// Giving a slow hook more time must not start it again.
+fn hash_without_timeout(manifest: &Manifest) -> Hash {
+    if manifest.directive("hook-timeout").is_none() {
+        return manifest.hash;
+    }
+    let mut object = manifest.value();
+    if let Some(annotations) = object["metadata"]["annotations"].as_object_mut() {
+        annotations.remove("manifestd.io/hook-timeout");
+    }
+    let without = Manifest::new(object, manifest.origin.clone(), manifest.provenance);
+    without.map_or(manifest.hash, |without| without.hash)
+}
+
 /// The objects that must be read before it is known which of an addon's hooks are due.
 pub(crate) fn signs_of_installation(addon: &Addon) -> Vec<&ObjectId> {
     groups(addon).iter().flat_map(Group::signs).collect()
@@ -70,14 +83,11 @@ pub(crate) fn signs_of_installation(addon: &Addon) -> Vec<&ObjectId> {
 /// The objects whose presence shows that the software is installed. Workloads tell best, since
 /// a Secret or an account is often made beforehand.
 pub(super) fn signs_among<'a>(ids: impl Iterator<Item = &'a ObjectId>) -> Vec<&'a ObjectId> {
-    let (workloads, others): (Vec<_>, Vec<_>) = ids
-        .filter(|id| !holds_data(id))
-        .partition(|id| id.group() == "apps");
-    if workloads.is_empty() {
-        others
-    } else {
-        workloads
-    }
+    let weight = |id: &ObjectId| (id.group() == "apps", Stage::of(id) != Stage::Configuration);
+    let mut signs: Vec<&ObjectId> = ids.filter(|id| !holds_data(id)).collect();
+    let best = signs.iter().map(|id| weight(id)).max();
+    signs.retain(|id| Some(weight(id)) == best);
+    signs
 }
 
 /// Such an object outlives an installation, and no hook policy deletes it.

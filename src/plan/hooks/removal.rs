@@ -7,6 +7,8 @@ use super::sequence::Sequence;
 use super::work::{Next, PlacedHook, enter, place, retry};
 use crate::model::{Addon, Hook, HookEvent, HookPhase, HookRun};
 use crate::object::{Manifest, ObjectId, Origin, Provenance};
+use crate::plan::moved::Unseen;
+use crate::plan::observed::Sight;
 use crate::plan::request::Operation;
 use crate::plan::stage::Stage;
 use crate::plan::view::View;
@@ -23,10 +25,11 @@ pub(super) fn sequence(addon: &Addon, stored: &Arc<HookRun>, view: View<'_>) -> 
     let hooks = delete_hooks(stored, view);
     let has_objects = leftovers(stored, view)
         .any(|id| Stage::of(id) != Stage::Definitions && !view.observed.sight(id).is_deleted());
-    let is_asked_for = *view.request.operation_on(&addon.name) == Operation::Prune;
+    let is_asked_for = *view.request.operation_on(&addon.name) == Operation::Prune
+        && !may_have_moved(stored, view);
 
     let mut run = HookRun::clone(stored);
-    let next = if lives_on(addon, stored, view) {
+    let next = if stays_installed(addon, stored, view) {
         Next::Forget
     } else if !stored.is_removal() && (hooks.is_empty() || !has_objects) {
         if is_due(addon, stored, view) {
@@ -59,6 +62,7 @@ pub(super) fn sequence(addon: &Addon, stored: &Arc<HookRun>, view: View<'_>) -> 
         hooks,
         next,
         is_removed: true,
+        sealed: addon.rendered.sealed.clone(),
     })
 }
 
@@ -84,9 +88,18 @@ fn leftovers<'a>(run: &'a HookRun, view: View<'a>) -> impl Iterator<Item = &'a O
     })
 }
 
+/// A file that cannot be read may be the same software under a new name, which must not be uninstalled.
+fn may_have_moved(run: &HookRun, view: View<'_>) -> bool {
+    let unseen = Unseen::among(view.inputs);
+    leftovers(run, view).any(|id| {
+        matches!(view.observed.sight(id), Sight::Unknown)
+            || unseen.may_declare(&run.addon, id).is_some()
+    })
+}
+
 /// Whether the software stays, without hooks, in another file or with another deployer such as Helm.
 /// It must then not be uninstalled.
-fn lives_on(addon: &Addon, run: &HookRun, view: View<'_>) -> bool {
+fn stays_installed(addon: &Addon, run: &HookRun, view: View<'_>) -> bool {
     let chart = run.chart.as_deref();
     let group = Group { addon, chart };
     if chart.is_some() && addon.is_active() && group.objects().next().is_some() {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::work::{HookWork, Next, PlacedHook};
-use crate::model::{HookPhase, HookRun};
+use crate::model::{HookPhase, HookRun, Sealed};
 use crate::object::ObjectId;
 use crate::plan::outcome::Outcome;
 use crate::plan::stage::Stage;
@@ -18,6 +18,7 @@ pub(crate) struct Sequence {
     pub(crate) next: Next,
     /// The group is no longer declared, or has no hooks any more.
     pub(crate) is_removed: bool,
+    pub(super) sealed: Option<Sealed>,
 }
 
 impl Sequence {
@@ -34,6 +35,7 @@ impl Sequence {
             next: self.next.clone(),
             node: node.into(),
             revision,
+            sealed: self.sealed.clone(),
         }
     }
 

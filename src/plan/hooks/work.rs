@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::group::holds_data;
-use crate::model::{Hook, HookEvent, HookPhase, HookRun};
+use crate::model::{Hook, HookEvent, HookPhase, HookRun, Sealed};
 use crate::object::{Digest, Hash, ObjectId};
 use crate::plan::hook_result::{HookProgress, HookResult};
 use crate::plan::outcome::Outcome;
@@ -49,6 +49,8 @@ pub(crate) struct HookWork {
     pub(crate) node: String,
     /// The revision that a replaced object is saved under.
     pub(crate) revision: u32,
+    /// Present if the addon has encrypted values, which a replaced object may repeat in the clear.
+    pub(crate) sealed: Option<Sealed>,
 }
 
 /// `hooks` are those of one group, in their order.
@@ -71,7 +73,14 @@ impl PlacedHook {
             None => declared.scoped_offline(),
         };
         let tracked = view.memory().tracked(&id);
+        let node = &view.desired.node;
+        let mut of_peers = node
+            .records
+            .iter()
+            .filter(|(name, _)| ***name != *addon && node.has_peers(name));
         let is_declared = view.desired.owners.contains_key(&id)
+            || of_peers
+                .any(|(_, record)| record.status.inventory.iter().any(|entry| entry.id == id))
             || tracked.is_some_and(|tracked| *tracked.owner != *addon);
         Self {
             is_kept: is_declared || holds_data(&id),
@@ -162,6 +171,7 @@ impl HookWork {
             before: self.stored.clone(),
             after: self.stored.clone(),
             ran: Vec::new(),
+            replaced: Vec::new(),
             progress,
             circumstances: self.circumstances(),
         }

@@ -31,7 +31,7 @@ pub(crate) enum Need {
     },
     /// The answer to a dry run of this apply.
     Normal(Bytes),
-    /// What has been saved of the object.
+    /// What has been saved of the object, under its addon and under the one that it returns from.
     Saved,
 }
 
@@ -44,6 +44,7 @@ pub(crate) struct Fetched {
     pub(crate) bases: Vec<(Hash, Option<Arc<[u8]>>)>,
     pub(crate) normal: Option<Option<Bytes>>,
     pub(crate) saved: Option<Vec<SavedObject>>,
+    pub(crate) saved_by_last_owner: Vec<SavedObject>,
     /// The field for which the server has refused an update.
     pub(crate) immutable: Option<String>,
 }

@@ -117,6 +117,19 @@ pub(super) fn hot_fixes(
     }
     let all_saved = fetched.saved.as_ref().ok_or(Need::Saved)?;
     fixes.source = live.cloned().unwrap_or_default();
+    let fits = |saved: &report::Saved, edit: &EditSummary| {
+        saved
+            .made_on
+            .contains(&made_on(subject, schema, desired, edit))
+    };
+    // A release may have moved the object to another file, whose revisions have other numbers.
+    for SavedObject { saved, .. } in fetched.saved_by_last_owner.iter().rev() {
+        for displaced in &saved.values {
+            if fits(saved, &displaced.summary) {
+                fixes.add(schema, desired, &displaced.summary, displaced.live.clone());
+            }
+        }
+    }
     for SavedObject {
         saved,
         metadata,
@@ -140,13 +153,7 @@ pub(super) fn hot_fixes(
             body if saved.reason == OVERWRITTEN || body.is_some() => {
                 for displaced in &saved.values {
                     // What a later revision displaced may have been a fix for one in between.
-                    let fits = saved.made_on.contains(&made_on(
-                        subject,
-                        schema,
-                        desired,
-                        &displaced.summary,
-                    ));
-                    if revisions.contains(revision) || fits {
+                    if revisions.contains(revision) || fits(saved, &displaced.summary) {
                         fixes.add(schema, desired, &displaced.summary, displaced.live.clone());
                     }
                 }

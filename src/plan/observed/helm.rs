@@ -28,8 +28,8 @@ pub(crate) struct HelmReleaseName {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Helm {
     releases: BTreeMap<HelmReleaseName, HelmRelease>,
-    /// The live `HelmChart` objects that a controller would install or uninstall.
-    pub(crate) controlled: BTreeSet<ObjectId>,
+    /// The live `HelmChart` objects that a controller would install or uninstall, each with its target namespace.
+    pub(crate) controlled: BTreeMap<ObjectId, String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -110,6 +110,16 @@ impl Helm {
         revisions.sort_by_key(|revision| revision.number);
     }
 
+    /// The controller's `HelmChart` for `chart`. It may be in another namespace, and still have the same release.
+    pub(crate) fn controlled_as(&self, chart: &ChartName) -> Option<&ObjectId> {
+        let release = &chart.release;
+        let (id, _) = self.controlled.iter().find(|(id, target_namespace)| {
+            **id == chart.helm_chart
+                || (id.name() == release.name && **target_namespace == release.namespace)
+        })?;
+        Some(id)
+    }
+
     /// `None` also if only the history of an uninstalled release is left.
     pub(crate) fn release(&self, name: &HelmReleaseName) -> Option<&HelmRelease> {
         let release = self.releases.get(name)?;
@@ -148,11 +158,19 @@ impl HelmRelease {
     }
 }
 
-/// Whether a Helm controller would act on the `HelmChart` with this metadata, or on its deletion.
-pub(crate) fn is_controlled(metadata: &Value) -> bool {
+/// The namespace of the `HelmChart`'s release, if a Helm controller would act on the object or on its deletion.
+pub(crate) fn controlled_namespace(helm_chart: &Value) -> Option<&str> {
+    let metadata = &helm_chart["metadata"];
     let mut finalizers = metadata["finalizers"].as_array().into_iter().flatten();
-    metadata["annotations"][UNMANAGED].is_null()
-        || finalizers.any(|finalizer| finalizer == UNINSTALL_FINALIZER)
+    if !metadata["annotations"][UNMANAGED].is_null()
+        && !finalizers.any(|finalizer| finalizer == UNINSTALL_FINALIZER)
+    {
+        return None;
+    }
+    match helm_chart["spec"]["targetNamespace"].as_str() {
+        None | Some("") => metadata["namespace"].as_str(),
+        target => target,
+    }
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ mod pod;
 mod seen;
 
 pub(crate) use cluster::{Observed, Pods, Sight};
-pub(crate) use helm::{ChartName, Helm, HelmRelease, UNINSTALL_FINALIZER, is_controlled};
+pub(crate) use helm::{ChartName, Helm, HelmRelease, UNINSTALL_FINALIZER, controlled_namespace};
 pub(crate) use helm_manifest::helm_manifests;
 pub(crate) use pod::{Pod, Reload, Workload};
 pub(crate) use seen::Seen;

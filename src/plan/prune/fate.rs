@@ -8,17 +8,17 @@ use super::leftover::{Fate, Leftover, declared_elsewhere, is_never_pruned_by_its
 use crate::model::{Addon, Inputs, Release, Standing, Tracked};
 use crate::object::ObjectId;
 use crate::plan::causes::{is_dropped_by_upgrade, removal_cause};
+use crate::plan::moved::Unseen;
 use crate::plan::observed::{ChartName, Seen, Sight};
 use crate::plan::releases;
 use crate::plan::request::{ApplyMode, Operation};
 use crate::plan::view::View;
-use crate::report::Cause;
+use crate::report::{Cause, IgnoreReason};
 
 /// What all leftovers of a pass are judged against.
 struct Judge<'a> {
     view: View<'a>,
-    /// See [`crate::model::Inputs::unreadable`].
-    unreadable: Vec<(&'a str, Option<&'a str>)>,
+    unseen: Unseen<'a>,
     declared_elsewhere: HashSet<&'a ObjectId>,
     /// The releases in force that have not been healthy yet.
     unproven: Vec<&'a Release>,
@@ -33,7 +33,7 @@ pub(super) fn own_fates(view: View<'_>, is_troubled: impl Fn(&str) -> bool) -> V
     }
     let judge = Judge {
         view,
-        unreadable: view.inputs.unreadable(),
+        unseen: Unseen::among(view.inputs),
         declared_elsewhere: declared_elsewhere(view),
         unproven: releases::unproven(view),
     };
@@ -139,10 +139,7 @@ impl Judge<'_> {
         if let Some(awaited) = &seen.terminating {
             return Fate::Terminating(awaited.to_string());
         }
-        if let Some(reason) = self
-            .may_have_moved(id)
-            .or_else(|| releases::may_declare(addon, view.inputs))
-        {
+        if let Some(reason) = self.unseen.may_declare(&addon.name, id) {
             return Fate::Wait(reason);
         }
         let orphan = orphan_reason(addon, id, tracked, seen, is_same)
@@ -166,17 +163,6 @@ impl Judge<'_> {
             (None, _) if is_due => Fate::Delete,
             (None, _) => Fate::NotDue,
         }
-    }
-
-    /// Why the object may now be declared in a place that cannot be read.
-    fn may_have_moved(&self, id: &ObjectId) -> Option<String> {
-        self.unreadable.iter().find_map(|(name, text)| match text {
-            None => Some(format!("{name} cannot be read, and may declare it")),
-            Some(text) if text.contains(id.name()) => {
-                Some(format!("{name} cannot be read, and mentions it"))
-            }
-            Some(_) => None,
-        })
     }
 
     fn awaited_release(&self, addon: &Addon) -> Option<String> {
@@ -211,7 +197,7 @@ fn changes_hands(id: &ObjectId, seen: &Seen, view: View<'_>) -> bool {
     let mut charts = addons
         .filter(|addon| !addon.is_dropped())
         .flat_map(ChartName::all_of);
-    helm.controlled.contains(id) && charts.any(|chart| chart.helm_chart == *id)
+    helm.controlled.contains_key(id) && charts.any(|chart| helm.controlled_as(&chart) == Some(id))
 }
 
 fn orphan_reason(
@@ -274,5 +260,7 @@ fn unused_file_reason(addon: &Addon, inputs: &Inputs) -> Option<String> {
         ));
     }
     let reason = "its file is not used, because the setting releases.only is on";
-    inputs.has_unused_file(&addon.name).then(|| reason.into())
+    inputs
+        .has_unused_file(&addon.name, &IgnoreReason::NotInRelease)
+        .then(|| reason.into())
 }

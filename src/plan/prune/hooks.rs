@@ -65,7 +65,11 @@ impl<'a> Hooks<'a> {
 
     /// Whether `prune` must wait for delete hooks before it deletes the object.
     pub(super) fn keep_from_prune(&self, id: &ObjectId) -> bool {
-        self.mode == ApplyMode::Write && self.removals().any(|removal| removal.keeps_from_prune(id))
+        // A preview shows what follows the hooks, if they can run.
+        let is_previewed =
+            |removal: &Sequence| self.mode != ApplyMode::Write && removal.next != Next::AwaitPrune;
+        self.removals()
+            .any(|removal| removal.keeps_from_prune(id) && !is_previewed(removal))
     }
 
     fn removals(&self) -> impl Iterator<Item = &Sequence> {

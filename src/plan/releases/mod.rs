@@ -9,8 +9,8 @@ mod status;
 mod switch;
 
 pub(super) use charts::blocked_by_charts;
-pub(crate) use objections::{Objections, objections, verdict};
-pub(super) use pruning::{may_declare, unproven};
+pub(crate) use objections::{Objections, objection_to_changes, objection_to_files, objections};
+pub(super) use pruning::unproven;
 pub(crate) use rollout::{Rollouts, Turn};
 pub(crate) use status::{Member, statuses};
 pub(super) use status::{add_to_plan, statuses_in};

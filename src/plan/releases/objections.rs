@@ -8,7 +8,7 @@ use crate::object::ObjectId;
 use crate::plan::change_set::ChangeSet;
 use crate::plan::outcome::{Outcome, Retry};
 use crate::plan::view::View;
-use crate::report::ObjectState;
+use crate::report::{IgnoreReason, ObjectState};
 
 /// For each addon, why its change could not be written whole.
 pub(crate) type Objections = BTreeMap<Arc<str>, Objection>;
@@ -63,13 +63,8 @@ pub(crate) fn objections(
         .collect()
 }
 
-/// The objection to the version of the release `name` that `after` has, if there is one.
-pub(crate) fn verdict(
-    name: &str,
-    before: &Inputs,
-    after: &Inputs,
-    objections: &Objections,
-) -> Option<Objection> {
+/// Why the files of the version that `after` has cannot be among the inputs. This stops a rollback too.
+pub(crate) fn objection_to_files(name: &str, before: &Inputs, after: &Inputs) -> Option<Objection> {
     let Some(release) = after
         .releases
         .get(name)
@@ -83,6 +78,27 @@ pub(crate) fn verdict(
     if let Some(collision) = release.collision(&after.releases) {
         return Some(Objection::Refused(collision.to_string()));
     }
+    let is_put_out_of_use = |addon: &&String| {
+        let bringer = before.release_of(addon).map(|release| &*release.name);
+        bringer != Some(name)
+            && !after.addons.contains_key(*addon)
+            && after.has_unused_file(addon, &IgnoreReason::NotInKustomization)
+    };
+    let addon = before.addons.keys().find(is_put_out_of_use)?;
+    Some(Objection::Refused(format!(
+        "{addon} would be inside a kustomization of the release that does not name it, and its objects would \
+         be pruned; move the kustomization into a directory of its own, or remove {addon}"
+    )))
+}
+
+/// The first objection to an addon that changes with the release `name`.
+pub(crate) fn objection_to_changes(
+    name: &str,
+    before: &Inputs,
+    after: &Inputs,
+    objections: &Objections,
+) -> Option<Objection> {
+    let release = after.releases.get(name)?;
     // An addon changes too if the new version no longer has drop-ins for it.
     let was_member = |addon: &str| {
         before

@@ -81,6 +81,10 @@ fn status(release: &Release, addons: &[Member]) -> ReleaseStatus {
             (progress.state, progress.message)
         }
         Some(of_offer) => of_offer,
+        // The cluster runs another node's copy, so this version is not what the site runs.
+        None if progress.is_superseded && progress.state == State::Applied => {
+            (State::Pending, progress.message)
+        }
         None => (progress.state, progress.message),
     };
     ReleaseStatus {

@@ -40,9 +40,16 @@ pub(crate) fn rollback_target<'a>(
     let found = match asked {
         // Asking for the version in force finishes a rollback that was interrupted.
         Some(version) => memory.kept.iter().rfind(|kept| kept.id.version == *version),
-        None => memory
-            .earlier()
-            .find(|kept| !memory.has_turned_down(&kept.id)),
+        None => {
+            let usable = || {
+                memory
+                    .earlier()
+                    .filter(|kept| !memory.has_turned_down(&kept.id))
+            };
+            let in_force = memory.in_force().map(|kept| &kept.id.version);
+            let lower = usable().find(|kept| Some(&kept.id.version) <= in_force);
+            lower.or_else(|| usable().next())
+        }
     };
     if let Some(kept) = found {
         return Ok(&kept.id);

@@ -47,10 +47,8 @@ pub(crate) fn resolve(
         let record = node.records.get(&addon.name).map(Arc::as_ref);
         keep_former_hash(addon, memory, record.map(|record| &record.spec.claims));
         let peers = Peers {
-            release: addon
-                .release
-                .as_ref()
-                .and_then(|name| node.releases.get(name)),
+            release: node.releases.of(&addon.name),
+            behind: node.releases.behind(&addon.name, record),
             node: &node.name,
             record,
             memory: memory.addon(&addon.name),

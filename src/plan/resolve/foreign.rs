@@ -91,11 +91,10 @@ fn is_to_be_installed(addon: &Addon, observed: &Observed) -> bool {
 fn installed_by_helm(addon: &Addon, observed: &Observed) -> Option<String> {
     let adopt = format!("`manifestd adopt {}`", addon.name);
     ChartName::all_of(addon).iter().find_map(|chart| {
-        if observed.helm.controlled.contains(&chart.helm_chart) {
+        if let Some(helm_chart) = observed.helm.controlled_as(chart) {
             return Some(format!(
-                "a Helm controller manages {}; {adopt} takes the chart over without an uninstall, \
-                 and keeps your edits",
-                chart.helm_chart
+                "a Helm controller manages {helm_chart}; {adopt} takes the chart over without an \
+                 uninstall, and keeps your edits"
             ));
         }
         observed.helm.release(&chart.release)?;

@@ -1,12 +1,12 @@
 //! How the node as a whole stands: its directory, and whether another machine has its name.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::duplicate_node::Identity;
 use super::mounts::{Roots, check_mounts, forget_idle_entries, recall_root};
-use super::releases::{NodeRelease, node_releases};
+use super::releases::NodeReleases;
 use crate::model::{Inputs, Memory, Scope, Tracked};
 use crate::plan::request::{ApplyMode, Request};
 use crate::record::Records;
@@ -30,8 +30,7 @@ pub(crate) struct Node {
     /// A directory may be a failed mount, so nothing is updated, re-created or pruned.
     pub(crate) is_frozen: bool,
     pub(crate) warnings: Vec<String>,
-    /// By name.
-    pub(super) releases: BTreeMap<Arc<str>, NodeRelease>,
+    pub(super) releases: NodeReleases,
     /// What to remember of the directories, or `None` to keep what is remembered.
     roots: Option<Roots>,
 }
@@ -76,7 +75,7 @@ pub(crate) fn node(
     let keeps_guard = request.insist && !request.targets.is_all();
     Node {
         name: identity.node.into(),
-        releases: node_releases(identity.node, &facts.inputs.releases, &records),
+        releases: NodeReleases::new(identity.node, &facts.inputs.releases, &records),
         records,
         addons_of_duplicates: theirs,
         is_frozen,

@@ -38,8 +38,10 @@ pub(super) struct Peers<'a> {
     pub(super) record: Option<&'a Record>,
     pub(super) memory: Option<&'a AddonMemory>,
     pub(super) last_claim: Option<&'a (NodeCopy, u64)>,
-    /// The release that brings the addon's file.
+    /// The release that the addon changes with.
     pub(super) release: Option<&'a NodeRelease>,
+    /// Why this node's version of a release must not change the addon.
+    pub(super) behind: Option<&'a str>,
     pub(super) insist: bool,
 }
 
@@ -50,6 +52,10 @@ impl Peers<'_> {
         let mut claims = self.claims(addon)?;
         if let Some(claim) = claims.nodes.get_mut(self.node) {
             claim.release = self.release.map(|release| release.id.clone());
+            claim.turned_down = self
+                .release
+                .map(|release| release.turned_down.clone())
+                .unwrap_or_default();
         }
         Some(claims)
     }
@@ -82,9 +88,9 @@ impl Peers<'_> {
         }
         if !self.insist
             && claims.hash != Some(copy.hash)
-            && let Some(reason) = self.release.and_then(|release| release.behind.clone())
+            && let Some(reason) = self.behind
         {
-            addon.standing = Standing::Superseded(reason);
+            addon.standing = Standing::Superseded(reason.into());
             return self.record.map(|_| claims.marking(self.node, false));
         }
         let (verdict, next) = claims.join(self.node, &copy, self.insist);

@@ -131,6 +131,7 @@ fn record(turns: &str) -> Record {
 fn node_a(record: Option<&Record>) -> Peers<'_> {
     Peers {
         release: None,
+        behind: None,
         node: "a",
         record,
         memory: None,

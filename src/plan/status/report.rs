@@ -48,6 +48,8 @@ pub(crate) fn report(changes: ChangeSet, assessment: &Assessment, view: View<'_>
         });
     }
     for result in &changes.hooks {
+        plan.notes.extend(result.notes());
+        plan.remarks.extend(result.notes());
         plan.hooks
             .extend(result.ran.iter().map(|(event, id)| RanHook {
                 addon: result.addon.to_string(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::state::Engine;
 use super::switch::{Switch, concerned};
-use crate::model::{Objection, Offer, Release, ReleaseMemory};
+use crate::model::{Offer, Release, ReleaseMemory};
 use crate::plan::{ApplyMode, Request, Trigger, releases};
 use crate::protocol::{Error, Progress};
 use crate::reconcile::pass;
@@ -35,15 +35,19 @@ impl Engine {
             workspace: &mut self.workspace,
             session: &mut session,
         };
-        let trial = switch.try_out(&release.name, memory, &request).await?;
+        let tried = switch.try_out(&release.name, memory, &request).await?;
         // A fault that may pass does not stop a rollback. The version in force may be its cause.
-        if let Some(Objection::Refused(cause)) = &trial.objection {
+        let refusal = tried
+            .objection_to_changes
+            .as_ref()
+            .filter(|objection| objection.is_final());
+        if let Some(cause) = tried.objection_to_files.as_ref().or(refusal) {
             return Err(Error::Refused(format!(
                 "the release {} cannot go back, and nothing has been written: {cause}",
                 release.name
             )));
         }
-        switch.commit(trial).await.map_err(Error::Refused)?;
+        switch.commit(tried).await.map_err(Error::Refused)?;
         request.targets = concerned([
             Some(&release),
             environment.inputs.releases.get(&release.name),

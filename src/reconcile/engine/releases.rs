@@ -161,6 +161,13 @@ impl Engine {
                 .releases_mut()
                 .insert(Arc::clone(&release.name), memory);
         }
+        if matches!(turn, Turn::RollBack(_)) {
+            let after = scanner.read_only().read(&self.environment.settings).await;
+            let before = &self.environment.inputs;
+            if let Some(cause) = releases::objection_to_files(&release.name, before, &after) {
+                return tracing::warn!("the release {} cannot go back: {cause}", release.name);
+            }
+        }
         if let Err(error) = scanner.save().await {
             return tracing::warn!(
                 "what has become of the release {} cannot be stored: {error}",

@@ -21,11 +21,12 @@ pub(super) struct Switch<'a> {
 }
 
 /// The inputs as they would be with another version in force.
-pub(super) struct Trial {
+pub(super) struct TriedVersion {
     name: Arc<str>,
     scanner: Scanner,
     inputs: Arc<Inputs>,
-    pub(super) objection: Option<Objection>,
+    pub(super) objection_to_files: Option<Objection>,
+    pub(super) objection_to_changes: Option<Objection>,
 }
 
 impl Switch<'_> {
@@ -66,10 +67,15 @@ impl Switch<'_> {
         };
         let mut memory = releases::leaving(release, &self.workspace.state.memory);
         memory.switch_to(id);
-        let mut trial = self.try_out(&release.name, memory, request).await?;
-        let outcome = match trial.objection.take() {
+        memory.passed_over.clone_from(&release.other_files);
+        let mut tried = self.try_out(&release.name, memory, request).await?;
+        let outcome = match tried
+            .objection_to_files
+            .take()
+            .or(tried.objection_to_changes.take())
+        {
             Some(objection) => Err(objection),
-            None => self.commit(trial).await.map_err(Objection::Waits),
+            None => self.commit(tried).await.map_err(Objection::Waits),
         };
         if let Err(objection) = outcome {
             self.remember(
@@ -98,7 +104,7 @@ impl Switch<'_> {
         name: &Arc<str>,
         memory: ReleaseMemory,
         request: &Request,
-    ) -> Result<Trial, cluster::Error> {
+    ) -> Result<TriedVersion, cluster::Error> {
         let mut scanner = self.scanner.clone();
         scanner.releases_mut().insert(Arc::clone(name), memory);
         let environment = Environment {
@@ -123,12 +129,14 @@ impl Switch<'_> {
         };
         let Workspace { caches, state, .. } = self.workspace;
         let previewed = pass::preview(&environment, &request, self.session, caches, state).await?;
-        Ok(Trial {
+        let (before, after) = (&self.environment.inputs, &environment.inputs);
+        Ok(TriedVersion {
             name: Arc::clone(name),
-            objection: releases::verdict(
+            objection_to_files: releases::objection_to_files(name, before, after),
+            objection_to_changes: releases::objection_to_changes(
                 name,
-                &self.environment.inputs,
-                &environment.inputs,
+                before,
+                after,
                 &previewed.objections,
             ),
             scanner,
@@ -137,13 +145,13 @@ impl Switch<'_> {
     }
 
     /// From the moment when this is durable, every pass works towards the tried version, also after a power cut.
-    pub(super) async fn commit(&mut self, trial: Trial) -> Result<(), String> {
-        let Trial {
+    pub(super) async fn commit(&mut self, tried: TriedVersion) -> Result<(), String> {
+        let TriedVersion {
             name,
             mut scanner,
             inputs,
             ..
-        } = trial;
+        } = tried;
         if let (Some(release), Some(memory)) = (
             inputs.releases.get(&name),
             scanner.releases_mut().get_mut(&name),

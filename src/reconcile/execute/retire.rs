@@ -5,25 +5,15 @@ use serde_json::{Value, json};
 use super::writer::Writer;
 use crate::chart::UNMANAGED;
 use crate::cluster;
-use crate::object::{MANAGER, ObjectId, Problem, Propagation};
+use crate::object::{MANAGER, ObjectId, Propagation};
 use crate::plan::{self, ApplyMode, ChangeSet, Outcomes, Retirement, UNINSTALL_FINALIZER, View};
-use crate::reconcile::blocking::joined;
 use crate::reconcile::environment::Environment;
 use crate::reconcile::observe::unfollow_helm;
 use crate::reconcile::prepare::{Fault, Reader, read, resource_of};
 use crate::reconcile::session::Session;
-use crate::source;
 
 /// How often an object is read and saved again, because a controller has written it meanwhile.
 const MOST_ATTEMPTS: usize = 4;
-
-#[derive(Debug, thiserror::Error)]
-enum Error {
-    #[error(transparent)]
-    Request(#[from] Fault),
-    #[error("it cannot be saved first: {0}")]
-    Encryption(Problem),
-}
 
 /// Runs after the units of a pass.
 pub(crate) async fn retire_helm_releases(
@@ -58,10 +48,10 @@ async fn retire(writer: &Writer, retirement: Retirement) -> ChangeSet {
     changes
 }
 
-async fn remove(writer: &Writer, retirement: &Retirement, id: &ObjectId) -> Result<(), Error> {
+async fn remove(writer: &Writer, retirement: &Retirement, id: &ObjectId) -> Result<(), Fault> {
     for _ in 1..MOST_ATTEMPTS {
         match save_and_delete(writer, retirement, id).await {
-            Err(Error::Request(Fault::Cluster(error))) if error.is_conflict() => {}
+            Err(Fault::Cluster(error)) if error.is_conflict() => {}
             result => return result,
         }
     }
@@ -72,19 +62,15 @@ async fn save_and_delete(
     writer: &Writer,
     retirement: &Retirement,
     id: &ObjectId,
-) -> Result<(), Error> {
+) -> Result<(), Fault> {
     let Some(live) = read(&writer.reader, id).await? else {
         return Ok(());
     };
-    let mut saved = retirement.saved(id, live.clone());
-    if let Some(sealed) = retirement.sealed.clone()
-        && let Some(body) = saved.saved.body.take()
-    {
-        let sealing = tokio::task::spawn_blocking(move || source::seal(&body, sealed));
-        saved.saved.body = Some(joined(sealing).await.map_err(Error::Encryption)?);
-    }
-    writer.save(&retirement.addon, vec![saved], None).await?;
-    Ok(delete(&writer.reader, retirement, id, live).await?)
+    let saved = retirement.saved(id, live.clone());
+    writer
+        .save_whole(&retirement.addon, saved, retirement.sealed.clone())
+        .await?;
+    delete(&writer.reader, retirement, id, live).await
 }
 
 async fn delete(

@@ -4,11 +4,13 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::definitions::Definitions;
-use crate::model::{SavedObject, Tracked};
+use crate::model::{SavedObject, Sealed, Tracked};
 use crate::object::ObjectId;
 use crate::plan::SharedRecord;
+use crate::reconcile::blocking::joined;
 use crate::reconcile::clock;
 use crate::reconcile::prepare::{Fault, Reader};
+use crate::source;
 
 pub(super) struct Writer {
     /// After a conflict an object is prepared again.
@@ -65,5 +67,22 @@ impl Writer {
             object.saved.time.clone_from(&timestamp);
         }
         Ok(self.reader.store.save(addon, objects, intent).await?)
+    }
+
+    /// Saves an object that someone else has written. It is encrypted if the addon is `sealed`, since
+    /// it may repeat the addon's secret values.
+    pub(super) async fn save_whole(
+        &self,
+        addon: &str,
+        mut object: SavedObject,
+        sealed: Option<Sealed>,
+    ) -> Result<(), Fault> {
+        if let Some(sealed) = sealed
+            && let Some(body) = object.saved.body.take()
+        {
+            let sealing = tokio::task::spawn_blocking(move || source::seal(&body, sealed));
+            object.saved.body = Some(joined(sealing).await.map_err(Fault::Encryption)?);
+        }
+        self.save(addon, vec![object], None).await
     }
 }

@@ -73,7 +73,7 @@ async fn follow(session: &mut Session, forbidden: Forbidden) -> Result<Helm, clu
         };
         let query = Query {
             labels: labels.map(String::from),
-            metadata_only: true,
+            metadata_only: kind != CHART_KIND,
             ..Query::all(Arc::clone(resource))
         };
         match session.others.follow(topic, query, project).await {
@@ -91,10 +91,10 @@ async fn follow(session: &mut Session, forbidden: Forbidden) -> Result<Helm, clu
             helm.add_revision(id, &labels);
         }
     }
-    let is_controlled = |object: &Value| plan::is_controlled(&object["metadata"]).into();
-    for (id, is_controlled) in list(Topic::HelmCharts, CHART_KIND, None, is_controlled).await? {
-        if *is_controlled == true {
-            helm.controlled.insert(id);
+    let namespace_of = |object: &Value| plan::controlled_namespace(object).into();
+    for (id, namespace) in list(Topic::HelmCharts, CHART_KIND, None, namespace_of).await? {
+        if let Some(namespace) = namespace.as_str() {
+            helm.controlled.insert(id, namespace.into());
         }
     }
     Ok(helm)

@@ -196,7 +196,13 @@ impl<'a> Attempts<'a> {
                     .map_err(Fault::Base)?;
                 self.fetched.bases.push((hash, base));
             }
-            Need::Saved => self.fetched.saved = Some(self.reader.saved(addon, id).await?),
+            Need::Saved => {
+                let last_owner = self.subject.tracked.as_ref().map(|tracked| &tracked.owner);
+                if let Some(last_owner) = last_owner.filter(|owner| *owner != addon) {
+                    self.fetched.saved_by_last_owner = self.reader.saved(last_owner, id).await?;
+                }
+                self.fetched.saved = Some(self.reader.saved(addon, id).await?);
+            }
             Need::Normal(body) => match self.apply(body, Run::Dry).await {
                 // An unknown field is missing from the live object, and would be kept as an edit.
                 Err(error)

@@ -16,6 +16,8 @@ pub(crate) enum Fault {
     Store(#[from] store::Error),
     #[error("it is not changed, because its last applied version cannot be read: {0}")]
     Base(Problem),
+    #[error("it cannot be saved first: {0}")]
+    Encryption(Problem),
     #[error("the API {0} does not answer; this is retried")]
     Unavailable(String),
     #[error("another node has just changed the addon")]
@@ -96,7 +98,11 @@ async fn refusal(
             message: error.to_string(),
         }),
         Fault::Rejected(rejection) => Some(rejection.clone()),
-        Fault::Store(_) | Fault::Base(_) | Fault::Unavailable(_) | Fault::TakesAlong(_) => None,
+        Fault::Store(_)
+        | Fault::Base(_)
+        | Fault::Encryption(_)
+        | Fault::Unavailable(_)
+        | Fault::TakesAlong(_) => None,
     };
     let message = match rejection {
         Some(rejection) => explain(declared, rejection, schema).await,
@@ -171,9 +177,11 @@ fn kind(fault: &Fault) -> FailureKind {
             FailureKind::Invalid
         }
         Fault::TakesAlong(Risk::Unknown(_)) => FailureKind::Passing,
-        Fault::Store(_) | Fault::Base(_) | Fault::Unavailable(_) | Fault::Overtaken => {
-            FailureKind::Passing
-        }
+        Fault::Store(_)
+        | Fault::Base(_)
+        | Fault::Encryption(_)
+        | Fault::Unavailable(_)
+        | Fault::Overtaken => FailureKind::Passing,
     }
 }
 

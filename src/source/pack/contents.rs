@@ -12,6 +12,17 @@ use crate::source::file::{self, Reader};
 use crate::source::kustomize::{Survey, canonical};
 use crate::source::release::archive::{self, Files};
 
+/// How a line begins in the keys with which releases are signed, decrypted and copied. People make
+/// these in the directory that they work in.
+const SECRET_KEYS: [&str; 4] = [
+    "untrusted comment: minisign encrypted secret key",
+    "untrusted comment: minisign secret key",
+    "AGE-SECRET-KEY-",
+    "-----BEGIN OPENSSH PRIVATE KEY-----",
+];
+/// age writes two comments above a key.
+const SECRET_KEY_LINES: usize = 3;
+
 /// All that a scan would look at, all of each chart, and the dot files that a kustomization names. Other dot files stay
 /// out, since they tend to hold credentials, and so do the leftovers of editors.
 pub(super) fn read(dir: &Path) -> Result<Files, Problem> {
@@ -30,12 +41,18 @@ pub(super) fn read(dir: &Path) -> Result<Files, Problem> {
             || is_dot_file_of_chart(name, &charts)
             || names::top(name) == PULLED_CHARTS
             || named.contains(&canonical(path));
-        if !is_needed || names::is_release_or_signature(name) {
+        if !is_needed || names::is_release_or_signature(name) || names::is_apple_double(name) {
             continue;
         }
         let problem = |message: String| Problem::of_file(name, message);
         let (content, _) =
             file::read_regular(path).map_err(|error| problem(file::unreadable(path, &error)))?;
+        if is_secret_key(&content) && !named.contains(&canonical(path)) {
+            return Err(problem(
+                "it is a secret key, and a release is not encrypted; move it out of the directory"
+                    .into(),
+            ));
+        }
         total += content.len();
         archive::check_limits(name, content.len(), files.len() + 1, total)
             .map_err(|error| problem(error.to_string()))?;
@@ -77,6 +94,15 @@ fn list(dir: &Path) -> Result<Vec<(String, PathBuf)>, Problem> {
         }
     }
     Ok(paths)
+}
+
+fn is_secret_key(content: &[u8]) -> bool {
+    let mut lines = content.split(|byte| *byte == b'\n').take(SECRET_KEY_LINES);
+    lines.any(|line| {
+        SECRET_KEYS
+            .iter()
+            .any(|start| line.starts_with(start.as_bytes()))
+    })
 }
 
 fn is_dot_file_of_chart(name: &str, charts: &BTreeSet<&str>) -> bool {

@@ -178,7 +178,8 @@ pub(crate) fn each_file<E: From<Error> + From<io::Error>>(
         check_limits(&path, size, count, total)?;
         allowance.set(size + limits::RELEASE_HEADER_BYTES);
         match entry.header().entry_type() {
-            EntryType::Directory => continue,
+            EntryType::Directory | EntryType::XGlobalHeader => continue,
+            EntryType::Regular if names::is_apple_double(&path) => continue,
             EntryType::Regular if !path.is_empty() => {}
             _ => return Err(Error::NotAFile(path).into()),
         }

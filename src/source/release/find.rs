@@ -18,6 +18,8 @@ pub(super) struct ReleaseFiles {
     pub(super) files: Vec<ReleaseFile>,
     /// The `.skip` markers that lie beside them.
     pub(super) markers: Vec<String>,
+    /// A temporary file, which becomes a release file once it has been copied.
+    pub(super) partial: Option<String>,
     /// Why a directory could not be listed, which may hold more.
     pub(super) unlisted: Option<Problem>,
     /// The directories in which they lie.
@@ -28,7 +30,19 @@ pub(super) struct ReleaseFiles {
 pub(super) struct ReleaseFile {
     /// Its name if it is in `dir`, and otherwise its path.
     pub(super) name: String,
+    /// Of its bytes, if they could be read.
+    pub(super) hash: Option<Hash>,
     pub(super) content: Result<Arc<Index>, Unreadable>,
+}
+
+impl ReleaseFile {
+    fn unread(name: String, cause: Unreadable) -> Self {
+        Self {
+            name,
+            hash: None,
+            content: Err(cause),
+        }
+    }
 }
 
 /// The files that the last search has verified, by the hash of their bytes.
@@ -102,6 +116,9 @@ impl Search<'_> {
             if names::marked(file_name).is_some() {
                 self.found.markers.push(file_name.into());
             }
+            if names::is_partial_release(file_name) {
+                self.found.partial = Some(file_name.into());
+            }
             let path = root.join(file_name);
             if names::release_stem(file_name).is_none()
                 || names::is_always_ignored(file_name)
@@ -114,14 +131,14 @@ impl Search<'_> {
             } else {
                 path.display().to_string()
             };
-            let content = match file::world_writable(root, &root.metadata()?) {
-                Some(refusal) => Err(Unreadable::Faulty(Problem::of_file(
-                    &root.to_string_lossy(),
-                    refusal,
-                ))),
-                None => self.read(&name, &path),
+            let file = match file::world_writable(root, &root.metadata()?) {
+                Some(refusal) => {
+                    let problem = Problem::of_file(&root.to_string_lossy(), refusal);
+                    ReleaseFile::unread(name, Unreadable::Faulty(problem))
+                }
+                None => self.read(name, &path),
             };
-            self.found.files.push(ReleaseFile { name, content });
+            self.found.files.push(file);
             self.found.directories.insert(root.into());
         }
         Ok(())
@@ -129,9 +146,8 @@ impl Search<'_> {
 
     /// The file takes the place of every other file of its release, whatever their versions.
     fn add_previewed(&mut self, path: &Path) {
-        let name = path.display().to_string();
-        let content = self.read(&name, path);
-        let release = content.as_ref().ok().map(|index| &index.id.name);
+        let file = self.read(path.display().to_string(), path);
+        let release = file.content.as_ref().ok().map(|index| &index.id.name);
         self.found.files.retain(|other| {
             let is_same_release = other
                 .content
@@ -139,13 +155,31 @@ impl Search<'_> {
                 .is_ok_and(|index| Some(&index.id.name) == release);
             !is_same_release && Path::new(&other.name).file_name() != path.file_name()
         });
-        self.found.files.push(ReleaseFile { name, content });
+        self.found.files.push(file);
         self.found.directories.insert(self.settings.dir.clone());
     }
 
-    fn read(&mut self, name: &str, path: &Path) -> Result<Arc<Index>, Unreadable> {
+    fn read(&mut self, name: String, path: &Path) -> ReleaseFile {
+        let bytes = match self.reader.bytes(&name, path) {
+            Ok(bytes) => bytes,
+            Err(unknown) => return ReleaseFile::unread(name, unreadable(unknown)),
+        };
+        let hash = Hash::of(&bytes);
+        ReleaseFile {
+            content: self.verify(&name, path, &bytes, hash),
+            hash: Some(hash),
+            name,
+        }
+    }
+
+    fn verify(
+        &mut self,
+        name: &str,
+        path: &Path,
+        bytes: &[u8],
+        hash: Hash,
+    ) -> Result<Arc<Index>, Unreadable> {
         let faulty = |cause: String| Unreadable::Faulty(Problem::of_file(name, cause));
-        let bytes = self.reader.bytes(name, path).map_err(unreadable)?;
         let keys = &self.settings.releases.trusted_keys;
         if !keys.is_empty() {
             let signature_name = format!("{name}.minisig");
@@ -159,12 +193,11 @@ impl Search<'_> {
                 .reader
                 .bytes(&signature_name, &signature_path)
                 .map_err(unreadable)?;
-            signature::verify(&bytes, &signature_name, &signature, keys).map_err(faulty)?;
+            signature::verify(bytes, &signature_name, &signature, keys).map_err(faulty)?;
         }
-        let hash = Hash::of(&bytes);
         let index = match self.earlier.get(&hash) {
             Some(earlier) => Arc::clone(&earlier.index),
-            None => Arc::new(archive::verify(&bytes).map_err(|error| faulty(error.to_string()))?),
+            None => Arc::new(archive::verify(bytes).map_err(|error| faulty(error.to_string()))?),
         };
         let verified = Verified {
             path: path.into(),

@@ -14,7 +14,7 @@ use crate::report::{IgnoreReason, Ignored};
 #[derive(Default)]
 struct Copies<'a> {
     readable: Vec<(&'a str, &'a Arc<Index>)>,
-    unreadable: Vec<(&'a str, &'a Unreadable)>,
+    unreadable: Vec<(&'a ReleaseFile, &'a Unreadable)>,
 }
 
 /// Each release that has a file or is remembered, and the files that do not count.
@@ -31,13 +31,26 @@ pub(super) fn offers(found: &ReleaseFiles, memories: &ReleaseMemories) -> (Relea
                 Offer::Unreadable(Unreadable::Faulty(problem.clone())),
             ),
             (Some(choice), None) => choice,
-            (None, None) => (memory.file.as_str(), Offer::Gone),
+            // `rsync --delete` removes the old file before it has copied one of another name.
+            (None, None) => match &found.partial {
+                Some(partial) => (
+                    partial.as_str(),
+                    Offer::Unreadable(Unreadable::BeingWritten),
+                ),
+                None => (memory.file.as_str(), Offer::Gone),
+            },
         };
         unused.extend(copies.others(file));
-        let file = file.to_owned();
+        // A file's name may change with each version, and its marker must outlast that.
+        let marked = [file, &memory.file, &format!("{name}.release")];
+        let marker = marked
+            .iter()
+            .find_map(|file| skips.marker(names::split(file).1));
+        let other_files = found.files.iter().filter(|other| other.name != file);
         let release = Release {
-            marker: skips.marker(names::split(&file).1),
-            ..Release::new(Arc::clone(&name), file, offer, memory)
+            marker,
+            other_files: other_files.filter_map(|other| other.hash).collect(),
+            ..Release::new(Arc::clone(&name), file.to_owned(), offer, memory.clone())
         };
         releases.insert(name, release);
     }
@@ -65,7 +78,7 @@ fn group<'a>(
                 .entry(name)
                 .or_default()
                 .unreadable
-                .push((&file.name, cause));
+                .push((file, cause));
         }
     }
     groups
@@ -108,10 +121,19 @@ impl<'a> Copies<'a> {
             in_force.is_none_or(|in_force| index.id.version > in_force.version)
                 && !memory.has_turned_down(&index.id)
         });
-        if let Some((file, cause)) = self.unreadable.last()
+        let is_left_over = |file: &ReleaseFile| {
+            highest.is_some()
+                && file
+                    .hash
+                    .is_some_and(|hash| memory.passed_over.contains(&hash))
+        };
+        if let Some((file, cause)) = self
+            .unreadable
+            .iter()
+            .rfind(|(file, _)| !is_left_over(file))
             && !is_newer
         {
-            return Some((file, Offer::Unreadable((*cause).clone())));
+            return Some((&file.name, Offer::Unreadable((*cause).clone())));
         }
         let (file, index) = highest?;
         let offer = if Some(&index.id) == in_force {
@@ -137,7 +159,7 @@ impl<'a> Copies<'a> {
         for (file, cause) in &self.unreadable {
             if let Unreadable::Faulty(problem) = cause {
                 unused.push(Ignored::new(
-                    file,
+                    &file.name,
                     IgnoreReason::FaultyRelease(problem.message.clone()),
                 ));
             }
@@ -157,6 +179,7 @@ mod tests {
     fn offer(files: &[(&str, Option<u32>)]) -> String {
         let file = |(name, version): &(&str, Option<u32>)| ReleaseFile {
             name: name.to_string(),
+            hash: None,
             content: match version {
                 Some(version) => Ok(Arc::new(Index {
                     id: ReleaseId::example(*version),

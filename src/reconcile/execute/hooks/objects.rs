@@ -67,26 +67,25 @@ impl<'a> HookObject<'a> {
         Ok(serde_json::from_slice(&answer).unwrap_or_default())
     }
 
-    /// Deletes what is in the way of the hook, after saving whatever may be someone's work.
-    pub(super) async fn make_way(&self, work: &HookWork, live: &Value) -> Result<(), Fault> {
-        if plan::is_worth_saving(live) {
-            let mut body = live.clone();
-            object::clean(&mut body, false);
-            let saved = SavedObject {
-                id: self.id.clone(),
-                revision: work.revision,
-                sealed: work.run.sealed,
-                saved: Saved {
-                    object: (&self.id).into(),
-                    reason: "replaced by a hook".into(),
-                    body: Some(plan::in_namespace(body, &self.id)),
-                    ..Saved::default()
-                },
-                metadata: None,
-            };
-            self.writer.save(&work.run.addon, vec![saved], None).await?;
-        }
-        self.delete(&live["metadata"]).await
+    /// Saves an object that is in the way of the hook.
+    pub(super) async fn save(&self, work: &HookWork, live: &Value) -> Result<(), Fault> {
+        let mut body = live.clone();
+        object::clean(&mut body, false);
+        let saved = SavedObject {
+            id: self.id.clone(),
+            revision: work.revision,
+            sealed: work.run.sealed,
+            saved: Saved {
+                object: (&self.id).into(),
+                reason: "replaced by a hook".into(),
+                body: Some(plan::in_namespace(body, &self.id)),
+                ..Saved::default()
+            },
+            metadata: None,
+        };
+        self.writer
+            .save_whole(&work.run.addon, saved, work.sealed.clone())
+            .await
     }
 
     /// Applies the hook's delete policy and its TTL, if this run has created the object.
@@ -108,7 +107,7 @@ impl<'a> HookObject<'a> {
         Ok(())
     }
 
-    async fn delete(&self, preconditions: &Value) -> Result<(), Fault> {
+    pub(super) async fn delete(&self, preconditions: &Value) -> Result<(), Fault> {
         let cluster = &self.writer.reader.cluster;
         Ok(cluster
             .delete(

@@ -31,6 +31,7 @@ struct Runner<'a> {
     work: HookWork,
     stored: StoredRun<'a>,
     ran: Vec<(HookEvent, ObjectId)>,
+    replaced: Vec<ObjectId>,
 }
 
 /// Why a run gets no further for now.
@@ -53,6 +54,7 @@ pub(crate) async fn advance(writer: &Writer, work: HookWork) -> HookResult {
         stored: StoredRun::new(&writer.reader.cluster, id.clone(), work.stored.clone()),
         work,
         ran: Vec::new(),
+        replaced: Vec::new(),
     };
     let progress = match runner.advance().await {
         Ok(()) => HookProgress::Advanced,
@@ -65,6 +67,7 @@ pub(crate) async fn advance(writer: &Writer, work: HookWork) -> HookResult {
     HookResult {
         after: runner.stored.last,
         ran: runner.ran,
+        replaced: runner.replaced,
         ..runner.work.result(progress)
     }
 }
@@ -157,7 +160,13 @@ impl Runner<'_> {
                 }
                 (HookAction::Delete, Some(old)) => {
                     self.take_on(hook, &object, None).await?;
-                    object.make_way(&self.work, old).await?;
+                    if plan::is_worth_saving(old) {
+                        object.save(&self.work, old).await?;
+                        object.delete(&old["metadata"]).await?;
+                        self.replaced.push(object.id.clone());
+                    } else {
+                        object.delete(&old["metadata"]).await?;
+                    }
                     self.check_deadline(hook, &object, None).await?;
                     polling.pause().await?;
                 }
