@@ -136,13 +136,7 @@ fn prove(name: &str, values: Value) {
     let workloads = node.kubectl("get deploy,statefulsets --output name");
     let workload = workloads.lines().next().unwrap().replace(".apps", "");
     node.kubectl(&format!("set resources {workload} --limits=memory=1234Mi"));
-    let secrets = || {
-        Vec::from_iter(
-            node.list("secrets")
-                .iter()
-                .map(|secret| secret["data"].clone()),
-        )
-    };
+    let secrets = || node.kubectl("get secrets --output jsonpath={.items[*].data}");
     let passwords = secrets();
     upgrade_chart(&node);
     assert_ne!(node.apply()["changes"], json!([]));

@@ -97,26 +97,26 @@ fn a_version_that_one_node_has_rolled_back_changes_nothing_when_it_reaches_the_o
 
 #[test]
 fn a_node_that_lags_does_not_overwrite_the_drop_ins_of_a_newer_release() {
-    let a = Node::new();
-    let b = Node::on(&a, "node-b");
-    let with_drop_in = |version| {
-        let patch = "{apiVersion: v1, kind: ConfigMap, metadata: {name: coredns, namespace: kube-system, labels: {from: vN}}}";
-        let mut files = shop(version);
-        files.push((
-            "coredns.yaml.d/site.yaml",
-            patch.replace("vN", &format!("v{version}")),
-        ));
-        files
-    };
-    for node in [&a, &b] {
-        node.set("enable", json!(["coredns"]));
-        ship(node, 1, &with_drop_in(1));
+    let a = Node::new().embedded();
+    let b = Node::on(&a, "node-b").embedded();
+    let deliver = |node: &Node, version: u32| {
+        let drop_in = node.path("site/coredns.yaml.d/cache.corefile");
+        node.put(&drop_in, format!("cache 10{version}\n"));
+        node.run(&format!(
+            "pack site manifests/site.release --version {version}"
+        ))
+        .ok();
         node.apply();
-    }
-    ship(&a, 3, &with_drop_in(3));
-    a.apply();
+    };
+    deliver(&a, 1);
+    deliver(&b, 1);
+    deliver(&a, 3);
     let audit = a.audit();
-    ship(&b, 2, &with_drop_in(2));
-    b.apply();
+    deliver(&b, 2);
     assert_eq!(audit.object_writes(), []);
+    assert!(
+        a.get("cm/kube-system/coredns")
+            .to_string()
+            .contains("cache 103")
+    );
 }

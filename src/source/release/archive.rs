@@ -172,13 +172,17 @@ pub(crate) fn each_file<E: From<Error> + From<io::Error>>(
     let mut total = 0;
     for (count, entry) in tar.entries()?.enumerate() {
         let mut entry = entry?;
+        // Such a header is no file. `git archive` writes one with the commit.
+        if entry.header().entry_type() == EntryType::XGlobalHeader {
+            continue;
+        }
         let path = safe_path(&entry.path_bytes())?;
         let size = usize::try_from(entry.size()).unwrap_or(usize::MAX);
         total = size.saturating_add(total);
         check_limits(&path, size, count, total)?;
         allowance.set(size + limits::RELEASE_HEADER_BYTES);
         match entry.header().entry_type() {
-            EntryType::Directory | EntryType::XGlobalHeader => continue,
+            EntryType::Directory => continue,
             EntryType::Regular if names::is_apple_double(&path) => continue,
             EntryType::Regular if !path.is_empty() => {}
             _ => return Err(Error::NotAFile(path).into()),
