@@ -56,3 +56,13 @@ fn a_chart_that_is_not_at_hand_stays_a_plain_object() {
     node.run("check").ok().says("its values are not checked");
     assert!(repository.accept().is_err());
 }
+
+#[test]
+fn check_warns_of_a_chart_name_without_a_repository() {
+    let node = Node::offline();
+    node.declare(
+        "web.yaml",
+        &[helm_chart(json!({"chart": "podinfo", "version": "6.0.0"}))],
+    );
+    node.run("check").ok().says("add spec.repo");
+}

@@ -302,6 +302,21 @@ fn a_fault_comes_with_its_file_and_line_and_changes_nothing() {
             "web.yaml:9",
             "spec.valuesContent is not valid YAML",
         ),
+        (
+            "targetNamespace: shop\n",
+            "web.yaml:7",
+            "check its indentation",
+        ),
+        (
+            "  set: {image.tag: 1.10}\n",
+            "web.yaml:7",
+            "put it in quotes",
+        ),
+        (
+            "  valuesContent: |\n    replicas 2\n",
+            "web.yaml:7",
+            "is a colon missing?",
+        ),
         ("  values: {bad: true}\n", "web.yaml:2", "bad is set"),
         ("  values: {replicas: many}\n", "web.yaml:2", "replicas"),
         (

@@ -72,6 +72,20 @@ fn the_node_that_has_the_base_finishes_the_merge() {
 }
 
 #[test]
+fn a_marker_that_the_lagging_node_once_had_changes_nothing() {
+    let [a, b] = two_nodes();
+    a.declare("app.yaml", &revision(1)).apply();
+    b.declare("app.yaml", &revision(1)).apply();
+    a.declare("app.yaml", &revision(2)).apply();
+    edit(&a);
+    b.write("app.yaml.skip", "").apply();
+    b.remove("app.yaml.skip").apply();
+    b.declare("app.yaml", &revision(3)).apply();
+    a.declare("app.yaml", &revision(3)).apply();
+    assert!(is_as_on_a_single_node(&a, "v3"), "{}", data(&a));
+}
+
+#[test]
 fn two_daemons_come_to_rest_on_the_same_result() {
     let [a, b] = two_nodes();
     let _on_a = a.declare("app.yaml", &revision(1)).start();

@@ -40,6 +40,9 @@ fn pack_writes_nothing_that_check_refuses() {
     assert!(!node.path("site.release").exists());
 
     node.declare("web.yaml", &[stamped("web", 1)]);
+    node.run("pack manifests site-1.release --version 1")
+        .ok()
+        .says("add --name");
     node.run("pack manifests site.tgz --version 1")
         .exits(2)
         .says("ends in .release");

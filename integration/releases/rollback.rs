@@ -53,7 +53,10 @@ fn a_rollback_brings_back_addons_and_hot_fixes_and_holds_until_another_release()
     node.run("wait --timeout 0s")
         .ok()
         .says("the release site is held");
-    node.run("wait --release site --timeout 0s").exits(1);
+    node.run("wait --release site")
+        .exits(1)
+        .says("has been rolled back");
+    node.run("rollback site").exits(2).says("--release");
     node.run("wait --release sitte --timeout 0s")
         .exits(2)
         .says("did you mean");

@@ -12,6 +12,7 @@ use crate::suggest::did_you_mean;
 pub(crate) const CHART_KIND: &str = "helm.cattle.io/HelmChart";
 pub(crate) const CONFIG_KIND: &str = "helm.cattle.io/HelmChartConfig";
 
+const TOP_LEVEL_FIELDS: [&str; 6] = ["apiVersion", "kind", "metadata", "spec", "status", "sops"];
 const VALUE_FIELDS: [&str; 3] = ["valuesContent", "values", "valuesSecrets"];
 const CHART_FIELDS: [&str; 15] = [
     "chart",
@@ -116,8 +117,8 @@ pub(crate) enum Setting {
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct SpecError {
-    /// The name of the field under `spec`.
-    pub(crate) field: String,
+    /// The name of a top-level field, and that of a field below it.
+    pub(crate) field: (String, Option<String>),
     pub(crate) message: String,
 }
 
@@ -137,8 +138,13 @@ impl Spec {
             let message = "must be the name of a namespace: lower-case letters, digits and -";
             return Err(error("targetNamespace", message));
         }
+        let source = fields.source()?;
+        let mut notes = fields.notes();
+        if matches!(source, Source::Local(_)) && !fields.spec["version"].is_null() {
+            notes.push("spec.version has no effect, because the chart is a local one".into());
+        }
         Ok(Self {
-            source: fields.source()?,
+            source,
             target_namespace: if target.is_empty() {
                 namespace.into()
             } else {
@@ -148,7 +154,7 @@ impl Spec {
             timeout,
             values: fields.values()?,
             set: fields.set()?,
-            notes: fields.notes(),
+            notes,
         })
     }
 }
@@ -217,6 +223,17 @@ struct ValuesReference {
 impl<'a> Fields<'a> {
     /// `own` are the fields that only this kind has.
     fn of(object: &'a Value, namespace: &'a str, own: &[&str]) -> Result<Self, SpecError> {
+        // No server sees this object, so a value that has slipped out of `spec` would be lost unnoticed.
+        let mut top_level = object.as_object().into_iter().flat_map(Map::keys);
+        if let Some(name) = top_level.find(|name| !TOP_LEVEL_FIELDS.contains(&name.as_str())) {
+            return Err(SpecError {
+                field: (name.clone(), None),
+                message: format!(
+                    "unknown field .{}; remove it, or check its indentation",
+                    name.escape_debug()
+                ),
+            });
+        }
         let spec = &object["spec"];
         let idle = IDLE_FIELDS.map(|(field, _)| field);
         let known = [own, &VALUE_FIELDS, &idle].concat();
@@ -328,7 +345,12 @@ impl<'a> Fields<'a> {
             let setting = match value {
                 Value::String(text) if is_keyword(&text) => Setting::Typed(text),
                 Value::String(text) => Setting::Text(text),
-                Value::Number(number) if number.is_f64() => Setting::Text(number.to_string()),
+                Value::Number(number) if number.is_f64() => {
+                    let message = format!(
+                        "has a number with a dot at {key:?}; put it in quotes, because YAML reads 1.10 as 1.1"
+                    );
+                    return Err(error("set", &message));
+                }
                 Value::Null | Value::Bool(_) | Value::Number(_) => {
                     Setting::Typed(value.to_string())
                 }
@@ -358,7 +380,7 @@ fn is_keyword(text: &str) -> bool {
 
 fn error(field: &str, message: &str) -> SpecError {
     SpecError {
-        field: field.into(),
+        field: ("spec".into(), Some(field.into())),
         message: format!("spec.{} {message}", field.escape_debug()),
     }
 }
@@ -405,7 +427,7 @@ mod tests {
 
     #[test]
     fn set_types_integers_booleans_and_null_and_nothing_else() {
-        let set = json!({"a": 1, "b": "True", "c": null, "d": "1", "e": 1.5, "f\\.g": "x,y=z"});
+        let set = json!({"a": 1, "b": "True", "c": null, "d": "1", "e": "1.5", "f\\.g": "x,y=z"});
         let spec = parse(json!({"chart": "c", "set": set})).unwrap();
         let typed = |text: &str| Setting::Typed(text.into());
         let text = |text: &str| Setting::Text(text.into());

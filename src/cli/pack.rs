@@ -58,6 +58,12 @@ impl Args {
         };
         std::fs::write(&self.file, &packed.bytes)
             .map_err(|error| Error::Refused(format!("cannot write {file}: {error}")))?;
+        if self.name.is_none() && name.ends_with(&format!("-{}", self.version)) {
+            print::warning(&format!(
+                "the release is named {name}, so a site will not take it for another version of the same release; \
+                 add --name"
+            ));
+        }
         for warning in &packed.warnings {
             print::warning(warning);
         }

@@ -34,7 +34,7 @@ pub(super) struct Args {
     /// Only these addons [default: all that are not skipped, disabled, foreign or superseded]
     #[arg(value_name = "ADDON")]
     addons: Vec<String>,
-    /// Wait for this release too, which does not count as ready if it has been rolled back
+    /// Fail as soon as this release is rolled back
     #[arg(long, value_name = "NAME", conflicts_with = "addons")]
     release: Option<String>,
     /// How long to wait; with 0s, check once and exit
@@ -59,11 +59,21 @@ impl Args {
         context.print(&waited, || {
             if waited.ready {
                 print::ready(&waited.status)
+            } else if self.is_rolled_back(&waited.status) {
+                print::rolled_back(&waited.status)
             } else {
                 print::timed_out(&waited.status, &waited.waiting, self.timeout, unattended)
             }
         })?;
         Ok(Exit::attention_if(!waited.ready))
+    }
+
+    /// Whether the release that `--release` names has been rolled back, which no waiting undoes.
+    fn is_rolled_back(&self, status: &Status) -> bool {
+        let mut releases = status.releases.iter();
+        releases.any(|release| {
+            self.release.as_ref() == Some(&release.name) && release.state == State::Held
+        })
     }
 
     fn wait(&self, context: &Context) -> Result<Waited, Error> {
@@ -105,7 +115,7 @@ impl Args {
                 )));
             }
             let left = self.timeout.saturating_sub(start.elapsed());
-            if ready || left.is_zero() {
+            if ready || left.is_zero() || self.is_rolled_back(&status) {
                 return Ok(Waited {
                     ready,
                     waiting,

@@ -45,6 +45,18 @@ const BUILT_IN: [(&str, &[&str]); 7] = [
     ("storage.k8s.io/v1", &["StorageClass"]),
 ];
 
+fn advice_without_helm_controller(kind: &str) -> String {
+    match kind {
+        "HelmChart" => "it needs the Helm controller of k3s or rke2; to have manifestd render the chart, annotate it \
+            manifestd.io/helm: render"
+            .into(),
+        "HelmChartConfig" => "manifestd renders no HelmChart of that name and namespace, and there is no Helm \
+            controller; give it the name and the namespace of its HelmChart"
+            .into(),
+        _ => "the kind must be HelmChart or HelmChartConfig".into(),
+    }
+}
+
 /// The fault of an object whose kind the cluster serves only in the API versions `served`, if in any.
 pub(super) fn not_served(object: &Manifest, served: &[String]) -> Fault {
     let kind = object.id.kind();
@@ -53,7 +65,7 @@ pub(super) fn not_served(object: &Manifest, served: &[String]) -> Fault {
     } else if let Some(meant) = Meant::by(object) {
         meant.question()
     } else if object.id.group() == "helm.cattle.io" {
-        "it needs the Helm controller of k3s or rke2; install helm-controller, or put the output of `helm template` here".into()
+        advice_without_helm_controller(kind)
     } else if kind == "PodSecurityPolicy" {
         NO_POD_SECURITY_POLICY.into()
     } else {

@@ -21,7 +21,7 @@ pub(super) use diff::diff;
 pub(super) use history::history;
 pub(super) use plan::{plan, plan_with_verdict};
 pub(super) use progress::ProgressBar;
-pub(super) use status::{ready, status, timed_out};
+pub(super) use status::{ready, rolled_back, status, timed_out};
 pub(super) use text::{BAD, GOOD, PLAIN, Text, WARN, visible};
 pub(super) use words::{command_line, count};
 

@@ -97,6 +97,15 @@ pub(crate) fn ready(status: &Status) -> Text {
     text
 }
 
+/// The end of a `wait` for a release that has been rolled back.
+pub(crate) fn rolled_back(status: &Status) -> Text {
+    let mut text = Text::default();
+    releases(&mut text, &status.releases);
+    text.gap();
+    text.line(0, &[(BAD.bold(), "The release has been rolled back.")]);
+    text
+}
+
 /// The end of a `wait` that did not. `unattended` is whether no daemon runs.
 pub(crate) fn timed_out(
     status: &Status,

@@ -65,7 +65,7 @@ pub(crate) fn rollback_target<'a>(
             kept.join(", ")
         ),
         None => format!(
-            "every version of {name} that this node keeps has been rolled back; name one of {}",
+            "this node keeps no older version of {name} to go back to; to go forward again, name one of {}",
             kept.join(", ")
         ),
     })

@@ -126,7 +126,12 @@ fn take_status(memory: &mut AddonMemory, addon: &Addon, status: &AddonStatus) {
     {
         newest.unapplied = false;
     }
-    memory.was_skipped |= matches!(addon.standing, Standing::Skipped(_));
+    match addon.standing {
+        Standing::Skipped(_) => memory.was_skipped = true,
+        // The marker is gone, and the next copy that counts arrives after it.
+        Standing::Superseded(_) => memory.was_skipped = false,
+        _ => {}
+    }
     memory.superseded =
         matches!(addon.standing, Standing::Superseded(_)).then(|| node_copy(addon).hash);
 }

@@ -107,7 +107,13 @@ impl Engine {
         addon: &str,
         asked: Option<u32>,
     ) -> Result<u32, Error> {
-        let addon = self.find_addon(addon).await?;
+        let found = self.find_addon(addon).await;
+        if found.is_err() && self.environment.inputs.releases.contains_key(addon) {
+            return Err(Error::Refused(format!(
+                "{addon} is a release; add --release"
+            )));
+        }
+        let addon = found?;
         let survey = self.offline_survey().await;
         if !survey
             .desired

@@ -99,6 +99,10 @@ pub(crate) fn chart_file(
 }
 
 fn problem(error: SpecError, manifest: &Manifest, file: &Text) -> Problem {
-    let fault = Field::named("spec").key(&error.field).fault(error.message);
+    let field = match &error.field {
+        (top_level, None) => Field::named(top_level),
+        (top_level, Some(below)) => Field::named(top_level).key(below),
+    };
+    let fault = field.fault(error.message);
     fault.into_problem(Some(&manifest.id), &manifest.origin, Some(&file.text))
 }

@@ -148,8 +148,19 @@ impl Offline<'_> {
             has_controller: self.facts.has_helm_controller() || self.gatherer.declares_controller(),
         });
         let is_asked_for = chart.manifest.directive("helm").is_some();
-        if renderer == Renderer::Controller || !(is_asked_for || self.is_at_hand(addon, chart)) {
+        if renderer == Renderer::Controller {
             return Outcome::PassedThrough;
+        }
+        if !is_asked_for && !self.is_at_hand(addon, chart) {
+            return match chart.spec.as_ref().map(|spec| &spec.source) {
+                Ok(Source::Local(path)) => {
+                    let reason = format!(
+                        "there is no chart at {path}; for a chart in a repository, add spec.repo"
+                    );
+                    Outcome::Unknown(left_out(chart, &reason).into())
+                }
+                _ => Outcome::PassedThrough,
+            };
         }
         match self.output(addon, chart, stored) {
             Ok(output) => Outcome::Rendered(output),
@@ -187,16 +198,9 @@ impl Offline<'_> {
         chart: &DeclaredChart,
         stored: Option<Output>,
     ) -> Result<Output, Unknown> {
-        let left_out = |reason: &str| Problem {
-            is_passing: true,
-            ..located(
-                &chart.manifest,
-                format!("the chart is not rendered, because {reason}"),
-            )
-        };
         if let Some(id) = self.gatherer.outside_secrets(chart).first() {
             let reason = format!("some of its values are in the cluster's {id}");
-            let mut stored = stored.ok_or_else(|| left_out(&reason))?;
+            let mut stored = stored.ok_or_else(|| left_out(chart, &reason))?;
             let note = format!("the chart is shown as it was last rendered, because {reason}");
             stored.header.notes.push(note);
             return Ok(stored);
@@ -205,7 +209,7 @@ impl Offline<'_> {
             .gatherer
             .gather(addon, chart, &BTreeSet::new(), &BTreeMap::new())?;
         if input.recipients.is_some() && self.options.decryption == Decryption::Off {
-            return Err(left_out("some of its input is encrypted").into());
+            return Err(left_out(chart, "some of its input is encrypted").into());
         }
         if let Some(stored) = stored
             .as_ref()
@@ -215,7 +219,7 @@ impl Offline<'_> {
         }
         // On k3s such a chart is the controller's, and the node needs no Helm.
         if chart.manifest.directive("helm").is_none() && program::find("helm").is_none() {
-            return Err(left_out("helm is not on the PATH").into());
+            return Err(left_out(chart, "helm is not on the PATH").into());
         }
         let facts = ClusterFacts {
             kubernetes: self
@@ -246,6 +250,16 @@ impl Offline<'_> {
             is_passing: false,
             ..problem
         })?)
+    }
+}
+
+fn left_out(chart: &DeclaredChart, reason: &str) -> Problem {
+    Problem {
+        is_passing: true,
+        ..located(
+            &chart.manifest,
+            format!("the chart is not rendered, because {reason}"),
+        )
     }
 }
 

@@ -85,6 +85,8 @@ impl Helm {
                     .split_once("Error: ")
                     .map_or(stderr.as_str(), |(_, error)| error);
                 let error = error.split(" Use --debug flag").next().unwrap_or_default();
+                // Each run has a new home, so this advice of Helm's cannot help.
+                let error = error.replace(" (try 'helm repo update')", "");
                 Err(Error::Refused(
                     error.replace(&format!("{}/", home.display()), ""),
                 ))

@@ -242,7 +242,14 @@ fn explain(error: &Error, input: &ChartInput) -> Problem {
         let Some((_, cause)) = words.split_once(&format!("{}: ", values_file(index))) else {
             continue;
         };
-        let message = format!("spec.{} is not valid YAML: {cause}", values.field);
+        let message = if cause.contains("cannot unmarshal") {
+            format!(
+                "spec.{} must consist of `key: value` lines; is a colon missing?",
+                values.field
+            )
+        } else {
+            format!("spec.{} is not valid YAML: {cause}", values.field)
+        };
         let mut problem = ChartInput::problem_at(&values.object, values.field, message);
         if values.field == "valuesContent" {
             problem.line = problem.line.map(|line| line + line_in(cause).unwrap_or(0));
