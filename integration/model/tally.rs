@@ -95,6 +95,10 @@ impl Tally {
         *self.0.entry(case).or_default() += 1;
     }
 
+    pub(super) fn times(&self, case: Case) -> usize {
+        self.0.get(&case).copied().unwrap_or_default()
+    }
+
     pub(super) fn add(&mut self, other: &Self) {
         for (case, count) in &other.0 {
             *self.0.entry(*case).or_default() += count;

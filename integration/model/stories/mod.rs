@@ -8,7 +8,7 @@ mod refusal;
 mod rollback;
 mod second_node;
 
-use super::tally::Tally;
+use super::tally::{Case, Tally};
 use super::walk::Walk;
 use crate::support::Node;
 use jobs::{Jobs, without_job_writes};
@@ -67,6 +67,7 @@ impl Site {
         self.steps += 1;
         let walk = &mut self.walk;
         walk.note(format!("-- step {}: {story:?}", self.steps));
+        let stores_lost = walk.tally().times(Case::StoreLost);
         match story {
             Story::Job => self.jobs.step(walk, self.second_node.node()),
             Story::Everyday => without_job_writes(walk, everyday::step),
@@ -75,6 +76,10 @@ impl Site {
             Story::Rollback => without_job_writes(walk, rollback::step),
             Story::SecondNode => without_job_writes(walk, |walk| self.second_node.step(walk)),
             Story::Operator => without_job_writes(walk, |walk| self.operator.step(walk)),
+        }
+        // The second node could finish a merge that the first has lost the base for. The model knows only one store.
+        if walk.tally().times(Case::StoreLost) > stores_lost {
+            self.second_node.node().lose_store();
         }
     }
 
