@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::addon_memory::{AddonMemory, RevisionHead};
 use super::bundle::Facts;
+use super::inventory::Inventory;
 use super::origin::StoredBundle;
 use super::tracked::Tracked;
 use crate::object::{Digest, ObjectId};
@@ -23,8 +24,7 @@ pub(crate) struct Memory {
     pub(crate) addons: BTreeMap<Arc<str>, Arc<AddonMemory>>,
     /// The bundle that each bundled addon was last rendered from.
     pub(crate) bundles: BTreeMap<Arc<str>, Arc<StoredBundle>>,
-    /// The inventory.
-    pub(crate) objects: BTreeMap<ObjectId, Arc<Tracked>>,
+    pub(crate) objects: Inventory,
     /// The objects of charts and releases. They are stored where version 0.1 does not look.
     pub(crate) hidden: BTreeSet<ObjectId>,
     /// For each Job, how each of its contents has run, oldest first.
@@ -105,8 +105,9 @@ impl Memory {
     }
 
     pub(crate) fn update_object(&mut self, id: &ObjectId, change: impl FnOnce(&mut Tracked)) {
-        if let Some(tracked) = self.objects.get_mut(id) {
-            update(tracked, change);
+        if let Some(mut tracked) = self.tracked(id).cloned() {
+            change(&mut tracked);
+            self.track(id, tracked);
         }
     }
 
@@ -130,7 +131,7 @@ impl Memory {
             return;
         }
         if self.node.cluster.is_some() {
-            self.objects.clear();
+            self.objects = Inventory::default();
             self.hidden.clear();
             self.jobs.clear();
             self.restarts.clear();

@@ -10,6 +10,7 @@ mod drop_ins;
 mod helm_hook;
 mod hook_run;
 mod inputs;
+mod inventory;
 mod memory;
 pub(crate) mod names;
 mod origin;

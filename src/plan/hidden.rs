@@ -21,7 +21,7 @@ pub(super) fn update_hidden(memory: &mut Memory, desired: &Desired) {
         }
     }
     // A release's addon may be unreadable, or may have dropped what it had as a loose file.
-    for (id, tracked) in &memory.objects {
+    for (id, tracked) in memory.objects.in_scope(&desired.scope) {
         let owner = desired.addons.get(&tracked.owner);
         if owner.is_some_and(|addon| addon.release.is_some()) && !desired.owners.contains_key(id) {
             memory.hidden.insert(id.clone());

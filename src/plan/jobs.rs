@@ -201,11 +201,7 @@ pub(crate) fn ran_before_rollback(
     let was_applied =
         revisions.any(|head| Some(head.revision) == addon.rollback && !head.unapplied);
     // A new cluster has none of the addon's objects, and gets the Job too.
-    was_applied
-        && memory
-            .objects
-            .values()
-            .any(|tracked| tracked.owner == addon.name)
+    was_applied && !memory.objects.owned_by([&addon.name]).is_empty()
 }
 
 /// The hash of the manifest that a live Job was made from.

@@ -361,11 +361,7 @@ impl LastPublished {
 fn inventories(view: View<'_>) -> HashMap<&str, Vec<Entry>> {
     let (desired, memory) = (view.desired, view.memory());
     let mut inventories: HashMap<&str, Vec<Entry>> = HashMap::new();
-    for (id, tracked) in memory
-        .objects
-        .iter()
-        .filter(|(_, tracked)| desired.scope.covers(&tracked.owner))
-    {
+    for (id, tracked) in memory.objects.in_scope(&desired.scope) {
         inventories.entry(&tracked.owner).or_default().push(Entry {
             id: id.clone(),
             uid: tracked.uid.clone(),

@@ -37,12 +37,7 @@ pub(crate) fn intended(view: View<'_>, timestamp: &str) -> Intended {
     };
     update_hidden(&mut intended.memory, desired);
     let mut inventories: HashMap<&str, Vec<&ObjectId>> = HashMap::new();
-    for (id, tracked) in view
-        .memory()
-        .objects
-        .iter()
-        .filter(|(_, tracked)| desired.scope.covers(&tracked.owner))
-    {
+    for (id, tracked) in view.memory().objects.in_scope(&desired.scope) {
         inventories.entry(&tracked.owner).or_default().push(id);
     }
     let mut dependencies = dependencies(&desired.addons, view.inputs);

@@ -119,11 +119,7 @@ impl Ties {
             .values()
             .flat_map(|ties| ties.outgoing.iter().copied())
             .collect();
-        for (id, tracked) in memory
-            .objects
-            .iter()
-            .filter(|(_, tracked)| scope.covers(&tracked.owner))
-        {
+        for (id, tracked) in memory.objects.in_scope(scope) {
             if let Some(ties) = new.get_mut(&tracked.owner) {
                 ties.share(&Tie::Object(id));
                 let is_terminating = observed
@@ -232,10 +228,8 @@ fn has_leftovers(addons: &Addons, memory: &Memory) -> bool {
         .flat_map(|addon| &addon.slots)
         .map(|slot| &slot.id)
         .collect();
-    memory
-        .objects
-        .iter()
-        .any(|(id, tracked)| addons.contains_key(&tracked.owner) && !declared.contains(id))
+    let inventory = memory.objects.owned_by(addons.keys());
+    inventory.iter().any(|(id, _)| !declared.contains(id))
 }
 
 /// The addons whose inputs differ between two scans. A difference in anything else may concern all.

@@ -69,9 +69,10 @@ impl Sources<'_> {
         let applied: HashSet<&str> = self
             .memory
             .objects
-            .values()
-            .filter(|tracked| tracked.uid.is_some() && scope.covers(&tracked.owner))
-            .map(|tracked| &*tracked.owner)
+            .in_scope(scope)
+            .into_iter()
+            .filter(|(_, tracked)| tracked.uid.is_some())
+            .map(|(_, tracked)| &*tracked.owner)
             .collect();
 
         let mut addons = Addons::new();
@@ -119,13 +120,13 @@ impl Sources<'_> {
     fn remembered(&self, scope: &Scope) -> BTreeMap<Arc<str>, SourceKind> {
         let is_missing = |name: &str| scope.covers(name) && !self.inputs.addons.contains_key(name);
         let mut sources = BTreeMap::new();
-        for tracked in self
+        for owner in self
             .memory
             .objects
-            .values()
-            .filter(|tracked| is_missing(&tracked.owner))
+            .owners()
+            .filter(|owner| is_missing(owner))
         {
-            sources.insert(Arc::clone(&tracked.owner), SourceKind::File);
+            sources.insert(Arc::clone(owner), SourceKind::File);
         }
         for (name, addon) in self
             .memory

@@ -78,8 +78,10 @@ impl Store {
 }
 
 fn put_objects(batch: &mut Batch<'_>, old: &Memory, new: &Memory) -> Result<(), Error> {
-    let mut changed = differences(&old.objects, &new.objects);
-    changed.extend(old.hidden.symmetric_difference(&new.hidden));
+    let mut changed: BTreeSet<&ObjectId> = old.hidden.symmetric_difference(&new.hidden).collect();
+    if !new.objects.is_copy_of(&old.objects) {
+        changed.extend(differences(&old.objects, &new.objects));
+    }
     for id in changed {
         put_object(batch, new, id, new.tracked(id))?;
     }

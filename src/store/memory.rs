@@ -23,7 +23,7 @@ pub(super) fn load_memory(database: &Database) -> Result<Memory, Error> {
         node: database.get(NODE)?.unwrap_or_default(),
         addons: load_map(database, ADDONS)?,
         bundles: load_map(database, BUNDLES)?,
-        objects: load_map(database, OBJECTS)?,
+        objects: load_map(database, OBJECTS)?.into(),
         hidden: BTreeSet::new(),
         jobs: load_map(database, JOBS)?,
         restarts: load_map(database, RESTARTS)?,

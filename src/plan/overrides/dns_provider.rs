@@ -46,7 +46,7 @@ pub(super) fn keep_the_old_one(
     if is_ready || new.is_dropped() {
         return;
     }
-    for (id, tracked) in &memory.objects {
+    for (id, tracked) in memory.objects.iter() {
         if PROVIDERS.contains(&&*tracked.owner) && tracked.owner != new.name {
             overrides.kept.insert(
                 id.clone(),

@@ -1,6 +1,7 @@
 //! What a release leaves behind when another version takes over, and which version a rollback goes to.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use crate::model::{Memory, Release, ReleaseMemory};
 use crate::release::{ReleaseId, ReleaseVersion};
@@ -9,11 +10,7 @@ use crate::release::{ReleaseId, ReleaseVersion};
 pub(crate) fn leaving(release: &Release, memory: &Memory) -> ReleaseMemory {
     let mut next = release.memory.clone();
     next.file.clone_from(&release.file);
-    let owners: HashSet<&str> = memory
-        .objects
-        .values()
-        .map(|tracked| &*tracked.owner)
-        .collect();
+    let owners: HashSet<&str> = memory.objects.owners().map(Arc::as_ref).collect();
     next.addons = release.dropped.union(&release.addons).cloned().collect();
     next.addons.retain(|addon| owners.contains(addon.as_str()));
     if release.in_force.is_some()

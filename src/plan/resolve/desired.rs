@@ -135,7 +135,8 @@ impl Desired {
         &'a self,
         memory: &'a Memory,
     ) -> impl Iterator<Item = (&'a Addon, &'a ObjectId)> {
-        memory.objects.iter().filter_map(|(id, tracked)| {
+        let inventory = memory.objects.owned_by(self.addons.keys());
+        inventory.into_iter().filter_map(|(id, tracked)| {
             let addon = self.addons.get(&tracked.owner)?;
             let is_known = addon.is_active() || addon.is_dropped();
             (is_known && !self.owners.contains_key(id)).then_some((addon, id))

@@ -28,7 +28,7 @@ pub(super) async fn execute_unit(writer: &Writer, mut turn: Turn<'_>, mut unit: 
     let mut changes = std::mem::take(&mut unit.settled);
     let steps = std::mem::take(&mut unit.steps);
     if !steps.is_empty()
-        && let Err(fault) = writer.confirm_claim(unit.shared.as_ref()).await
+        && let Err(fault) = Box::pin(writer.confirm_claim(unit.shared.as_ref())).await
     {
         give_up(writer, steps, &fault, &mut changes);
         return changes;
@@ -38,11 +38,12 @@ pub(super) async fn execute_unit(writer: &Writer, mut turn: Turn<'_>, mut unit: 
     let mut unwritten: HashSet<ObjectId> = HashSet::new();
     let mut is_troubled = false;
     let mut steps = steps.into_iter();
+    // The rare steps are boxed, or each waiting unit would take the memory of the largest.
     while let Some(step) = steps.next() {
         turn.advance(step.stage(), lane.stalled()).await;
         match step {
             Step::BeginRun(work) => {
-                let result = hooks::advance(writer, *work).await;
+                let result = Box::pin(hooks::advance(writer, *work)).await;
                 let is_stored = matches!(result.progress, HookProgress::Advanced);
                 changes.hooks.push(result);
                 if !is_stored {
@@ -50,7 +51,9 @@ pub(super) async fn execute_unit(writer: &Writer, mut turn: Turn<'_>, mut unit: 
                     break;
                 }
             }
-            Step::RunHooks(work) => changes.hooks.push(hooks::advance(writer, *work).await),
+            Step::RunHooks(work) => changes
+                .hooks
+                .push(Box::pin(hooks::advance(writer, *work)).await),
             Step::RememberRestarts(restarts) => {
                 // If this fails, the restarts are lost only if we are killed before they are made.
                 let _ = writer.reader.store.remember_restarts(restarts).await;
@@ -121,7 +124,7 @@ pub(super) async fn execute_unit(writer: &Writer, mut turn: Turn<'_>, mut unit: 
                     .await;
                 for result in &mut changes.objects {
                     if definitions.contains(&result.id) {
-                        read_again(writer, result).await;
+                        Box::pin(read_again(writer, result)).await;
                     }
                 }
             }
@@ -133,7 +136,7 @@ pub(super) async fn execute_unit(writer: &Writer, mut turn: Turn<'_>, mut unit: 
                         .iter()
                         .all(|result| result.id != deletion.dropped.leftover.id)
                 });
-                changes.extend(delete(writer, &unit, deletions).await);
+                changes.extend(Box::pin(delete(writer, &unit, deletions)).await);
             }
             Step::Delete(..) => {}
         }

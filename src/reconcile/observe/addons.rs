@@ -116,7 +116,8 @@ impl<'a> Ids<'a> {
         };
         let undeclared = memory
             .objects
-            .iter()
+            .owned_by(desired.addons.keys())
+            .into_iter()
             .filter(|(id, tracked)| is_pruning(&tracked.owner) && !is_declared.contains(id));
         let restarts = memory
             .restarts

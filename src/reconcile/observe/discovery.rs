@@ -96,11 +96,7 @@ fn wanted_kinds<'a>(addons: &'a Addons, state: &'a State) -> Vec<WantedKind<'a>>
             last_api_version: &manifest.api_version,
         }));
     }
-    let inventory = state
-        .memory
-        .objects
-        .iter()
-        .filter(|(_, tracked)| addons.contains_key(&tracked.owner));
+    let inventory = state.memory.objects.owned_by(addons.keys()).into_iter();
     kinds.extend(inventory.map(|(id, tracked)| WantedKind {
         addon: &tracked.owner,
         id,

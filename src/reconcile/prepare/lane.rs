@@ -39,7 +39,8 @@ impl Lane {
     ) -> Vec<Work::Output> {
         let mut queued = Vec::with_capacity(items.len());
         for (index, item) in items.into_iter().enumerate() {
-            queued.push(self.run(index, item, &work));
+            // A future has room for two copies of its argument, so a box takes less.
+            queued.push(self.run(index, Box::new(item), &work));
         }
         // One unit asks for no more slots than there are, so that the others get their turn.
         let mut results: Vec<(usize, Work::Output)> = stream::iter(queued)
@@ -53,12 +54,12 @@ impl Lane {
     async fn run<T, Work: Future>(
         &self,
         index: usize,
-        item: T,
+        item: Box<T>,
         work: &impl Fn(T) -> Work,
     ) -> (usize, Work::Output) {
         let slot = self.slots.acquire().await;
         // Boxed, so that work in the queue takes little memory.
-        let mut running = Box::pin(work(item));
+        let mut running = Box::pin(work(*item));
         let result = match tokio::time::timeout(HUNG, &mut running).await {
             Ok(result) => result,
             Err(_) => {

@@ -14,8 +14,11 @@ pub(crate) struct RecordFeed {
     cluster: Cluster,
     watch: Option<Arc<Signal>>,
     /// `None` while there is no CRD for the records. An item is `None` if it is not a record of ours.
-    feed: Option<Feed<Option<Arc<Record>>>>,
+    feed: Option<Feed<Option<Item>>>,
 }
+
+/// A record with its purpose, which takes a hash to work out.
+type Item = (Purpose, Arc<Record>);
 
 impl RecordFeed {
     pub(super) fn new(cluster: &Cluster, watch: Option<Arc<Signal>>) -> Self {
@@ -57,8 +60,8 @@ impl RecordFeed {
         let items = self.feed.iter().flat_map(Feed::values);
         let records = items.filter_map(Arc::unwrap_or_clone);
         records
-            .filter(|record| record.purpose() == Some(purpose))
-            .map(|record| (record.spec.addon.as_str().into(), record))
+            .filter(|(its_purpose, _)| *its_purpose == purpose)
+            .map(|(_, record)| (record.spec.addon.as_str().into(), record))
             .collect()
     }
 
@@ -68,7 +71,8 @@ impl RecordFeed {
         match record {
             Some(record) => {
                 let version = record.metadata.resource_version.parse().unwrap_or(0);
-                feed.learn(id, version, Arc::new(Some(record)));
+                let item = record.purpose().map(|purpose| (purpose, record));
+                feed.learn(id, version, Arc::new(item));
             }
             None => feed.forget(id),
         }
@@ -82,7 +86,7 @@ impl RecordFeed {
         };
         for id in feed.take_changed() {
             match feed.get(&id).as_deref() {
-                Some(Some(record)) => changed.add([record.spec.addon.as_str().into()]),
+                Some(Some((_, record))) => changed.add([record.spec.addon.as_str().into()]),
                 Some(None) => {}
                 None => changed = Scope::All,
             }
@@ -92,7 +96,7 @@ impl RecordFeed {
 }
 
 /// A record under any other name than its addon's is someone's copy.
-fn genuine_record(_: &ObjectId, object: &Value) -> Option<Arc<Record>> {
+fn genuine_record(_: &ObjectId, object: &Value) -> Option<Item> {
     let record = Record::deserialize(object).ok()?;
-    record.purpose().map(|_| Arc::new(record))
+    Some((record.purpose()?, Arc::new(record)))
 }
