@@ -242,7 +242,7 @@ fn explain(error: &Error, input: &ChartInput) -> Problem {
         let Some((_, cause)) = words.split_once(&format!("{}: ", values_file(index))) else {
             continue;
         };
-        let message = if cause.contains("cannot unmarshal") {
+        let message = if cause.contains("into Go value") {
             format!(
                 "spec.{} must consist of `key: value` lines; is a colon missing?",
                 values.field
