@@ -89,6 +89,9 @@ impl Update<'_> {
         match memory {
             Memory::Doubtful => (Case::OrderUnknown, Winner::Either),
             Memory::Lost => (Case::EditWinsWithoutStore, Winner::Live),
+            Memory::Intact if self.applied.is_of_earlier_bundle => {
+                (Case::OrderUnknown, Winner::Either)
+            }
             Memory::Intact if self.applied.was_skipped => self.judge_after_marker(field),
             Memory::Intact => (Case::FileBeatsEdit, Winner::Declared),
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::live_edits::Update;
 use super::objects::{Field, Fields, Id, Kind};
 use super::revisions;
-use super::state::{Addon, Applied, Declared, Finalizer, HotFixes, Memory, Model};
+use super::state::{Addon, Applied, BUNDLE, Declared, Finalizer, HotFixes, Memory, Model};
 use super::tally::Case;
 
 /// What a pass does besides leaving the next [`Model`].
@@ -72,6 +72,11 @@ pub(super) fn after_pass(model: &Model, seen: &BTreeMap<Id, Fields>) -> (Model, 
     }
     let rules = revisions::advance(&mut next, &effects.displaced);
     effects.rules.extend(rules);
+    if next.rollbacks.contains_key(BUNDLE) {
+        for applied in next.applied.values_mut() {
+            applied.is_of_earlier_bundle |= applied.last.addon == BUNDLE;
+        }
+    }
     (next, effects)
 }
 

@@ -54,6 +54,8 @@ pub(super) struct Applied {
     pub(super) finalizer: Finalizer,
     /// Whether a pass has found the addon skipped since the last one that could write.
     pub(super) was_skipped: bool,
+    /// Whether the last pass that could write left the bundle rolled back.
+    pub(super) is_of_earlier_bundle: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,6 +160,7 @@ impl Applied {
             memory: Memory::Intact,
             finalizer: Finalizer::Absent,
             was_skipped: false,
+            is_of_earlier_bundle: false,
         }
     }
 
