@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::prune::may_release_claim;
 use super::request::Operation;
-use super::resolve::{Desired, Identity, node_copy};
+use super::resolve::{Desired, Identity, LastClaim, node_copy};
 use super::state::LastPublished;
 use super::status::Assessment;
 use super::view::View;
@@ -350,8 +350,12 @@ impl LastPublished {
                 .get(&desired.node.name)
                 .is_some_and(|claim| claim.is_of(&copy))
             {
-                self.claims
-                    .insert(Arc::clone(&addon.name), (copy, claims.revision));
+                let last = LastClaim {
+                    copy,
+                    revision: claims.revision,
+                    record_uid: record.metadata.uid.clone(),
+                };
+                self.claims.insert(Arc::clone(&addon.name), last);
             }
         }
     }

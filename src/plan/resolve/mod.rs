@@ -21,5 +21,5 @@ pub(crate) use foreign::{
 pub(crate) use former_hash::{former_hash_after, former_input_hash};
 pub(crate) use node::{NodeFacts, node};
 pub(crate) use ownership::assign;
-pub(crate) use peers::{LastClaims, node_copy};
+pub(crate) use peers::{LastClaim, LastClaims, node_copy};
 pub(crate) use placement::{defined_kinds, place};

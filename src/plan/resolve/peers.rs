@@ -9,8 +9,17 @@ use crate::object::Hash;
 use crate::peers::{Claims, NodeCopy, Verdict};
 use crate::record::Record;
 
-/// The copy and the revision of the last claim that this process made for each addon.
-pub(crate) type LastClaims = HashMap<Arc<str>, (NodeCopy, u64)>;
+/// By addon.
+pub(crate) type LastClaims = HashMap<Arc<str>, LastClaim>;
+
+/// The last claim that this process has made for an addon.
+#[derive(Clone, Debug)]
+pub(crate) struct LastClaim {
+    pub(crate) copy: NodeCopy,
+    pub(crate) revision: u64,
+    /// Each record counts its revisions from 1, and a restored etcd may bring back an earlier record.
+    pub(crate) record_uid: Option<String>,
+}
 
 /// What other nodes compare their copies with.
 pub(crate) fn node_copy(addon: &Addon) -> NodeCopy {
@@ -37,7 +46,7 @@ pub(super) struct Peers<'a> {
     pub(super) node: &'a str,
     pub(super) record: Option<&'a Record>,
     pub(super) memory: Option<&'a AddonMemory>,
-    pub(super) last_claim: Option<&'a (NodeCopy, u64)>,
+    pub(super) last_claim: Option<&'a LastClaim>,
     /// The release that the addon changes with.
     pub(super) release: Option<&'a NodeRelease>,
     /// Why this node's version of a release must not change the addon.
@@ -113,8 +122,9 @@ impl Peers<'_> {
         {
             return Some(memory.message.clone());
         }
-        let (claimed, revision) = self.last_claim?;
-        (claimed == copy && claims.is_overruled(self.node, claimed, *revision)).then(|| {
+        let last = self.last_claim?;
+        let is_same = last.copy == *copy && last.record_uid == self.record?.metadata.uid;
+        (is_same && claims.is_overruled(self.node, copy, last.revision)).then(|| {
             format!(
                 "another node also calls itself {}, and has a different copy; give each its own nodeName",
                 self.node

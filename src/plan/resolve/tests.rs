@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::foreign::foreign_reason;
 use super::ownership::assign;
-use super::peers::{Peers, node_copy};
+use super::peers::{LastClaim, Peers, node_copy};
 use crate::model::{Addon, AddonMemory, Addons, Facts, Origin, Standing};
 use crate::object::Hash;
 use crate::peers::Claims;
@@ -150,7 +150,13 @@ fn a_copy_counts_unless_another_node_has_a_later_word() {
         superseded: Some(copy("1").rendered.hash),
         ..AddonMemory::default()
     };
-    let last_claim = (node_copy(&copy("1")), 1);
+    let last_claim = LastClaim {
+        copy: node_copy(&copy("1")),
+        revision: 1,
+        record_uid: None,
+    };
+    let mut restored = overruled.clone();
+    restored.metadata.uid = Some("an earlier record".into());
     for (case, peers, text, expected) in [
         ("the only node", node_a(None), "1", "Active"),
         ("behind", node_a(Some(&behind)), "1", "Superseded"),
@@ -179,6 +185,15 @@ fn a_copy_counts_unless_another_node_has_a_later_word() {
             },
             "1",
             "Superseded",
+        ),
+        (
+            "a restored etcd has an earlier record",
+            Peers {
+                last_claim: Some(&last_claim),
+                ..node_a(Some(&restored))
+            },
+            "1",
+            "Active",
         ),
         (
             "overruled under our own name",
