@@ -287,6 +287,7 @@ fn the_tarball_installs_and_its_sandbox_lets_through_what_it_must() {
         .sh("ln -s /home/operator/linked.yaml /var/lib/manifests");
     machine.wait_for("linked");
     kustomize_and_sops_run(&machine);
+    helm_runs(&machine);
     the_sandbox_is_in_force(&machine);
 
     let uid = machine.cluster.uid("cm/linked");
@@ -322,6 +323,7 @@ fn both_units_run_under_the_filter_of_an_older_systemd() {
     machine.fetch("deb", 1);
     machine.os.sh("dpkg --install /root/package.deb");
     kustomize_and_sops_run(&machine);
+    helm_runs(&machine);
     machine.os.sh("systemctl start manifestd-ready");
     assert_eq!(machine.os.service("NRestarts"), "0");
 
@@ -348,6 +350,31 @@ fn the_sandbox_is_in_force(machine: &Machine) {
         .try_sh(&format!("touch {process}/root/var/lib/manifests/new"))
         .exits(1)
         .says("Read-only");
+}
+
+/// The chart looks an object up, so Helm must also reach the cluster from the sandbox.
+fn helm_runs(machine: &Machine) {
+    let os = &machine.os;
+    os.copy(&tool("helm"), "/usr/local/bin/helm");
+    os.write(
+        "/root/web/chart/Chart.yaml",
+        "{apiVersion: v2, name: web, version: 1.0.0}",
+    );
+    os.write(
+        "/root/web/chart/templates/map.yaml",
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: rendered}\n\
+         data: {uid: {{ (lookup \"v1\" \"Namespace\" \"\" \"default\").metadata.uid }} }\n",
+    );
+    os.write(
+        "/root/web/web.yaml",
+        "{apiVersion: helm.cattle.io/v1, kind: HelmChart, metadata: {name: web}, spec: {chart: ./chart}}",
+    );
+    os.sh("mv /root/web /var/lib/manifests");
+    machine.wait_for("rendered");
+    assert_eq!(
+        machine.cluster.field("cm/rendered", "/data/uid"),
+        machine.cluster.uid("ns/default")
+    );
 }
 
 fn kustomize_and_sops_run(machine: &Machine) {

@@ -278,17 +278,21 @@ fn the_saved_secret_brings_the_release_back() {
     node.assert_settled();
 }
 
-#[test]
-fn the_release_of_a_chart_with_encrypted_values_is_saved_encrypted() {
-    let node = installed("helm", "--set colour=clear-value");
-    let release = node.field(&format!("secret/{FIRST_REVISION}"), "/data/release");
+fn declare_encrypted_colour(node: &Node) {
     let config = with(
         helm_chart("shop", json!({"values": {"colour": "clear-value"}})),
         json!({"kind": "HelmChartConfig"}),
     );
-    let recipient = new_key(&node, "age.key");
+    let recipient = new_key(node, "age.key");
     let text = serde_yaml::to_string(&config).unwrap();
-    encrypt_keys(&node, &recipient, "site.yaml", &text, "^values$");
+    encrypt_keys(node, &recipient, "site.yaml", &text, "^values$");
+}
+
+#[test]
+fn the_release_of_a_chart_with_encrypted_values_is_saved_encrypted() {
+    let node = installed("helm", "--set colour=clear-value");
+    let release = node.field(&format!("secret/{FIRST_REVISION}"), "/data/release");
+    declare_encrypted_colour(&node);
     declare_chart(&node, json!({}));
     node.run("adopt shop.yaml --yes").ok();
     assert!(release_secrets(&node).is_empty());
@@ -329,13 +333,7 @@ fn a_hook_that_helm_has_left_is_saved_encrypted_too() {
     Helm::new(&node, "helm")
         .run("install shop charts/shop --set colour=clear-value")
         .ok();
-    let config = with(
-        helm_chart("shop", json!({"values": {"colour": "clear-value"}})),
-        json!({"kind": "HelmChartConfig"}),
-    );
-    let recipient = new_key(&node, "age.key");
-    let text = serde_yaml::to_string(&config).unwrap();
-    encrypt_keys(&node, &recipient, "site.yaml", &text, "^values$");
+    declare_encrypted_colour(&node);
     declare_chart(&node, json!({}));
     node.run("adopt shop.yaml --yes").ok();
     declare_chart(&node, json!({"image": "shop:2"}));
