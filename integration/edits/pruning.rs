@@ -317,3 +317,21 @@ fn helms_keep_policy_forbids_pruning_unless_our_annotation_allows_it() {
     assert!(node.exists("cm/kept"));
     assert!(!node.exists("cm/overruled"));
 }
+
+#[test]
+fn what_was_saved_can_be_read_while_its_object_terminates_also_with_a_lost_store() {
+    let node = Node::new();
+    node.declare("stays.yaml", &[config_map("stays", json!({}))]);
+    node.declare("goes.yaml", &[config_map("goes", json!({"key": "value"}))])
+        .apply();
+    node.patch(
+        "cm/goes",
+        json!({"metadata": {"finalizers": ["example.com/hold"]}}),
+    );
+    node.remove("goes.yaml").lose_store().run("apply");
+    let history = node.json("history goes.yaml");
+    assert_eq!(
+        history["revisions"][0]["saved"][0]["body"]["data"]["key"],
+        "value"
+    );
+}

@@ -34,7 +34,11 @@ pub(crate) fn remember(
         };
         // `prune` has not tried to apply the addon, so it does not know how that stands.
         let is_judged = request.operation != Operation::Prune || !addon.is_active();
-        if is_judged && (!addon.is_dropped() || memory.addons.contains_key(&addon.name)) {
+        // With a lost store a removed addon is new to the memory, and `history` must find what was saved of it.
+        let is_worth_remembering = !addon.is_dropped()
+            || memory.addons.contains_key(&addon.name)
+            || assessment.leftovers.contains_key(&addon.name);
+        if is_judged && is_worth_remembering {
             finish_upgrade(memory, addon, status);
             let baselines = baselines(addon, memory);
             let cause = status.known_cause(memory.is_restarting(&addon.name));
