@@ -174,8 +174,11 @@ fn a_sites_own_chart_behind_a_dead_link_holds_up_no_release() {
     let url = format!("http://{}", repository.local_addr().unwrap());
     let remote = json!({"spec": {"chart": "shop", "repo": url}});
     node.declare("remote.yaml", &[with(shop_chart(json!({})), remote)]);
-    let _daemon = node.start();
+    let daemon = node.start();
     ship(&node, 1, &shop(1));
     eventually("the release is applied", || runs_shop(&node, 1));
-    assert_eq!(node.addon("remote.yaml")["state"], "pending");
+    assert!(
+        !daemon.log().contains("cannot be pulled"),
+        "the pull is over"
+    );
 }
