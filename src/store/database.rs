@@ -19,6 +19,8 @@ use crate::object::Hash;
 const INLINE_LIMIT: usize = 4096;
 /// sled copies a page for each key of a batch, and frees no copy before the batch ends.
 const AT_ONCE: usize = 64;
+/// How often a reader tries to copy the database between two writes.
+const MOST_COPIES: usize = 20;
 /// Begins a value that names a file in `bodies`. No JSON begins with it.
 const POINTER: u8 = b'@';
 
@@ -124,29 +126,7 @@ impl Database {
     }
 
     pub(super) fn open_copy(dir: &Path) -> Result<Self, Error> {
-        let copy = tempfile::tempdir()?;
-        // Without its snapshot sled can open empty. That comes first, since it must not be newer than the log.
-        for entry in fs::read_dir(dir.join("db"))?.flatten() {
-            if entry.file_name().to_string_lossy().starts_with("snap.")
-                && !is_unfinished_snapshot(&entry)
-            {
-                fs::copy(entry.path(), copy.path().join(entry.file_name()))?;
-            }
-        }
-        for name in ["conf", "db"] {
-            fs::copy(dir.join("db").join(name), copy.path().join(name))?;
-        }
-        fs::create_dir(copy.path().join("blobs"))?;
-        for blob in fs::read_dir(dir.join("db/blobs"))
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
-            fs::copy(
-                blob.path(),
-                copy.path().join("blobs").join(blob.file_name()),
-            )?;
-        }
+        let copy = copy_at_rest(dir)?;
         Ok(Self {
             db: open_sled(copy.path())?,
             dir: dir.into(),
@@ -223,6 +203,47 @@ impl Database {
         let name = Hash::parse(std::str::from_utf8(value.strip_prefix(&[POINTER])?).ok()?)?;
         Some(self.dir.join("bodies").join(name.to_string()))
     }
+}
+
+/// A copy that a daemon's write has torn may open as an older store, or an empty one. So it is made again.
+fn copy_at_rest(dir: &Path) -> io::Result<TempDir> {
+    let last_write = || fs::metadata(dir.join("db/db"))?.modified();
+    for _ in 1..MOST_COPIES {
+        let before = last_write()?;
+        let copy = copy_files(dir);
+        // sled also removes its old files in the background.
+        if copy.is_ok() && last_write()? == before {
+            return copy;
+        }
+    }
+    copy_files(dir)
+}
+
+fn copy_files(dir: &Path) -> io::Result<TempDir> {
+    let copy = tempfile::tempdir()?;
+    // Without its snapshot sled can open empty. That comes first, since it must not be newer than the log.
+    for entry in fs::read_dir(dir.join("db"))?.flatten() {
+        if entry.file_name().to_string_lossy().starts_with("snap.")
+            && !is_unfinished_snapshot(&entry)
+        {
+            fs::copy(entry.path(), copy.path().join(entry.file_name()))?;
+        }
+    }
+    for name in ["conf", "db"] {
+        fs::copy(dir.join("db").join(name), copy.path().join(name))?;
+    }
+    fs::create_dir(copy.path().join("blobs"))?;
+    for blob in fs::read_dir(dir.join("db/blobs"))
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
+        fs::copy(
+            blob.path(),
+            copy.path().join("blobs").join(blob.file_name()),
+        )?;
+    }
+    Ok(copy)
 }
 
 fn open_sled(path: &Path) -> Result<sled::Db, Error> {
