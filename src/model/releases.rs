@@ -118,6 +118,12 @@ impl Release {
         self.addons.contains(addon) || self.patched.contains(addon)
     }
 
+    /// The addons that change with the release, or go because of it.
+    pub(crate) fn concerned(&self) -> impl Iterator<Item = &str> {
+        self.members()
+            .chain(self.dropped.iter().map(String::as_str))
+    }
+
     /// Whether the addon changes with the release, or goes because of it.
     pub(crate) fn concerns(&self, addon: &str) -> bool {
         self.has_member(addon) || self.dropped.contains(addon)

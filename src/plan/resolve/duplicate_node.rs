@@ -48,8 +48,8 @@ impl Identity<'_> {
             .map(|(name, _)| Arc::clone(name))
             .collect();
         if !theirs.is_empty() {
-            for tracked in memory.objects.values() {
-                theirs.remove(&tracked.owner);
+            for owner in memory.objects.owners() {
+                theirs.remove(owner);
             }
         }
         theirs

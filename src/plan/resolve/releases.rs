@@ -29,12 +29,11 @@ impl NodeReleases {
             let mut claims = records
                 .values()
                 .flat_map(|record| record.spec.claims.others(node));
-            let members = release.members().map(String::from);
             let hold = release.memory.hold.as_ref();
             Some(NodeRelease {
                 id: id.clone(),
                 turned_down: hold.map(|hold| hold.digests.clone()).unwrap_or_default(),
-                addons: members.chain(release.dropped.iter().cloned()).collect(),
+                addons: release.concerned().map(String::from).collect(),
                 behind: claims.find_map(|(other, claim)| why_behind(release, other, claim)),
             })
         });
@@ -62,7 +61,7 @@ impl NodeReleases {
 /// Why the `claim` of the node `other` goes before our version of the release.
 fn why_behind(release: &Release, other: &str, claim: &Claim) -> Option<String> {
     let (ours, theirs) = (release.id()?, claim.release.as_ref()?);
-    let forget = format!("run `manifestd forget {other}` if that node is gone");
+    let forget = format_args!("run `manifestd forget {other}` if that node is gone");
     if claim.turned_down.contains(&ours.digest) && release.memory.hold.is_none() {
         return Some(format!(
             "node {other} has rolled the release {ours} back to version {}; ship another version, or {forget}",

@@ -116,13 +116,8 @@ impl Engine {
         let settings = &self.environment.settings;
         let is_automatic = self.role == Role::Daemon && settings.rollback == Automation::Auto;
         let timeout = is_automatic.then_some(settings.rollout_timeout);
-        let is_covered = |release: &&Release| {
-            let dropped = release.dropped.iter().map(String::as_str);
-            release
-                .members()
-                .chain(dropped)
-                .all(|addon| request.covers(addon))
-        };
+        let is_covered =
+            |release: &&Release| release.concerned().all(|addon| request.covers(addon));
         let addons: Vec<Member> = applied.status.addons.iter().map(Member::from).collect();
         let covered = inputs.releases.values().filter(is_covered);
         let now = clock::now();

@@ -189,8 +189,7 @@ impl Switch<'_> {
 pub(super) fn concerned(versions: [Option<&Release>; 2]) -> Scope {
     let mut scope = Scope::none();
     for release in versions.into_iter().flatten() {
-        scope.add(release.members().map(Arc::from));
-        scope.add(release.dropped.iter().map(|addon| addon.as_str().into()));
+        scope.add(release.concerned().map(Arc::from));
     }
     scope
 }

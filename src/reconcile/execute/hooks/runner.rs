@@ -160,12 +160,13 @@ impl Runner<'_> {
                 }
                 (HookAction::Delete, Some(old)) => {
                     self.take_on(hook, &object, None).await?;
-                    if plan::is_worth_saving(old) {
+                    let is_worth_saving = plan::is_worth_saving(old);
+                    if is_worth_saving {
                         object.save(&self.work, old).await?;
-                        object.delete(&old["metadata"]).await?;
+                    }
+                    object.delete(&old["metadata"]).await?;
+                    if is_worth_saving {
                         self.replaced.push(object.id.clone());
-                    } else {
-                        object.delete(&old["metadata"]).await?;
                     }
                     self.check_deadline(hook, &object, None).await?;
                     polling.pause().await?;
