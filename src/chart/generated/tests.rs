@@ -6,13 +6,15 @@ use super::text::{Replacements, keep};
 use super::*;
 use crate::chart::Document;
 
-/// Fills each `$` of the templates with random values, and expects those of `earlier` to stay.
+/// Fills `<1>` and `<2>` in the templates with random values, and expects those of `earlier` to stay.
 fn assert_kept(earlier: &str, now: &str, value: impl Fn(&mut fastrand::Rng) -> String) {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..200 {
         let mut values = || [value(&mut random), value(&mut random)];
         let fill = |template: &str, values: &[String; 2]| {
-            template.replace("$1", &values[0]).replace("$2", &values[1])
+            template
+                .replace("<1>", &values[0])
+                .replace("<2>", &values[1])
         };
         let [kept, one, other, fresh] = [values(), values(), values(), values()];
         let result = keep(
@@ -29,26 +31,58 @@ fn password(random: &mut fastrand::Rng) -> String {
     (0..10).map(|_| random.alphanumeric()).collect()
 }
 
+fn base64_key(random: &mut fastrand::Rng) -> String {
+    BASE64_STANDARD.encode(random.u128(..).to_le_bytes())
+}
+
+fn bcrypt_hash(random: &mut fastrand::Rng) -> String {
+    let alphabet = "./ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+    let hash: String = (0..53)
+        .filter_map(|_| {
+            random
+                .choice(alphabet.as_bytes())
+                .map(|byte| char::from(*byte))
+        })
+        .collect();
+    format!("$2a$10${hash}")
+}
+
 #[test]
 fn a_password_stays_while_the_text_around_it_changes() {
     for (earlier, now) in [
-        ("$1", "$1"),
-        ("db://app:$1@old:5432", "db://app:$1@new:5432"),
-        ("db://app:$1@host", "db://shop:$1@host"),
+        ("<1>", "<1>"),
+        ("db://app:<1>@old:5432", "db://app:<1>@new:5432"),
+        ("db://app:<1>@host", "db://shop:<1>@host"),
         (
-            "port: 1\npassword: $1\n",
-            "log: on\nport: 2\npassword: $1\n",
+            "port: 1\npassword: <1>\n",
+            "log: on\nport: 2\npassword: <1>\n",
         ),
-        ("db://app:$1@host/app", "db://shop:$1@host/shop"),
-        ("port: 1\npassword: $1\n", "port: 1\nsecret = \"$1\"\n"),
-        ("password: $1\n", "password: fixed\npassword: $1\n"),
-        ("password: $1", "auth:\n  password: $1\n"),
+        ("db://app:<1>@host/app", "db://shop:<1>@host/shop"),
+        ("port: 1\npassword: <1>\n", "port: 1\nsecret = \"<1>\"\n"),
+        ("admin:<1>", "root:<1>"),
+        ("PORT=1\nKEY=<1>\n", "PORT=1\nTOKEN=<1>\n"),
+        ("password: <1>\n", "password: fixed\npassword: <1>\n"),
+        ("password: <1>", "auth:\n  password: <1>\n"),
         (
-            "a:\n key: \"$1\"\nb:\n key: \"$2\"\n",
-            "é: 1\na:\n key: \"$1\"\nb:\n key: \"$2\"\n",
+            "a:\n key: \"<1>\"\nb:\n key: \"<2>\"\n",
+            "é: 1\na:\n key: \"<1>\"\nb:\n key: \"<2>\"\n",
         ),
     ] {
-        assert_kept(earlier, now, password);
+        for value in [password, base64_key, bcrypt_hash] {
+            assert_kept(earlier, now, value);
+        }
+    }
+}
+
+#[test]
+fn a_delimiter_that_both_samples_share_by_chance_is_part_of_the_value() {
+    let text = |key: &str| format!("port: 1\nkey: {key}\n");
+    for samples in [["/aaaaaaa", "/bbbbbbb"], ["aaaaaaa&", "bbbbbbb&"]] {
+        let [one, other] = samples.map(text);
+        let earlier = text("earlier0");
+        let replacements = &mut Replacements::default();
+        let kept = keep([&one, &other], &text("fresh000"), &earlier, replacements);
+        assert_eq!(kept, earlier);
     }
 }
 
@@ -60,7 +94,7 @@ fn a_certificate_stays_whole_whatever_its_length() {
             .collect();
         format!("-----BEGIN CERTIFICATE-----\nMII/{lines}-----END CERTIFICATE-----\n")
     };
-    assert_kept("$1$2", "# chain\n$1$2", certificate);
+    assert_kept("<1><2>", "# chain\n<1><2>", certificate);
 }
 
 fn secret(name: &str, data: &[(&str, &str)]) -> Value {

@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 /// A generated value starts after one of these, and ends before one of [`ENDS`].
 const STARTS: [char; 10] = [' ', '\t', '"', '\'', '=', ':', '/', '>', ',', '('];
 const ENDS: [char; 11] = [' ', '\t', '\n', '"', '\'', '@', '<', ',', ';', ')', '&'];
+/// The delimiters that also occur inside base64 and bcrypt hashes.
+const IN_BASE64: [char; 2] = ['/', '='];
 
 /// A shorter value could be found in another text by chance.
 pub(super) const SHORTEST_REPLACED: usize = 6;
@@ -66,7 +68,15 @@ pub(super) fn keep(
         if line == other_line {
             continue;
         }
-        let gap = Gap::between(line, other_line, one.split_at(index).0);
+        let lines_above = one.split_at(index).0;
+        let mut gap = Gap::between(line, other_line, lines_above);
+        // Both samples may begin or end with the same delimiter by chance. The fresh text is a third.
+        if gap.value_in(&fresh_lines).is_none()
+            && fresh_lines.len() == one.len()
+            && let Some(fresh_line) = fresh_lines.get(index)
+        {
+            gap = Gap::between(line, fresh_line, lines_above);
+        }
         let Some((position, value)) = gap.value_in(&fresh_lines) else {
             if one.len() == 1 {
                 return whole;
@@ -98,7 +108,17 @@ pub(super) fn keep(
 /// which both sides have changed, such as under a renamed key.
 fn words_like<'a>(value: &str, text: &'a str) -> impl Iterator<Item = &'a str> {
     let length = value.len();
-    text.split(|c| STARTS.contains(&c) || ENDS.contains(&c))
+    let is_delimiter = |c: char| STARTS.contains(&c) || ENDS.contains(&c);
+    let plain_words = text.split(is_delimiter);
+    let encoded_words = text
+        .split(move |c| is_delimiter(c) && !IN_BASE64.contains(&c))
+        // In `key=value` the value is at the end.
+        .filter_map(move |word| {
+            let (key, value) = word.split_at_checked(word.len().checked_sub(length)?)?;
+            (key.is_empty() || key.ends_with(IN_BASE64)).then_some(value)
+        });
+    plain_words
+        .chain(encoded_words)
         .filter(move |word| word.len() == length && length >= SHORTEST_REPLACED)
 }
 
