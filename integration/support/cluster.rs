@@ -67,7 +67,9 @@ impl Cluster {
     /// An empty cluster from the pool, which is cheap. No controller runs in it.
     pub(crate) fn lease() -> Self {
         let idle = IDLE.lock().unwrap().pop();
-        if let Some((plane, pristine)) = idle {
+        if let Some((plane, pristine)) = idle
+            && !plane.has_cached_admission_rules()
+        {
             plane.reset_to(&pristine.keys, &pristine.groups);
             return Self::of(plane, Some(pristine));
         }

@@ -113,6 +113,19 @@ impl ControlPlane {
         self.running.lock().unwrap().as_ref().unwrap().1.keys()
     }
 
+    /// The server enforces these for a while after their keys are gone, and nothing shows for how long.
+    pub(super) fn has_cached_admission_rules(&self) -> bool {
+        let running = self.running.lock().unwrap();
+        let etcd = &running.as_ref().unwrap().1;
+        [
+            "validatingadmissionpolicybindings",
+            "resourcequotas",
+            "limitranges",
+        ]
+        .iter()
+        .any(|resource| etcd.has_any(resource))
+    }
+
     pub(super) fn put(&self, key: &str, value: &Value) {
         self.running
             .lock()

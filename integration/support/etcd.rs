@@ -49,6 +49,18 @@ impl Etcd {
         self.range(json!({}))
     }
 
+    /// `resource` is a plural, such as `configmaps`.
+    pub(super) fn has_any(&self, resource: &str) -> bool {
+        let prefix = format!("/registry/{resource}/");
+        let names = self.range(json!({"keys_only": true}));
+        names.keys().any(|key| {
+            BASE64_STANDARD
+                .decode(key)
+                .unwrap()
+                .starts_with(prefix.as_bytes())
+        })
+    }
+
     fn range(&self, mut request: Value) -> Keys {
         request["key"] = BASE64_STANDARD.encode("/registry/").into();
         request["range_end"] = BASE64_STANDARD.encode("/registry0").into();
