@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::web::*;
 use crate::support::Node;
-use crate::support::fixtures::config_map;
+use crate::support::fixtures::{config_map, with};
 
 #[test]
 fn a_local_chart_is_rendered_checked_and_searched_for_images() {
@@ -65,4 +65,16 @@ fn check_warns_of_a_chart_name_without_a_repository() {
         &[helm_chart(json!({"chart": "podinfo", "version": "6.0.0"}))],
     );
     node.run("check").ok().says("add spec.repo");
+}
+
+#[test]
+fn check_finds_a_slip_in_the_kind_or_the_group_of_a_chart() {
+    let node = Node::offline();
+    for slip in [json!({"kind": "Helmchart"}), json!({"apiVersion": "v1"})] {
+        let chart = with(helm_chart(json!({"chart": "./web"})), slip);
+        node.declare("web.yaml", &[chart])
+            .run("check")
+            .exits(1)
+            .says("did you mean apiVersion: helm.cattle.io/v1, kind: HelmChart?");
+    }
 }

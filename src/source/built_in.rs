@@ -13,8 +13,8 @@ const MOVED: [(&str, &str); 5] = [
     ("extensions/NetworkPolicy", "networking.k8s.io/v1"),
 ];
 
-/// Common built-in kinds, to catch a slip in the kind or a forgotten group.
-const BUILT_IN: [(&str, &[&str]); 7] = [
+/// Common built-in kinds and those of charts, to catch a slip in the kind or a forgotten group.
+const BUILT_IN: [(&str, &[&str]); 8] = [
     (
         "v1",
         &[
@@ -33,6 +33,7 @@ const BUILT_IN: [(&str, &[&str]); 7] = [
         &["DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"],
     ),
     ("batch/v1", &["CronJob", "Job"]),
+    ("helm.cattle.io/v1", &["HelmChart", "HelmChartConfig"]),
     (
         "networking.k8s.io/v1",
         &["Ingress", "IngressClass", "NetworkPolicy"],
@@ -45,15 +46,17 @@ const BUILT_IN: [(&str, &[&str]); 7] = [
     ("storage.k8s.io/v1", &["StorageClass"]),
 ];
 
-fn advice_without_helm_controller(kind: &str) -> String {
-    match kind {
-        "HelmChart" => "it needs the Helm controller of k3s or rke2; to have manifestd render the chart, annotate it \
-            manifestd.io/helm: render"
-            .into(),
-        "HelmChartConfig" => "manifestd renders no HelmChart of that name and namespace, and there is no Helm \
-            controller; give it the name and the namespace of its HelmChart"
-            .into(),
-        _ => "the kind must be HelmChart or HelmChartConfig".into(),
+fn advice_without_helm_controller(object: &Manifest) -> Option<&'static str> {
+    match object.id.group_kind() {
+        "helm.cattle.io/HelmChart" => Some(
+            "it needs the Helm controller of k3s or rke2; to have manifestd render the chart, annotate it \
+            manifestd.io/helm: render",
+        ),
+        "helm.cattle.io/HelmChartConfig" => Some(
+            "manifestd renders no HelmChart of that name and namespace, and there is no Helm \
+            controller; give it the name and the namespace of its HelmChart",
+        ),
+        _ => None,
     }
 }
 
@@ -62,10 +65,10 @@ pub(super) fn not_served(object: &Manifest, served: &[String]) -> Fault {
     let kind = object.id.kind();
     let advice = if let Some(successor) = served.first().map(String::as_str).or(moved_to(object)) {
         use_instead(successor)
+    } else if let Some(advice) = advice_without_helm_controller(object) {
+        advice.into()
     } else if let Some(meant) = Meant::by(object) {
         meant.question()
-    } else if object.id.group() == "helm.cattle.io" {
-        advice_without_helm_controller(kind)
     } else if kind == "PodSecurityPolicy" {
         NO_POD_SECURITY_POLICY.into()
     } else {
