@@ -158,6 +158,8 @@ fn a_store_of_a_newer_format_is_set_aside_intact() {
     ]
     .concat();
 
+    walk.node.run("history a.yaml").exits(2).says("is not used");
+
     walk.store_is(Memory::Lost);
     walk.churn();
     walk.apply_and_check();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::names::no_revision;
-use super::state::Engine;
+use super::state::{Engine, Role};
 use crate::model::RevisionHead;
 use crate::object::ObjectId;
 use crate::plan::{self, Secrecy};
@@ -18,6 +18,12 @@ impl Engine {
         only: Option<u32>,
         show_secrets: bool,
     ) -> Result<History, Error> {
+        // An empty history would tell a person that nothing was saved.
+        if self.role == Role::Reader
+            && let Some(warning) = &self.store_warning
+        {
+            return Err(Error::Refused(warning.clone()));
+        }
         let addon = self.find_addon(addon).await?;
         let store = &self.environment.store;
         let memory = self
