@@ -10,10 +10,10 @@ use tempfile::TempDir;
 
 use crate::support::{Node, Output, run, scratch, tool, words};
 
-pub(super) struct Disk(TempDir);
+pub(crate) struct Disk(TempDir);
 
 impl Disk {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let disk = Self(scratch());
         fs::create_dir(disk.path("mount")).unwrap();
         disk.run(
@@ -25,14 +25,14 @@ impl Disk {
         disk
     }
 
-    pub(super) fn hold_state_of(&self, node: &Node) {
+    pub(crate) fn hold_state_of(&self, node: &Node) {
         fs::create_dir(self.path("mount/state")).unwrap();
         symlink(self.path("mount/state"), node.state_dir()).unwrap();
         self.run("sync", "--file-system mount").ok();
     }
 
     /// Goes on with what had reached the device. Whatever was only in the page cache is gone.
-    pub(super) fn cut_power(&self) {
+    pub(crate) fn cut_power(&self) {
         self.run("cp", "--sparse=always image survivor").ok();
         self.run("umount", "mount").ok();
         fs::rename(self.path("survivor"), self.path("image")).unwrap();

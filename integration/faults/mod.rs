@@ -5,7 +5,7 @@
 
 mod access;
 mod clock;
-mod disk;
+pub(crate) mod disk;
 mod formats;
 mod kills;
 mod network;

@@ -1,4 +1,5 @@
-//! Damaged files, and kills during a switch or a rollback, beside real controllers. `SEED=N` varies each test.
+//! Damaged files, and kills and power cuts during a switch or a rollback, beside real controllers.
+//! `SEED=N` varies each test.
 //!
 //! The long tests add real charts from `TEST_CORPUS`, and belong to `make test-faults`.
 
@@ -11,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::shop_chart::*;
 use super::site::*;
+use crate::faults::disk::Disk;
 use crate::support::*;
 
 /// A little more than a switch sends of dry runs and writes.
@@ -19,6 +21,8 @@ const LATEST_KILL: usize = 30;
 /// A node that runs a release, and what it must keep through every switch.
 struct Site {
     node: Node,
+    /// If the state directory has a disk of its own, each kill is a power cut.
+    disk: Option<Disk>,
     real_charts: &'static [&'static str],
     rng: Rng,
     /// The version that runs.
@@ -39,10 +43,19 @@ fn real_archive(name: &str) -> Vec<u8> {
 
 impl Site {
     fn new(real_charts: &'static [&'static str], seed: u64) -> Self {
+        Self::with_disk(None, real_charts, seed)
+    }
+
+    fn with_disk(disk: Option<Disk>, real_charts: &'static [&'static str], seed: u64) -> Self {
         let seed = std::env::var("SEED").map_or(seed, |text| text.parse().unwrap());
         println!("SEED={seed}");
+        let node = Node::with_controllers();
+        if let Some(disk) = &disk {
+            disk.hold_state_of(&node);
+        }
         let mut site = Self {
-            node: Node::with_controllers(),
+            node,
+            disk,
             real_charts,
             rng: Rng::with_seed(seed),
             version: 1,
@@ -143,6 +156,9 @@ impl Site {
             self.kills += 1;
             println!("killed `{command}` after {} writes", audit.writes().len());
         }
+        if let Some(disk) = &self.disk {
+            disk.cut_power();
+        }
     }
 
     /// Sometimes the recovery is killed as well.
@@ -239,4 +255,10 @@ fn all_faults_200_cuts_and_200_flipped_bytes_cause_no_write() {
 #[ignore = "make test-faults"]
 fn all_faults_50_kills_each_end_in_one_release() {
     survive_kills(Site::new(REAL_CHARTS, 23), 50);
+}
+
+#[test]
+#[ignore = "make test-faults"]
+fn all_faults_20_power_cuts_each_end_in_one_release() {
+    survive_kills(Site::with_disk(Some(Disk::new()), &[], 24), 20);
 }
