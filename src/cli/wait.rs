@@ -18,7 +18,8 @@ Examples:
   manifestd wait coredns --timeout 90s   wait up to 90 seconds for CoreDNS
   manifestd wait --release site          wait for all addons, and fail if this release is rolled back
 
-The exit status is 0 if all is ready, 1 on a timeout, and 2 if the command could not run.";
+The exit status is 0 if all is ready, 1 on a timeout or if that release is rolled back, and 2 if the
+command could not run.";
 
 const POLLING: BackOff = BackOff {
     first: Duration::from_millis(100),

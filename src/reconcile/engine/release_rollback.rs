@@ -113,7 +113,7 @@ impl Engine {
         }
         let mut memory = releases::leaving(release, &self.workspace.state.memory);
         let reason = format!(
-            "version {} was rolled back to {}",
+            "version {} is rolled back to {}",
             in_force.version, target.version
         );
         memory.roll_back_to(target, release.offered().map(|id| id.digest), reason);
