@@ -24,7 +24,7 @@ pub(crate) struct Rendered {
     /// What each drop-in overrides. A stored revision does not have this.
     pub(crate) overlays: Vec<Overlay>,
     /// Present if any input was encrypted: this is stored, and the objects are not.
-    pub(crate) sealed: Option<Sealed>,
+    pub(crate) sealed: Option<Arc<Sealed>>,
     /// Present for a file with a `HelmChart` or a `HelmChartConfig`, as the scan has found it.
     pub(crate) helm: Option<Arc<ChartFile>>,
     /// Present once the objects of charts have taken the place of their `HelmChart`.

@@ -29,7 +29,7 @@ pub(crate) struct Retirement {
     /// The revision that what is saved is filed under.
     revision: u32,
     /// Present if the chart has encrypted values, which Helm's objects repeat in the clear.
-    pub(crate) sealed: Option<Sealed>,
+    pub(crate) sealed: Option<Arc<Sealed>>,
 }
 
 /// `outcomes` are those of the objects, after their writes or the dry runs of those.

@@ -1,6 +1,7 @@
 //! Puts one addon's objects together: `vars`, then drop-ins, then the checks without which nothing is applied.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -150,7 +151,7 @@ impl<'a> Assembly<'a> {
         rendered.deleted_by_drop_ins = deleted_by_drop_ins;
         rendered.overlays = overlays;
         rendered.warnings.extend(self.warnings);
-        rendered.sealed = self.sealed;
+        rendered.sealed = self.sealed.map(Arc::new);
         Ok(rendered)
     }
 

@@ -7,7 +7,8 @@ use crate::model::{ChartBody, Sealed, Text};
 use crate::object::Problem;
 
 /// `object` as a binary file of sops, for the age keys of the addon's files and charts. This blocks.
-pub(crate) fn seal(object: &Value, mut addon: Sealed) -> Result<Value, Problem> {
+pub(crate) fn seal(object: &Value, addon: &Sealed) -> Result<Value, Problem> {
+    let mut addon = addon.clone();
     // A chart may have got its encrypted values from another addon's file.
     for body in addon
         .charts

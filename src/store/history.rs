@@ -1,6 +1,7 @@
 //! Revisions, which are also the merge bases, and the values saved before they were displaced.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -24,7 +25,7 @@ const SAVED_BEYOND_REVISIONS: usize = 200;
 pub(crate) enum Content {
     Objects(Vec<StoredObject>),
     /// The ciphertext, so that clear values never reach the disk.
-    Sealed(Box<Sealed>),
+    Sealed(Arc<Sealed>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,7 +47,7 @@ impl Content {
             })
         });
         match &rendered.sealed {
-            Some(sealed) => Self::Sealed(Box::new(sealed.clone())),
+            Some(sealed) => Self::Sealed(Arc::clone(sealed)),
             None => Self::Objects(objects.collect()),
         }
     }

@@ -18,7 +18,7 @@ pub(crate) struct Sequence {
     pub(crate) next: Next,
     /// The group is no longer declared, or has no hooks any more.
     pub(crate) is_removed: bool,
-    pub(super) sealed: Option<Sealed>,
+    pub(super) sealed: Option<Arc<Sealed>>,
 }
 
 impl Sequence {

@@ -50,7 +50,7 @@ pub(crate) struct HookWork {
     /// The revision that a replaced object is saved under.
     pub(crate) revision: u32,
     /// Present if the addon has encrypted values, which a replaced object may repeat in the clear.
-    pub(crate) sealed: Option<Sealed>,
+    pub(crate) sealed: Option<Arc<Sealed>>,
 }
 
 /// `hooks` are those of one group, in their order.

@@ -75,12 +75,12 @@ impl Writer {
         &self,
         addon: &str,
         mut object: SavedObject,
-        sealed: Option<Sealed>,
+        sealed: Option<Arc<Sealed>>,
     ) -> Result<(), Fault> {
         if let Some(sealed) = sealed
             && let Some(body) = object.saved.body.take()
         {
-            let sealing = tokio::task::spawn_blocking(move || source::seal(&body, sealed));
+            let sealing = tokio::task::spawn_blocking(move || source::seal(&body, &sealed));
             object.saved.body = Some(joined(sealing).await.map_err(Fault::Encryption)?);
         }
         self.save(addon, vec![object], None).await

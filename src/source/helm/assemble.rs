@@ -111,7 +111,8 @@ fn combine(
         .any(|body| matches!(body, ChartBody::Encrypted(_)));
     let sealed = scanned
         .sealed
-        .clone()
+        .as_deref()
+        .cloned()
         .or_else(|| is_encrypted.then(|| file.inputs.clone()));
 
     let mut assembly = Assembly::new(&file.drop_ins, None, sealed, options);
@@ -174,7 +175,7 @@ fn combine(
     .concat();
     rendered.sealed = of_charts.sealed;
     if let Some(sealed) = &mut rendered.sealed {
-        sealed.charts = Some(charts);
+        Arc::make_mut(sealed).charts = Some(charts);
     }
     Ok(rendered)
 }

@@ -272,7 +272,7 @@ impl<'a> Gatherer<'a> {
     fn add_named_secrets(&self, input: &mut ChartInput) {
         for (addon, rendered) in files(self.inputs) {
             let has_keys = |sealed| !sops::recipients(sealed).is_empty();
-            if !rendered.sealed.as_ref().is_some_and(has_keys) {
+            if !rendered.sealed.as_deref().is_some_and(has_keys) {
                 continue;
             }
             let is_named =

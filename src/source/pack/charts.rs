@@ -4,7 +4,7 @@ use crate::chart::Source as ChartSource;
 use crate::model::{DeclaredChart, Input, Inputs};
 use crate::object::Problem;
 use crate::settings::Settings;
-use crate::source::helm::{Gatherer, pull_charts};
+use crate::source::helm::{Gatherer, located, pull_charts};
 use crate::source::options::Options;
 use crate::source::release::archive::Files;
 use crate::source::scan::Source;
@@ -28,7 +28,7 @@ pub(super) fn pull(settings: &Settings) -> Result<Pulled, Vec<Problem>> {
         if is_unversioned(chart) {
             let message =
                 "it has no spec.version, so the same files may give another chart next time";
-            warnings.push(problem(chart, message));
+            warnings.push(located(&chart.manifest, message));
         }
     }
     match pull_charts(&inputs, settings) {
@@ -60,7 +60,7 @@ fn add_charts_without_key(inputs: &mut Inputs, settings: &Settings) -> Vec<Probl
         if let Some(chart) = file.charts.iter().find(|chart| has_encrypted_source(chart)) {
             let message = "its source is encrypted, so without the sops key no chart of this file is pulled, \
                 and each site must pull them itself";
-            warnings.push(problem(chart, message));
+            warnings.push(located(&chart.manifest, message));
         } else if let Some(input) = undecrypted.addons.get(*addon) {
             inputs.addons.insert(addon.to_string(), input.clone());
         }
@@ -82,11 +82,4 @@ fn is_unversioned(chart: &DeclaredChart) -> bool {
     remote.version.is_empty()
         && (!remote.repo.is_empty() || remote.chart.starts_with("oci://"))
         && chart.manifest.directive("helm") != Some("controller")
-}
-
-fn problem(chart: &DeclaredChart, message: &str) -> Problem {
-    Problem {
-        object: Some(chart.id.to_string()),
-        ..Problem::at(&chart.manifest.origin, message)
-    }
 }
