@@ -365,10 +365,10 @@ fn a_missing_or_hanging_helm_holds_up_no_other_addon() {
     daemon.wait_for_socket(&node.state_dir());
     node.declare("later.yaml", &[config_map("later", json!({}))]);
     eventually("another file is applied", || node.exists("cm/later"));
-    assert_eq!(
-        node.addon("web.yaml")["message"],
-        "Helm has not rendered its chart yet"
-    );
+    // Until that pass has ended, `status` does the work itself, with the real Helm.
+    eventually("the daemon says what the chart waits for", || {
+        node.addon("web.yaml")["message"] == "Helm has not rendered its chart yet"
+    });
     node.remove("../script");
 }
 
