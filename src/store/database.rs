@@ -1,16 +1,15 @@
 //! JSON values by key, in batches that survive a power cut.
 
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use flate2::Compression;
-use flate2::read::GzDecoder;
-use flate2::write::GzEncoder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
+use super::bodies::Bodies;
+use super::directory::Lock;
 use super::error::Error;
 use crate::durable;
 use crate::object::Hash;
@@ -27,8 +26,9 @@ const POINTER: u8 = b'@';
 pub(super) struct Database {
     db: sled::Db,
     dir: PathBuf,
-    /// Where a reader's copy lives, until this is dropped.
-    _copy: Option<TempDir>,
+    bodies: Bodies,
+    /// Where a reader's copy lives, and the lock that keeps its bodies, until this is dropped.
+    _copy: Option<(TempDir, Lock)>,
 }
 
 /// Changes on their way to the disk. A power cut may leave only the first of them, in steps of [`AT_ONCE`].
@@ -37,7 +37,7 @@ pub(super) struct Batch<'a> {
     step: sled::Batch,
     count: usize,
     /// Bodies that no key names any more.
-    obsolete: Vec<PathBuf>,
+    obsolete: Vec<Hash>,
 }
 
 impl Batch<'_> {
@@ -73,10 +73,7 @@ impl Batch<'_> {
         self.database.db.flush()?;
         // sled's flush is no fsync.
         durable::sync(&self.database.dir.join("db/db"))?;
-        for path in self.obsolete {
-            // At worst some space is wasted.
-            let _ = fs::remove_file(path);
-        }
+        self.database.bodies.remove(self.obsolete);
         Ok(())
     }
 
@@ -86,8 +83,7 @@ impl Batch<'_> {
             .db
             .get(key)?
             .filter(|old| Some(&**old) != value.as_deref());
-        self.obsolete
-            .extend(old.and_then(|old| self.database.body_path(&old)));
+        self.obsolete.extend(old.and_then(|old| body_name(&old)));
         match value {
             Some(value) => self.step.insert(key, value),
             None => self.step.remove(key),
@@ -121,16 +117,20 @@ impl Database {
         Ok(Self {
             db,
             dir: dir.into(),
+            bodies: Bodies::new(dir),
             _copy: None,
         })
     }
 
     pub(super) fn open_copy(dir: &Path) -> Result<Self, Error> {
+        let bodies = Bodies::new(dir);
+        let lock = bodies.keep_for_reader()?;
         let copy = copy_at_rest(dir)?;
         Ok(Self {
             db: open_sled(copy.path())?,
             dir: dir.into(),
-            _copy: Some(copy),
+            bodies,
+            _copy: Some((copy, lock)),
         })
     }
 
@@ -175,34 +175,22 @@ impl Database {
             return Ok(json);
         }
         // With the key in the name, no two values share a file.
-        let name = Hash::of_json(&(key, Hash::of(&json))).to_string();
-        let mut compressed = GzEncoder::new(Vec::new(), Compression::fast());
-        compressed.write_all(&json)?;
-        durable::replace(&self.dir.join("bodies").join(&name), &compressed.finish()?)?;
-        Ok([&[POINTER], name.as_bytes()].concat())
+        let name = Hash::of_json(&(key, Hash::of(&json)));
+        self.bodies.write(name, &json)?;
+        Ok([&[POINTER], name.to_string().as_bytes()].concat())
     }
 
     fn decode<T: DeserializeOwned>(&self, value: &[u8]) -> Result<T, Error> {
-        let mut body = Vec::new();
-        let json = match self.body_path(value) {
-            Some(path) => {
-                let read = fs::File::open(path)
-                    .and_then(|file| GzDecoder::new(file).read_to_end(&mut body));
-                read.map_err(|error| match error.raw_os_error() {
-                    Some(_) if error.kind() != io::ErrorKind::NotFound => Error::Io(error),
-                    _ => Error::Damaged(format!("a body cannot be read: {error}")),
-                })?;
-                &body
-            }
-            None => value,
+        let decoded = match body_name(value) {
+            Some(name) => serde_json::from_slice(&self.bodies.read(name)?),
+            None => serde_json::from_slice(value),
         };
-        serde_json::from_slice(json).map_err(|_| Error::Damaged("a record cannot be read".into()))
+        decoded.map_err(|_| Error::Damaged("a record cannot be read".into()))
     }
+}
 
-    fn body_path(&self, value: &[u8]) -> Option<PathBuf> {
-        let name = Hash::parse(std::str::from_utf8(value.strip_prefix(&[POINTER])?).ok()?)?;
-        Some(self.dir.join("bodies").join(name.to_string()))
-    }
+fn body_name(value: &[u8]) -> Option<Hash> {
+    Hash::parse(std::str::from_utf8(value.strip_prefix(&[POINTER])?).ok()?)
 }
 
 /// A copy that a daemon's write has torn may open as an older store, or an empty one. So it is made again.
@@ -280,5 +268,56 @@ impl From<sled::Error> for Error {
             }
             other => Self::Damaged(other.to_string()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::directory;
+
+    fn open(dir: &Path) -> Database {
+        directory::prepare(dir).unwrap();
+        Database::open(dir).unwrap()
+    }
+
+    fn large(letter: &str) -> String {
+        letter.repeat(INLINE_LIMIT)
+    }
+
+    fn put(database: &Database, key: &str, value: &str) {
+        let mut batch = database.batch();
+        batch.put(key, &value).unwrap();
+        batch.commit().unwrap();
+    }
+
+    #[test]
+    fn a_reader_keeps_the_large_value_that_a_writer_replaces() {
+        let dir = tempfile::tempdir().unwrap();
+        let writer = open(dir.path());
+        put(&writer, "key", &large("a"));
+        let reader = Database::open_copy(dir.path()).unwrap();
+        put(&writer, "key", &large("b"));
+        assert_eq!(reader.get("key").unwrap(), Some(large("a")));
+
+        drop(reader);
+        put(&writer, "other", "small");
+        assert_eq!(fs::read_dir(dir.path().join("bodies")).unwrap().count(), 1);
+        assert_eq!(writer.get("key").unwrap(), Some(large("b")));
+    }
+
+    #[test]
+    fn a_large_value_that_returns_beside_a_reader_is_not_removed_later() {
+        let dir = tempfile::tempdir().unwrap();
+        let writer = open(dir.path());
+        put(&writer, "key", &large("a"));
+        let reader = Database::open_copy(dir.path()).unwrap();
+        put(&writer, "key", &large("b"));
+        put(&writer, "key", &large("a"));
+
+        drop(reader);
+        put(&writer, "other", "small");
+        assert_eq!(fs::read_dir(dir.path().join("bodies")).unwrap().count(), 1);
+        assert_eq!(writer.get("key").unwrap(), Some(large("a")));
     }
 }

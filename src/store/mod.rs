@@ -6,6 +6,7 @@
 //! bodies/    values too large for sled to sync, compressed and named by hash
 //! ```
 
+mod bodies;
 mod commit;
 mod database;
 mod directory;
