@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::proxy::Treatment::{self, Expire, Hang, LoseReply, Pass, Refuse, Reset};
+use super::proxy::Treatment::{self, Delay, Expire, Hang, LoseReply, Pass, Refuse, Reset};
 use super::proxy::{Proxy, Request};
 use super::with_daemon;
 use crate::support::fixtures::{annotated, config_map, deployment};
@@ -88,6 +88,31 @@ fn all_faults_a_request_that_hangs_delays_no_other() {
     );
     proxy.heal();
     eventually("the first one follows", || node.exists("cm/stuck"));
+}
+
+#[test]
+fn a_new_policy_waits_for_the_slow_write_of_another_addon() {
+    let node = Node::new();
+    let proxy = Proxy::before(&node);
+    proxy.treat(|request| {
+        if writes_to(request, "slow") {
+            Delay(Duration::from_secs(4))
+        } else {
+            Pass
+        }
+    });
+    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["CREATE"]});
+    let policy = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy", "metadata": {"name": "gate"},
+        "spec": {"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "false"}]},
+    });
+    node.declare("a.yaml", &[config_map("slow", json!({}))])
+        .declare("b.yaml", &[policy]);
+    let audit = node.audit();
+    node.apply();
+    let writes = audit.object_writes();
+    assert_eq!(writes.len(), 2, "{writes:?}");
+    assert!(writes[0].uri.contains("/configmaps/slow"), "{writes:?}");
 }
 
 #[test]

@@ -7,6 +7,7 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use nix::sys::socket::{setsockopt, sockopt::Linger};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
@@ -35,6 +36,8 @@ impl Request {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Treatment {
     Pass,
+    /// Passes it on after this long.
+    Delay(Duration),
     /// Answers with this status, and for 429 with `Retry-After: 1`.
     Refuse(u16),
     Reset,
@@ -167,6 +170,10 @@ impl Shared {
         let treatment = self.rule.lock().unwrap()(&request);
         let forwarded = match treatment {
             Treatment::Pass => self.pass(&request, &mut client),
+            Treatment::Delay(delay) => {
+                thread::sleep(delay);
+                self.pass(&request, &mut client)
+            }
             Treatment::LoseReply => self
                 .send(&request)
                 .and_then(|mut server| server.read_exact(&mut [0])),
@@ -174,7 +181,7 @@ impl Shared {
         };
         self.writes_in_flight.fetch_sub(writes, SeqCst);
         match treatment {
-            Treatment::Pass => forwarded,
+            Treatment::Pass | Treatment::Delay(_) => forwarded,
             Treatment::Refuse(code) => answer(&mut client, code, &status(code)),
             Treatment::Expire => answer(&mut client, 200, &expiry()),
             Treatment::Hang => io::copy(&mut client, &mut io::sink()).map(drop),

@@ -68,6 +68,13 @@ impl Step {
             Self::AwaitDefinitions(_) => Stage::NewKinds,
         }
     }
+
+    pub(crate) fn adds_admission_rule(&self) -> bool {
+        match self {
+            Self::Write(_, writes) => writes.iter().any(PlannedWrite::adds_admission_rule),
+            _ => false,
+        }
+    }
 }
 
 /// `hold` is the verdict of the dry run. `deletions` are the draft's, each as its last look has left it.

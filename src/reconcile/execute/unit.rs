@@ -40,7 +40,7 @@ pub(super) async fn execute_unit(writer: &Writer, mut turn: Turn<'_>, mut unit: 
     let mut steps = steps.into_iter();
     // The rare steps are boxed, or each waiting unit would take the memory of the largest.
     while let Some(step) = steps.next() {
-        turn.advance(step.stage(), lane.stalled()).await;
+        turn.advance(step.stage(), lane.stalled_before(&step)).await;
         match step {
             Step::BeginRun(work) => {
                 let result = Box::pin(hooks::advance(writer, *work)).await;

@@ -8,10 +8,13 @@ use futures::stream::{self, StreamExt};
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
+use crate::plan::Step;
 use crate::reconcile::session::CONCURRENCY;
 
 /// The units of a plan stop waiting for each other once nothing has finished for this long.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// A new webhook or policy waits longer, because it could refuse a slow write for good.
+const PATIENCE_OF_ADMISSION_RULES: Duration = Duration::from_secs(30);
 /// Work that has run for this long makes room for other work, while fewer than `MOST_HUNG` have.
 const HUNG: Duration = Duration::from_secs(5);
 const MOST_HUNG: usize = 48;
@@ -80,15 +83,28 @@ impl Lane {
 
     /// Resolves once nothing has finished for [`PATIENCE`].
     pub(crate) async fn stalled(&self) {
+        self.no_progress_for(PATIENCE).await;
+    }
+
+    /// Resolves once `step` should no longer wait for the earlier steps of other units.
+    pub(crate) async fn stalled_before(&self, step: &Step) {
+        if step.adds_admission_rule() {
+            self.no_progress_for(PATIENCE_OF_ADMISSION_RULES).await;
+        } else {
+            self.stalled().await;
+        }
+    }
+
+    async fn no_progress_for(&self, patience: Duration) {
         loop {
             let last = *self
                 .last_progress
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner);
-            if last.elapsed() >= PATIENCE {
+            if last.elapsed() >= patience {
                 return;
             }
-            tokio::time::sleep_until(last + PATIENCE).await;
+            tokio::time::sleep_until(last + patience).await;
         }
     }
 }
