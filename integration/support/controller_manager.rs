@@ -35,7 +35,8 @@ impl ControllerManager {
                 }
             }
             Seen::Quiet => {
-                if established.len() > known_to_process {
+                // It exits if a starved API server is slow to answer at its start.
+                if established.len() > known_to_process || !process.is_running() {
                     known_to_process = established.len();
                     process.kill();
                     process = Process::start(&mut command);
